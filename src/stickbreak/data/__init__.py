@@ -1,0 +1,1 @@
+"""Observations, their validation and their reductions."""

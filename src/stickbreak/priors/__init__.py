@@ -1,0 +1,1 @@
+"""The priors, one to a file."""
