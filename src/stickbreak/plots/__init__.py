@@ -1,0 +1,1 @@
+"""Pictures of posteriors. Only `terminal` and `layout` can be imported without Matplotlib."""
