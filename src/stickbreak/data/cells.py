@@ -1,0 +1,169 @@
+"""Reduce observations to a few hundred cells, so that a sampler's cost doesn't grow with n."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.data.observations import Observations
+
+# A cell this many times wider than a neighbour is split. Neither constant is a round number, so
+# that rounded data never land on a threshold, where a change of units could tip the decision.
+STEEPEST_GRADING = 2.93
+MIDDLE = 0.4987
+GRADING_PASSES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Rows as in `Observations`: first the narrow ones, sorted and disjoint, then the wide ones.
+
+    Neighbouring values are merged into an interval that reaches halfway to the next value on each
+    side. A value with no close neighbours stays exact.
+    """
+
+    lower: Array
+    upper: Array
+    counts: Integers
+    mean: Array  # of the values merged into a cell; for a wide one, a finite point in it
+    variance: Array  # an interval row counts as uniform; NaN for a wide cell
+    wide: Mask  # censored: unbounded, or overlapping other cells
+    exact_counts: Integers  # how many of a cell's observations were exact values
+    entries: Array  # the likelihood is divided by ∏ sf(entries) ** entry_counts
+    entry_counts: Integers
+
+
+def cell_limit(size: int) -> int:
+    """Enough cells that their error stays well below the posterior's spread."""
+    return int(np.clip(32 * size**0.2, 96, 2048))
+
+
+def reduce(data: Observations, limit: int | None = None) -> Cells:
+    """About `limit` narrow cells, more where the data have gaps, and censored rows snapped to them.
+
+    Nothing is merged if the data have at most `limit` rows.
+    """
+    limit = cell_limit(data.size) if limit is None else limit
+    rows = Observations(data.lower, data.upper, data.counts)
+    rows = rows if data.entry is None else rows.merged()
+    wide = overlapping(rows)
+    narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit)
+    censored = rows.take(wide)
+    if len(censored.counts) > limit:
+        censored = _snap(censored, narrow[0], limit)
+    nothing = np.zeros_like(censored.counts)
+    extra = (censored.lower, censored.upper, censored.counts, censored.values, nothing * np.nan)
+    lower, upper, counts, mean, variance = map(np.concatenate, zip(narrow[:5], extra, strict=True))
+    return Cells(
+        lower,
+        upper,
+        counts,
+        mean,
+        variance,
+        np.arange(len(counts)) >= len(narrow[0]),
+        np.concatenate([narrow[5], nothing]),
+        *_entries(data, limit),
+    )
+
+
+def overlapping(rows: Observations) -> Mask:
+    """Rows to set aside so that the rest are bounded and disjoint."""
+    wide = np.isinf(rows.lower) | np.isinf(rows.upper)
+    if rows.points.all():
+        return wide
+    bounded = np.flatnonzero(~wide)
+    lower, upper = rows.lower[bounded], rows.upper[bounded]
+    wide[bounded[:-1]] = upper[:-1] - lower[1:] > 1e-6 * (upper - lower)[:-1]
+    return wide
+
+
+def territories(lower: Array, upper: Array) -> Array:
+    """Edges halfway between sorted, disjoint rows: one more than there are rows."""
+    return np.concatenate([lower[:1], upper[:-1] + (lower[1:] - upper[:-1]) / 2, upper[-1:]])
+
+
+def _merge_runs(rows: Observations, limit: int) -> tuple[Array, ...]:
+    values, counts = rows.values, rows.counts
+    exact, spread = counts * rows.points, (rows.upper - rows.lower) ** 2 / 12
+    if len(counts) <= limit:
+        return rows.lower, rows.upper, counts, values, spread, exact
+    edges = territories(rows.lower, rows.upper)
+    cuts = _graded(_by_mass(counts, limit), edges)
+    starts, single = cuts[:-1], np.diff(cuts) == 1
+    totals = np.add.reduceat(counts, starts)
+    offsets = values - np.repeat(values[starts], np.diff(cuts))
+    shift = np.add.reduceat(counts * offsets, starts) / totals
+    variance = np.add.reduceat(counts * (offsets**2 + spread), starts) / totals - shift**2
+    return (
+        np.where(single, rows.lower[starts], edges[starts]),
+        np.where(single, rows.upper[starts], edges[cuts[1:]]),
+        totals,
+        values[starts] + shift,
+        np.maximum(variance, 0),
+        np.add.reduceat(exact, starts),
+    )
+
+
+def _by_mass(counts: Integers, limit: int) -> Integers:
+    """Row numbers at which cells start: of equal mass in the bulk, and finer in the tails."""
+    cumulative = np.cumsum(counts)
+    shares = np.sin(np.linspace(0, np.pi / 2, max(2, round(0.85 * limit)))) ** 2
+    ends = 2 ** np.arange(int(np.log2(max(1.0, shares[1] * len(counts)))) + 1)
+    cuts = np.searchsorted(cumulative, shares * cumulative[-1])
+    return np.unique(np.concatenate([cuts, [0, len(counts)], ends, len(counts) - ends]))
+
+
+def _graded(cuts: Integers, edges: Array) -> Integers:
+    """Split cells that are much wider than a neighbour: the density changes fast across them."""
+    for _ in range(GRADING_PASSES):
+        widths, sizes = np.diff(edges[cuts]), np.diff(cuts)
+        # A few rows' width is mostly noise, so a small cell is judged as if it held more of them.
+        padded = np.pad(widths * np.maximum(1, 4 / sizes), 1, constant_values=np.inf)
+        steep = (widths > STEEPEST_GRADING * np.minimum(padded[:-2], padded[2:])) & (sizes > 1)
+        if not steep.any():
+            break
+        first, last = cuts[:-1][steep], cuts[1:][steep]
+        middles = np.searchsorted(edges, edges[first] + MIDDLE * widths[steep])
+        cuts = np.union1d(cuts, np.clip(middles, first + 1, last - 1))
+    return cuts
+
+
+def _landmarks(values: Array, limit: int) -> Array:
+    """At most `limit` of the finite values, evenly spaced in rank and finer in the tails."""
+    finite = np.sort(values[np.isfinite(values)])
+    ranks = np.sin(np.linspace(0, np.pi / 2, limit)) ** 2 * (len(finite) - 1)
+    return np.unique(finite[np.rint(ranks).astype(int)])
+
+
+def _nearest(grid: Array, values: Array) -> Integers:
+    return np.searchsorted(grid[:-1] + MIDDLE * np.diff(grid), values)
+
+
+def _snap(rows: Observations, narrow_edges: Array, limit: int) -> Observations:
+    """Move censored rows' ends to the nearest of a few points, so that many rows become equal."""
+    bounded = np.isfinite(rows.upper - rows.lower)
+    points = limit // 2 if len(narrow_edges) else limit
+    grid = _landmarks(np.concatenate([rows.lower, rows.upper]), max(points, 8))
+    first, last = _nearest(grid, rows.lower), _nearest(grid, rows.upper)
+    lower = np.where(np.isfinite(rows.lower), grid[first], rows.lower)
+    upper = np.where(np.isfinite(rows.upper), grid[last], rows.upper)
+    # A row narrower than the grid's step becomes the step that holds its middle.
+    step = np.clip(np.searchsorted(grid, rows.values), 1, len(grid) - 1)
+    collapsed = bounded & (first == last)
+    lower, upper = (
+        np.where(collapsed, grid[step - 1], lower),
+        np.where(collapsed, grid[step], upper),
+    )
+    return Observations(lower, upper, rows.counts).merged()
+
+
+def _entries(data: Observations, limit: int) -> tuple[Array, Integers]:
+    if data.entry is None or not (late := data.entry > data.support[0]).any():
+        return np.empty(0), np.empty(0, np.int64)
+    entry, counts = data.entry[late], data.counts[late]
+    grid = np.unique(entry)
+    grid = grid if len(grid) <= limit else _landmarks(entry, limit)
+    group = _nearest(grid, entry)
+    totals = np.bincount(group, counts, len(grid))
+    offsets = np.bincount(group, counts * (entry - grid[group]), len(grid)) / totals
+    return grid + offsets, totals.astype(np.int64)

@@ -1,0 +1,256 @@
+"""The one data type: everything observed is an interval with a count."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.data.validation import (
+    WHOLE_LINE,
+    NanPolicy,
+    Support,
+    as_column,
+    check_nan_policy,
+    matching_column,
+    refuse_rows,
+)
+
+MAX_COUNT = 2**53
+
+
+class Increasing(Protocol):
+    def forward(self, x: Array) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Observations:
+    """Distinct rows, sorted. Build them with `exact`, `censored`, `intervals` or `histogram`.
+
+    A row is an exact value if `lower == upper`, and otherwise says lower < X ≤ upper.
+    """
+
+    lower: Array
+    upper: Array
+    counts: Integers
+    entry: Array | None = None  # a row could be seen only because X > entry
+    weights: Array | None = None  # each row's sum of sampling weights, scaled to a mean of one
+    squared_weights: Array | None = None
+    support: Support = WHOLE_LINE
+    omitted: int = 0
+
+    @classmethod
+    def exact(cls, values: Any, **options: Any) -> Observations:
+        """Values that were seen. The options are those of `intervals`."""
+        column = as_column(values, "data")
+        return cls.intervals(column, column, **options)
+
+    @classmethod
+    def censored(
+        cls, values: Any, *, right: Any = None, left: Any = None, **options: Any
+    ) -> Observations:
+        """Values, of which those marked `right` mean X > value and those marked `left` X ≤ it."""
+        column = as_column(values, "data")
+        refuse_rows(np.isinf(column), column, "data", "give the value at which it was censored")
+        above, below = _marks(right, "right", len(column)), _marks(left, "left", len(column))
+        refuse_rows(above & below, column, "data", "it is marked as both left and right censored")
+        lower, upper = np.where(below, -np.inf, column), np.where(above, np.inf, column)
+        return cls.intervals(lower, upper, **options)
+
+    @classmethod
+    def histogram(cls, counts: Any, edges: Any) -> Observations:
+        """Bars, in the order that `numpy.histogram` returns them. The outer edges may be ±inf."""
+        heights, cuts = as_column(counts, "counts"), as_column(edges, "edges")
+        if len(cuts) != len(heights) + 1:
+            raise ValueError(f"{len(heights)} bars need {len(heights) + 1} edges, not {len(cuts)}.")
+        rising = np.append(not np.isnan(cuts[0]), cuts[1:] > cuts[:-1])
+        refuse_rows(~rising, cuts, "edges", "each edge must be above the one before")
+        return cls.intervals(cuts[:-1], cuts[1:], counts=heights)
+
+    @classmethod
+    def intervals(
+        cls,
+        lower: Any,
+        upper: Any,
+        *,
+        counts: Any = None,
+        weights: Any = None,
+        entry: Any = None,
+        nan_policy: NanPolicy = "raise",
+    ) -> Observations:
+        """Rows known to lie in (lower, upper]. Equal ends are an exact value; ends may be ±inf.
+
+        `counts` repeat rows, `weights` are sampling weights, and `entry` is the time from which
+        each row was watched (late entry, or left truncation).
+        """
+        check_nan_policy(nan_policy)
+        low = as_column(lower, "data")
+        high = low if upper is lower else matching_column(upper, "upper", len(low))
+        given = {"counts": counts, "weights": weights, "entry": entry}
+        extra = {k: matching_column(v, k, len(low)) for k, v in given.items() if v is not None}
+        missing = np.zeros(len(low), bool)
+        for name, column in {"data": low, "upper": high, **extra}.items():
+            missing |= np.isnan(column)
+            if nan_policy == "raise":
+                refuse_rows(missing, column, name, 'remove it, or pass nan_policy="omit"')
+        _check_rows(low, high, extra)
+
+        repeats, weight = extra.get("counts"), extra.get("weights")
+        omitted = int(missing.sum() if repeats is None else np.nansum(repeats[missing]))
+        kept = ~missing
+        for name in extra.keys() & {"counts", "weights"}:
+            if kept.any() and not (extra[name][kept] > 0).any():
+                raise ValueError(f"{name} are all zero; at least one must be positive.")
+            kept &= extra[name] > 0
+        if not kept.any():
+            cause = "has only missing values" if len(low) else "is empty"
+            raise ValueError(f"data {cause}; a fit needs at least one number.")
+        if high is low and not extra:
+            values, tally = np.unique(low[kept] if omitted else low, return_counts=True)
+            values += 0.0  # -0.0 becomes 0.0
+            return cls(values, values, tally, omitted=omitted)
+
+        tally = np.ones(kept.sum(), np.int64) if repeats is None else repeats[kept].astype(np.int64)
+        rows = cls(low[kept] + 0.0, high[kept] + 0.0, tally, omitted=omitted)
+        if "entry" in extra:
+            rows = replace(rows, entry=extra["entry"][kept])
+        if weight is not None and np.ptp(weight[kept]) > 0:
+            relative = weight[kept] / weight[kept].max()
+            relative /= np.average(relative, weights=tally)
+            rows = replace(rows, weights=tally * relative, squared_weights=tally * relative**2)
+        return rows.merged()
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def points(self) -> Mask:
+        """Which rows are exact values."""
+        return np.asarray(self.lower == self.upper)
+
+    @property
+    def is_exact(self) -> bool:
+        """Every row is an exact value, and none entered late."""
+        return self.entry is None and bool(self.points.all())
+
+    @cached_property
+    def values(self) -> Array:
+        """A finite point for each row: its value, its middle, or its one finite end."""
+        if self.points.all():
+            return self.lower
+        low = np.where(np.isfinite(self.lower), self.lower, self.upper)
+        high = np.where(np.isfinite(self.upper), self.upper, self.lower)
+        return low + (high - low) / 2
+
+    def quantile(self, p: Any) -> Array:
+        """Quantiles of `values`: a rough guide to location and scale that ignores censoring."""
+        order = slice(None) if self.points.all() else np.argsort(self.values, kind="stable")
+        rank = np.searchsorted(np.cumsum(self.counts[order]), np.asarray(p) * self.size)
+        return np.asarray(self.values[order][np.minimum(rank, len(self.counts) - 1)])
+
+    def take(self, rows: Any) -> Observations:
+        fields = ("lower", "upper", "counts", "entry", "weights", "squared_weights")
+        columns = {name: getattr(self, name) for name in fields}
+        return replace(self, **{k: v[rows] for k, v in columns.items() if v is not None})
+
+    def merged(self) -> Observations:
+        """The same data, sorted, with equal rows added up and empty ones dropped."""
+        keys = [k for k in (self.entry, self.upper, self.lower) if k is not None]
+        ties = [] if self.weights is None else [self.weights]  # a fixed order of summation
+        order = np.lexsort(ties + keys) if np.any(self.lower[1:] <= self.lower[:-1]) else None
+        rows = self.take(self.counts > 0 if order is None else order[self.counts[order] > 0])
+        keys = [k for k in (rows.entry, rows.upper, rows.lower) if k is not None]
+        starts = np.flatnonzero(np.append(True, np.any([k[1:] != k[:-1] for k in keys], axis=0)))
+        sums: dict[str, Any] = {
+            name: np.add.reduceat(column, starts)
+            for name in ("counts", "weights", "squared_weights")
+            if (column := getattr(rows, name)) is not None
+        }
+        return replace(rows.take(starts), **sums)
+
+    def joined(self, other: Observations) -> Observations:
+        """These rows and those of another sample."""
+        if self.weights is not None or other.weights is not None:
+            raise ValueError("Weighted samples can't be joined: fit all their rows at once.")
+        both = (self, other)
+        entries = [np.full(len(o.counts), -np.inf) if o.entry is None else o.entry for o in both]
+        return Observations(
+            np.concatenate([o.lower for o in both]),
+            np.concatenate([o.upper for o in both]),
+            np.concatenate([o.counts for o in both]),
+            None if self.entry is None and other.entry is None else np.concatenate(entries),
+            omitted=self.omitted + other.omitted,
+        ).merged()
+
+    def within(self, support: Support) -> Observations:
+        """The same data with known bounds, to which censored rows are cut back."""
+        low, high = max(support[0], self.support[0]), min(support[1], self.support[1])
+        if (low, high) == self.support:
+            return self
+        outside = (self.upper < low) | (self.lower > high) | ((self.lower == high) & ~self.points)
+        if outside.any():
+            raise ValueError(
+                f"data has {self.values[outside][0]:.12g}, outside the support ({low:g}, "
+                f"{high:g}); widen the support or remove the value."
+            )
+        lower, upper = np.maximum(self.lower, low), np.minimum(self.upper, high)
+        return replace(self, lower=lower, upper=upper, support=(low, high)).merged()
+
+    def warped(self, warp: Increasing) -> Observations:
+        """The same data on another axis.
+
+        A value on a bound would go to infinity, so it becomes "closer to the bound than the rest".
+        """
+        lower, upper = warp.forward(self.lower), warp.forward(self.upper)
+        ends = np.concatenate([lower, upper])
+        ends = ends[np.isfinite(ends)]
+        if ends.size == 0:
+            raise ValueError("Every value lies on a bound of the support; widen the support.")
+        lower = np.where(lower == np.inf, ends.max(), lower)
+        upper = np.where(upper == -np.inf, ends.min(), upper)
+        entry = None if self.entry is None else warp.forward(self.entry)
+        low, high = warp.forward(np.array(self.support))
+        support = (float(low), float(high))
+        return replace(self, lower=lower, upper=upper, entry=entry, support=support).merged()
+
+    def __repr__(self) -> str:
+        kinds = {
+            "exact": self.points,
+            "right-censored": np.isinf(self.upper),
+            "left-censored": np.isinf(self.lower),
+            "in intervals": ~self.points & np.isfinite(self.upper - self.lower),
+        }
+        parts = [f"{self.counts[rows].sum():,} {k}" for k, rows in kinds.items() if rows.any()]
+        parts += ["late entry"] * (self.entry is not None)
+        parts += ["weighted"] * (self.weights is not None)
+        return f"Observations({', '.join(parts)})"
+
+
+def _marks(marks: Any, name: str, rows: int) -> Mask:
+    if marks is None:
+        return np.zeros(rows, bool)
+    column = matching_column(marks, name, rows)
+    refuse_rows(~np.isin(column, (0, 1)), column, name, "mark rows with True and False, or 1 and 0")
+    return np.asarray(column == 1)
+
+
+def _check_rows(low: Array, high: Array, extra: dict[str, Array]) -> None:
+    refuse_rows(low == np.inf, low, "data", "values must be finite: remove it, or censor it")
+    refuse_rows(high == -np.inf, high, "data", "values must be finite: remove it, or censor it")
+    if high is not low:
+        refuse_rows(low > high, low, "lower", "it is above that row's upper end")
+        refuse_rows(np.isinf(low) & np.isinf(high), low, "lower", "one end must be finite")
+    if (counts := extra.get("counts")) is not None:
+        bad = (counts < 0) | (counts > np.floor(counts)) | (counts > MAX_COUNT)
+        refuse_rows(bad, counts, "counts", "give whole numbers from 0 up, or use weights=")
+    if (weights := extra.get("weights")) is not None:
+        bad = (weights < 0) | np.isinf(weights)
+        refuse_rows(bad, weights, "weights", "they must be finite and not negative")
+    if (entry := extra.get("entry")) is not None:
+        bad = (entry >= high) | ((entry > low) & np.isfinite(low))
+        refuse_rows(bad, entry, "entry", "a row must enter before its own value")
+        refuse_rows(np.isinf(low) & (entry > low), entry, "entry", "give (entry, upper] instead")

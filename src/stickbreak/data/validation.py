@@ -1,0 +1,97 @@
+"""Turn what callers pass into checked float arrays, without changing their own."""
+
+import numbers
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from stickbreak.arrays import Array, Mask
+
+NanPolicy: TypeAlias = Literal["raise", "omit"]
+Support: TypeAlias = tuple[float, float]
+WHOLE_LINE: Support = (-np.inf, np.inf)
+
+
+def as_column(values: Any, name: str) -> Array:
+    """One column of float64, with NaN wherever a value is missing or masked."""
+    if isinstance(values, str | bytes):
+        raise TypeError(f"{name} is the text {values[:40]!r}; pass a list or array of numbers.")
+    if isinstance(values, np.ma.MaskedArray):
+        column = as_column(values.data, name)
+        return np.where(np.ma.getmaskarray(values).ravel(), np.nan, column)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} has rows of unequal length; pass one number a row.") from None
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim == 0 and array.dtype == object:
+        raise TypeError(f"{name} is a {type(values).__name__}; pass a list or array of numbers.")
+    if array.ndim > 1:
+        raise ValueError(f"{name} has shape {array.shape}; pass one column, of shape (n,).")
+    array = np.atleast_1d(array)
+    if array.dtype.kind in "OUS":
+        cells = np.asarray(values, dtype=object).ravel()
+        return np.array([_number(cell, row, name) for row, cell in enumerate(cells)], float)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(
+            f"{name} holds {array.dtype} values; convert them to real numbers, such as seconds."
+        )
+    return array.astype(float, copy=False)
+
+
+def _number(cell: Any, row: int, name: str) -> float:
+    if cell is None or type(cell).__name__ == "NAType":
+        return np.nan
+    if isinstance(cell, str | bytes | complex) or not hasattr(cell, "__float__"):
+        raise TypeError(
+            f"{name} has {cell!r} at row {row}, which is not a number; convert or remove it."
+        )
+    return float(cell)
+
+
+def matching_column(values: Any, name: str, rows: int) -> Array:
+    column = as_column(values, name)
+    if len(column) != rows:
+        raise ValueError(f"{name} has {len(column)} values for {rows} rows; give one a row.")
+    return column
+
+
+def refuse_rows(bad: Mask, column: Array, name: str, remedy: str) -> None:
+    """Raise an error that names the first bad row, counted from 0."""
+    if bad.any():
+        row, others = int(bad.argmax()), int(bad.sum()) - 1
+        more = f" (and {others:,} more like it)" if others else ""
+        shown = "NaN" if np.isnan(column[row]) else f"{column[row]:.12g}"
+        raise ValueError(f"{name} has {shown} at row {row}{more}; {remedy}.")
+
+
+def check_nan_policy(nan_policy: str) -> None:
+    if nan_policy not in ("raise", "omit"):
+        raise ValueError(f'nan_policy is {nan_policy!r}; use "raise" or "omit".')
+
+
+def as_support(support: Any) -> Support:
+    """A pair (low, high), in which None stands for no bound."""
+    if support is None:
+        return WHOLE_LINE
+    try:
+        low, high = support
+        bounds = (-np.inf if low is None else float(low), np.inf if high is None else float(high))
+    except (TypeError, ValueError):
+        raise ValueError(f"support is {support!r}; give a pair such as (0, None).") from None
+    if not bounds[0] < bounds[1]:
+        raise ValueError(f"support is {support!r}; its lower bound must be below its upper one.")
+    return bounds
+
+
+def check_whole(value: Any, name: str, least: int, most: int) -> int:
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (whole and least <= int(value) <= most):
+        raise ValueError(f"{name} is {value!r}; give a whole number from {least:,} to {most:,}.")
+    return int(value)
+
+
+def check_level(level: float, name: str = "level") -> None:
+    if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
+        raise ValueError(f"{name} is {level!r}; give a probability between 0 and 1, such as 0.95.")

@@ -1,0 +1,161 @@
+"""A batch of drawn distributions: all that a prior has to supply, and all that queries read."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import Support
+from stickbreak.distributions import integration, inversion
+
+Function: TypeAlias = Callable[[Array], Any]
+
+MAX_VALUES = 200_000_000  # draws × points in one answer: 1.6 GB
+CHUNK_VALUES = 500_000
+
+
+class Distributions(ABC):
+    """Draws of a random distribution.
+
+    Points have shape (points,) or (1, points) when all draws share them, and (draws, points)
+    otherwise. Results have shape (draws, points). The underscored methods get a contiguous 2-D
+    float64 array of finite points within the support, in chunks of a bounded size.
+    """
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def support(self) -> Support:
+        """Bounds that hold every draw's mass."""
+
+    @abstractmethod
+    def take(self, indices: Integers) -> Self:
+        """The draws with these numbers."""
+
+    @abstractmethod
+    def _cdf(self, x: Array) -> Array: ...
+
+    def _sf(self, x: Array) -> Array:
+        return 1 - self._cdf(x)
+
+    def _ppf(self, p: Array) -> Array:
+        """The smallest x with cdf(x) ≥ p, for 0 < p < 1."""
+        return inversion.bisect(self.cdf, p, len(self), self.support)
+
+    def cdf(self, x: Any) -> Array:
+        return self._evaluate(self._cdf, x, self.support, 0.0, 1.0)
+
+    def sf(self, x: Any) -> Array:
+        return self._evaluate(self._sf, x, self.support, 1.0, 0.0)
+
+    def ppf(self, p: Any) -> Array:
+        inside = (np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
+        return self._evaluate(self._ppf, p, inside, *self.support)
+
+    def mass(self, lower: Array, upper: Array) -> Array:
+        """P(lower < X ≤ upper), from whichever tail keeps its precision."""
+        start = self.cdf(lower)
+        masses = self.cdf(upper) - start
+        far = np.flatnonzero(start.max(axis=0) > 0.9999)
+        masses[:, far] = self.sf(lower[..., far]) - self.sf(upper[..., far])
+        return np.maximum(masses, 0)
+
+    @abstractmethod
+    def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
+        """Nodes (1 or draws, m) and weights (draws, m) that sum to one, fine enough for E f(X)."""
+
+    def expect(self, f: Function) -> Array:
+        """E f(X) under each draw."""
+        nodes, weights = self.quadrature(f)
+        with np.errstate(invalid="ignore"):  # f may be infinite where there is no mass
+            terms = weights * integration.call(f, nodes)
+        return np.asarray(np.sum(terms, axis=1, where=weights > 0))
+
+    def tail_indices(self) -> Array:
+        """Shape (draws, 2): a tail that falls like |x|^−α has index α, a lighter one infinity."""
+        return np.full((len(self), 2), np.inf)
+
+    def moment(self, order: int, about: Array | float = 0.0) -> Array:
+        """E (X − about)^order. Where that diverges, the infinity of the heavier tail."""
+        left, right = self.tail_indices().T
+        diverges = np.minimum(left, right) <= order
+        with np.errstate(over="ignore", invalid="ignore"):
+            finite = self._moment(order, np.broadcast_to(about, len(self)).astype(float))
+        return np.where(diverges, np.where(left < right, (-1) ** order, 1) * np.inf, finite)
+
+    def _moment(self, order: int, about: Array) -> Array:
+        nodes, weights = self.quadrature()
+        terms = weights * (nodes - about[:, None]) ** order
+        return np.asarray(np.sum(terms, axis=1, where=weights > 0))
+
+    def _evaluate(
+        self, method: Function, points: Any, domain: Support, below: float, above: float
+    ) -> Array:
+        x = np.atleast_2d(np.asarray(points, float))
+        if len(self) * x.shape[1] > MAX_VALUES:
+            raise ValueError(
+                f"{len(self):,} draws at {x.shape[1]:,} points make more than {MAX_VALUES:,} "
+                "values; ask for fewer points at a time, or use the predictive."
+            )
+        regular = np.isfinite(x) & (x >= domain[0]) & (x <= domain[1])
+        clean = bool(regular.all())
+        safe = x if clean else np.where(regular, x, _interior(domain))
+        result = np.empty((len(self), x.shape[1]))
+        step = max(1, CHUNK_VALUES // max(1, len(self)))
+        for start in range(0, x.shape[1], step):
+            chunk = slice(start, start + step)
+            result[:, chunk] = method(np.array(safe[:, chunk], order="C"))
+        if not clean:
+            outside = np.where(np.isnan(x), np.nan, np.where(x <= domain[0], below, above))
+            np.copyto(result, outside, where=~regular)
+        return result
+
+
+class Densities(Distributions):
+    """Draws that have a density."""
+
+    @abstractmethod
+    def _logpdf(self, x: Array) -> Array: ...
+
+    def _pdf(self, x: Array) -> Array:
+        return np.exp(self._logpdf(x))
+
+    def logpdf(self, x: Any) -> Array:
+        return self._evaluate(self._logpdf, x, self.support, -np.inf, -np.inf)
+
+    def pdf(self, x: Any) -> Array:
+        return self._evaluate(self._pdf, x, self.support, 0.0, 0.0)
+
+    def _ppf(self, p: Array) -> Array:
+        return self._newton(p, self.spread(4))
+
+    def _newton(self, p: Array, few: Densities) -> Array:
+        """Quantiles, started from those of a few similar distributions."""
+        shares = np.array([[1e-9, 1e-5, 1e-3, *np.linspace(0.01, 0.99, 15), 0.999, 1 - 1e-5]])
+        grid = inversion.bisect(few.cdf, shares, len(few), self.support, steps=40)
+        return inversion.newton(self.cdf, self.pdf, p, np.unique(grid), self.support)
+
+    def spread(self, most: int) -> Self:
+        """A few draws from across the batch."""
+        return self.take(np.unique(np.linspace(0, len(self) - 1, most).astype(np.int64)))
+
+    def edges(self, f: Function | None = None) -> Array:
+        """Sorted points between which the draws' densities, and f, are nearly polynomials."""
+        few = self.spread(16)
+        return integration.refine(integration.first_edges(few.ppf), few.cdf, few.pdf, f)
+
+    def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
+        return integration.rule(self.edges(f), self.cdf, self.sf, self.pdf)
+
+
+def _interior(domain: Support) -> float:
+    low, high = domain
+    if np.isfinite(low):
+        return low + (high - low) / 2 if np.isfinite(high) else low + abs(low) + 1
+    return high - abs(high) - 1 if np.isfinite(high) else 0.0

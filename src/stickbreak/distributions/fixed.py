@@ -1,0 +1,93 @@
+"""SciPy distributions, frozen or new-style, as a batch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import Support
+from stickbreak.distributions.base import Densities
+
+
+def is_scipy(candidate: Any) -> bool:
+    """Whether this looks like a SciPy distribution of either style."""
+    has_quantiles = hasattr(candidate, "ppf") or hasattr(candidate, "icdf")
+    return has_quantiles and hasattr(candidate, "cdf") and hasattr(candidate, "support")
+
+
+def describe(value: Any) -> str:
+    """A repr that also shows a frozen SciPy distribution's name and arguments."""
+    if hasattr(value, "dist") and hasattr(value, "kwds"):
+        given = [describe(a) for a in value.args]
+        given += [f"{name}={describe(a)}" for name, a in value.kwds.items()]
+        return f"{value.dist.name}({', '.join(given)})"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, tuple | list | np.ndarray) and np.ndim(value) == 1:
+        shown = [describe(item) for item in value[:4]] + ["…"] * (len(value) > 4)
+        return f"({', '.join(shown)})"
+    return str(value) if is_scipy(value) or isinstance(value, np.integer) else repr(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed(Densities):
+    """`size` copies of one SciPy distribution."""
+
+    distribution: Any
+    size: int = 1
+
+    def __post_init__(self) -> None:
+        if not is_scipy(self.distribution):
+            raise TypeError(
+                f"{self.distribution!r} is not a SciPy distribution; "
+                "give one such as scipy.stats.norm(0, 1)."
+            )
+        try:
+            low, high = self.distribution.support()
+        except TypeError:
+            raise TypeError("The SciPy distribution needs its parameters: gamma(2), say.") from None
+        if np.ndim(low) or not low <= high:
+            raise ValueError(
+                f"{describe(self.distribution)} is not one valid distribution; "
+                "check its parameters."
+            )
+
+    def __len__(self) -> int:
+        return self.size
+
+    @property
+    def support(self) -> Support:
+        low, high = self.distribution.support()
+        return float(low), float(high)
+
+    @property
+    def is_discrete(self) -> bool:
+        if hasattr(self.distribution, "icdf"):
+            return bool(self.distribution.pmf(self.distribution.median()) > 0)
+        return hasattr(self.distribution, "pmf")
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, size=len(indices))
+
+    def _call(self, frozen_name: str, new_name: str, x: Array) -> Array:
+        name = new_name if hasattr(self.distribution, "icdf") else frozen_name
+        return np.asarray(getattr(self.distribution, name)(x), float)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._call("cdf", "cdf", x)
+
+    def _sf(self, x: Array) -> Array:
+        return self._call("sf", "ccdf", x)
+
+    def _logpdf(self, x: Array) -> Array:
+        return self._call("logpdf", "logpdf", x)
+
+    def _ppf(self, p: Array) -> Array:
+        return self._call("ppf", "icdf", p)
+
+    def isf(self, p: Array) -> Array:
+        """The point with chance p above it, in the shape of p."""
+        return self._call("isf", "iccdf", p)

@@ -1,0 +1,149 @@
+"""Increasing maps of the axis. Each works element by element, on arrays of any shape."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array
+from stickbreak.data.validation import Support
+from stickbreak.distributions.fixed import Fixed
+
+
+class Warp(ABC):
+    """A map t = forward(x) from the data's axis to the one on which a prior is set."""
+
+    @abstractmethod
+    def forward(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def inverse(self, t: Array) -> Array: ...
+
+    @abstractmethod
+    def log_slope(self, x: Array) -> Array:
+        """log dt/dx."""
+
+
+@dataclass(frozen=True)
+class Affine(Warp):
+    centre: float
+    scale: float
+
+    def forward(self, x: Array) -> Array:
+        return (x - self.centre) / self.scale
+
+    def inverse(self, t: Array) -> Array:
+        return self.centre + self.scale * t
+
+    def log_slope(self, x: Array) -> Array:
+        return np.full(np.shape(x), -np.log(self.scale))
+
+
+@dataclass(frozen=True)
+class Asinh(Warp):
+    """Linear within `scale` of the centre and logarithmic beyond, for heavy tails."""
+
+    centre: float
+    scale: float
+
+    def forward(self, x: Array) -> Array:
+        return np.arcsinh((x - self.centre) / self.scale)
+
+    def inverse(self, t: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.centre + self.scale * np.sinh(t)
+
+    def log_slope(self, x: Array) -> Array:
+        return -np.log(np.hypot(self.scale, x - self.centre))
+
+
+@dataclass(frozen=True)
+class Log(Warp):
+    """From (low, high) to the line: log(x − low) − log(high − x), less the infinite bound's term.
+
+    On a half line, distances from the bound are measured in units of `scale`.
+    """
+
+    low: float = 0.0
+    high: float = np.inf
+    scale: float = 1.0
+
+    def _logs(self, x: Array) -> tuple[Array, Array]:
+        x = np.clip(x, self.low, self.high)
+        above = x - self.low if np.isfinite(self.low) else np.full(np.shape(x), self.scale)
+        below = self.high - x if np.isfinite(self.high) else np.full(np.shape(x), self.scale)
+        with np.errstate(divide="ignore"):
+            return np.log(above), np.log(below)
+
+    def forward(self, x: Array) -> Array:
+        above, below = self._logs(x)
+        return np.asarray(above - below)
+
+    def inverse(self, t: Array) -> Array:
+        with np.errstate(over="ignore"):
+            if np.isinf(self.high):
+                return self.low + self.scale * np.exp(t)
+            if np.isinf(self.low):
+                return self.high - self.scale * np.exp(-t)
+        gap = (self.high - self.low) * special.expit(-abs(t))
+        return np.where(t < 0, self.low + gap, self.high - gap)
+
+    def log_slope(self, x: Array) -> Array:
+        above, below = self._logs(x)
+        width = self.high - self.low
+        return np.asarray(np.log(width if np.isfinite(width) else self.scale) - above - below)
+
+
+@dataclass(frozen=True)
+class Probit(Warp):
+    """From a bounded interval to the line, taking the uniform to the standard normal."""
+
+    low: float
+    high: float
+
+    def forward(self, x: Array) -> Array:
+        above, below = x - self.low, self.high - x
+        depth = special.ndtri(np.maximum(np.minimum(above, below), 0) / (self.high - self.low))
+        return np.where(above < below, depth, -depth)
+
+    def inverse(self, t: Array) -> Array:
+        gap = (self.high - self.low) * special.ndtr(-abs(t))
+        return np.where(t < 0, self.low + gap, self.high - gap)
+
+    def log_slope(self, x: Array) -> Array:
+        return np.asarray(
+            self.forward(x) ** 2 / 2 + np.log(np.sqrt(2 * np.pi) / (self.high - self.low))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Cdf(Warp):
+    """From a continuous SciPy distribution's support to [0, 1], taking it to the uniform."""
+
+    distribution: Any
+
+    @cached_property
+    def _base(self) -> Fixed:
+        return Fixed(self.distribution)
+
+    def forward(self, x: Array) -> Array:
+        return self._base.cdf(np.ravel(x)).reshape(np.shape(x))
+
+    def inverse(self, t: Array) -> Array:
+        return self._base.ppf(np.ravel(t)).reshape(np.shape(t))
+
+    def log_slope(self, x: Array) -> Array:
+        return self._base.logpdf(np.ravel(x)).reshape(np.shape(x))
+
+
+def to_line(support: Support, centre: float, scale: float) -> Warp:
+    """A warp from `support` onto the whole line, for data near `centre` with spread `scale`."""
+    low, high = support
+    if np.isfinite(low) and np.isfinite(high):
+        return Probit(low, high)
+    return Log(low, high, scale) if np.isfinite(support).any() else Affine(centre, scale)

@@ -1,0 +1,42 @@
+"""Numbers and small tables as text and HTML. The first row of a table is its header."""
+
+import html
+from collections.abc import Sequence
+
+import numpy as np
+
+Rows = Sequence[Sequence[str]]
+
+
+def interval_text(value: float, low: float, high: float) -> tuple[str, str]:
+    """A value and its interval, with as many digits as the interval's width justifies."""
+    numbers = np.array([value, low, high], float)
+    finite = numbers[np.isfinite(numbers)]
+    width = np.ptp(finite) if len(finite) else 0.0
+    shown, start, stop = (_number(number, width) for number in numbers)
+    return shown, f"{start} to {stop}"
+
+
+def _number(number: float, width: float) -> str:
+    if not np.isfinite(number) or number == 0 or width == 0:
+        return f"{number + 0:.6g}"
+    magnitude = int(np.floor(np.log10(abs(number))))
+    digits = int(np.clip(magnitude - np.floor(np.log10(width)) + 2, 2, 12))
+    if not -5 < magnitude < 12:
+        return f"{number:.{digits - 1}e}"
+    return f"{number:,.{max(0, digits - 1 - magnitude)}f}"
+
+
+def text_table(rows: Rows) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )
+
+
+def html_table(rows: Rows) -> str:
+    def line(row: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1:])
+    return f"<table><thead>{line(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
