@@ -1,0 +1,5 @@
+"""`python -m stickbreak`."""
+
+from stickbreak.cli import main
+
+main()

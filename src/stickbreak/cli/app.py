@@ -1,0 +1,15 @@
+"""The commands, registered with Typer."""
+
+import typer
+
+from stickbreak.cli.options import flattened
+
+app = typer.Typer(
+    help="A column of numbers in, the posterior over its distribution out.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # plain help appears in half the time
+    pretty_exceptions_enable=False,
+)
+for command in ():
+    app.command(no_args_is_help=True)(flattened(command))

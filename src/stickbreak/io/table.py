@@ -1,0 +1,84 @@
+"""Columns of a user's files, in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.io.columns import Column, Fate
+from stickbreak.io.reading import Reading
+from stickbreak.io.scan import TOTALS_REMEDY, Account, Scan, scan_files
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows that were kept, by the file's own column names, and the account of the rest."""
+
+    numbers: dict[str, Array]
+    labels: dict[str, Array]
+    cells: dict[str, Array]
+    account: Account
+    paths: Sequence[str]
+
+
+def read_table(
+    files: Sequence[str],
+    reading: Reading,
+    numbers: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    cells: bool = False,
+) -> Table:
+    """The columns `numbers` (all the numeric ones if none) and `labels`; with `cells`, all text."""
+
+    def read(scan: Scan) -> Table:
+        columns = [Column(name) for name in numbers or scan.numeric_columns(besides=labels)]
+        columns += [Column(name, "label") for name in labels]
+        columns += [Column(name, "cell") for name in scan.parts[0].shape.columns if cells]
+        arrays, account = settle(scan, columns, fetch(scan, columns))
+        kinds: dict[str, dict[str, Array]] = {"number": {}, "label": {}, "cell": {}}
+        for column, array in zip(columns, arrays, strict=True):
+            if scan.spelled(column.name) in kinds[column.kind]:
+                raise ValueError(f"The column {column.name!r} is named twice. Name it once.")
+            kinds[column.kind][scan.spelled(column.name)] = array
+        return Table(kinds["number"], kinds["label"], kinds["cell"], account, scan.paths)
+
+    return scan_files(files, reading, [*numbers, *labels], read)
+
+
+def fetch(scan: Scan, columns: Sequence[Column], limit: int | None = None) -> list[Array]:
+    """The fates of the first `limit` rows, then an array for each column, with NaN for NULL."""
+    rows = scan.connection.sql(scan.query(columns))
+    arrays = (rows.limit(limit) if limit else rows).fetchnumpy().values()
+    return [
+        np.ma.filled(array, np.nan) if np.ma.is_masked(array) else np.asarray(array)
+        for array in arrays
+    ]
+
+
+def settle(
+    scan: Scan, columns: Sequence[Column], fetched: Sequence[Array], censorable: bool = False
+) -> tuple[list[Array], Account]:
+    """The rows of `fetched` that are kept, and the account of them all."""
+    fates, values = fetched[0].copy(), fetched[1]
+    kept = np.flatnonzero(fates == Fate.KEPT)
+    edited = scan.parts[-1].shape.delimiter is not None
+    if edited and scan.reading.totals != "keep" and _ends_with_sum(values[kept]):
+        if scan.reading.totals == "raise":
+            where, _, _ = scan.locate(columns, Fate.KEPT, skip=len(kept) - 1)
+            raise ValueError(
+                f"{where}: {values[kept[-1]]:.15g} is the sum of the rows above it. {TOTALS_REMEDY}"
+            )
+        fates[kept[-1]], kept = Fate.TOTAL, kept[:-1]
+    account = scan.account(columns, dict(enumerate(np.bincount(fates).tolist())), censorable)
+    return [array[kept] for array in fetched[1:]], account
+
+
+def _ends_with_sum(values: Array) -> bool:
+    """Whether the last value is the sum of the others, to the rounding of a displayed total."""
+    if np.count_nonzero(values[:-1]) < 3 or values[-1] == 0 or values[-1] in values[:-1]:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        # A total that towers over the data may be rounded; one among them must be exact.
+        towering = abs(values[-1]) > 2 * np.abs(values[:-1]).max()
+        return bool(np.isclose(values[:-1].sum(), values[-1], 2e-3 if towering else 1e-9, atol=0))
