@@ -37,11 +37,12 @@ class Column:
     """A column by name, and how to read it.
 
     An "end" is a number that may be missing or infinite. A "side" is -1, 0 or 1 for cells such as
-    <5, 5 and >5, and a "limit" is the number in such a cell. A "cell" is text, left as it is.
+    <5, 5 and >5, and a "limit" is the number in such a cell. A "label" is text, and so is a "mark",
+    which is put in lower case. A "cell" is text, left as it is.
     """
 
     name: str
-    kind: Literal["number", "end", "limit", "side", "label", "cell"] = "number"
+    kind: Literal["number", "end", "limit", "side", "label", "mark", "cell"] = "number"
 
 
 class Projection:
@@ -102,6 +103,8 @@ class Projection:
             return cell
         if column.kind == "label":
             return f"nfc_normalize({trimmed(cell)})"
+        if column.kind == "mark":
+            return f"lower({trimmed(cell)})"
         if column.kind == "side":
             starts = f"left({trimmed(cell)}, 1) IN"
             above, below = listed(notation.ABOVE), listed(notation.BELOW)
@@ -117,12 +120,14 @@ class Projection:
         cell, cases = _text(place), []
         if self.reading.omit:
             omitted = among(cell, self.reading.omit)
-            if column.kind != "label":  # -999 stands for -999.0 too
+            if column.kind not in ("label", "mark"):  # -999 stands for -999.0 too
                 texts = listed(self.reading.omit)
                 omitted += f" OR {value} IN [try_cast(text AS DOUBLE) FOR text IN {texts}]"
             cases.append((omitted, Fate.OMITTED))
         if column.kind == "label":  # NA may be North America, and None a treatment
             cases.append((f"{value} = ''", Fate.MISSING))
+        elif column.kind == "mark":
+            cases.append((among(cell, notation.MISSING), Fate.MISSING))
         else:
             absent = among(cell, notation.MISSING)
             if place in self.shape.typed:

@@ -69,6 +69,10 @@ class Scan:
             )
         return names
 
+    def has_more_rows_than(self, limit: int) -> bool:
+        rows = " UNION ALL ".join(f"SELECT 1 FROM {part.table}" for part in self.parts)
+        return bool(self.connection.sql(f"{rows} LIMIT 1 OFFSET {limit}").fetchall())
+
     def query(self, columns: Sequence[Column]) -> str:
         """SQL for every row's `fate` and v0, v1, ..., the values of the `columns`."""
         values = ", ".join(f"v{index}" for index in range(len(columns)))

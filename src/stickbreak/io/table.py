@@ -10,6 +10,8 @@ from stickbreak.io.columns import Column, Fate
 from stickbreak.io.reading import Reading
 from stickbreak.io.scan import TOTALS_REMEDY, Account, Scan, scan_files
 
+MAX_ROWS = 50_000_000
+
 
 @dataclass(frozen=True)
 class Table:
@@ -46,14 +48,28 @@ def read_table(
     return scan_files(files, reading, [*numbers, *labels], read)
 
 
-def fetch(scan: Scan, columns: Sequence[Column], limit: int | None = None) -> list[Array]:
-    """The fates of the first `limit` rows, then an array for each column, with NaN for NULL."""
-    rows = scan.connection.sql(scan.query(columns))
-    arrays = (rows.limit(limit) if limit else rows).fetchnumpy().values()
+def fetch(scan: Scan, columns: Sequence[Column]) -> list[Array]:
+    """The rows' fates, then an array for each column, with NaN where there is no number."""
+    if scan.has_more_rows_than(MAX_ROWS):
+        raise ValueError(
+            f"{scan.name} has more than {MAX_ROWS:,} rows, too many to hold. Only one plain "
+            "column, with or without --by, can be of any size. Fit a random sample of the rows."
+        )
+    arrays = scan.connection.sql(scan.query(columns)).fetchnumpy().values()
     return [
-        np.ma.filled(array, np.nan) if np.ma.is_masked(array) else np.asarray(array)
-        for array in arrays
+        np.ma.filled(each, np.nan) if np.ma.is_masked(each) else np.asarray(each) for each in arrays
     ]
+
+
+def rows_by_label(labels: Array) -> dict[str, Array]:
+    """The rows that have each label. Labels are sorted, those that are whole numbers by value."""
+    codes: dict[str, int] = {}
+    coded = np.array([codes.setdefault(label, len(codes)) for label in labels.tolist()])
+    rows = np.split(np.argsort(coded, kind="stable"), np.cumsum(np.bincount(coded))[:-1])
+    ordered = sorted(
+        codes, key=lambda label: (label.zfill(20) if label.isdigit() else label, label)
+    )
+    return {label: rows[codes[label]] for label in ordered}
 
 
 def settle(

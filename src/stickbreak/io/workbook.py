@@ -47,7 +47,8 @@ def _fits(head: list[layout.Row], wanted: Sequence[str]) -> bool:
 
 
 def _rows(book: CalamineWorkbook, title: str, limit: int | None = None) -> list[layout.Row]:
-    rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False, nrows=limit)
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+    rows = sheet.to_python(skip_empty_area=False, nrows=limit)
     return [[_text(cell) for cell in row] for row in rows]
 
 

@@ -1,0 +1,107 @@
+"""Reduce a Dask array or series where it lives, by the two passes of `histogram`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.histogram import BUCKETS, Plan, Tally, make_plan, observations, stacked
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy
+
+_MERGED_AT_ONCE = 8
+
+
+class _Survey(NamedTuple):
+    """For each bucket that was hit, its count and the value of least hash."""
+
+    counts: Integers
+    sample: Array
+    missing: int
+    infinite: int
+
+
+def observe(collection: Any, nan_policy: NanPolicy = "raise") -> Observations:
+    """The observations in a Dask collection of one column, computed on the current scheduler."""
+    check_nan_policy(nan_policy)
+    if not hasattr(collection, "ndim") or collection.ndim == 0:
+        raise TypeError(f"data is a {type(collection).__name__}; pass a Dask array or series.")
+    if collection.ndim > 1 and tuple(collection.shape[1:]) != (1,):
+        raise ValueError("data is a Dask collection of several columns; pick one, or compute it.")
+    parts = collection.to_delayed()
+    parts = list(parts.flat) if isinstance(parts, np.ndarray) else parts
+    counts, sample, missing, infinite = _reduce(parts, _survey, _merge_surveys)
+    if infinite:
+        raise ValueError(f"data has {infinite:,} infinite values; remove them.")
+    if missing and nan_policy == "raise":
+        raise ValueError(
+            f'data has {missing:,} NaN values; remove them, or pass nan_policy="omit".'
+        )
+    if not len(counts):
+        cause = "has only missing values" if missing else "is empty"
+        raise ValueError(f"data {cause}; a fit needs at least one number.")
+    plan = make_plan(_bucket(_hash(sample)), counts, sample)
+    tally = _reduce(
+        parts, lambda part: _count(part, plan), lambda *tallies: _regroup(stacked(*tallies), plan)
+    )
+    if tally.counts.sum() != counts.sum():
+        raise ValueError("data changed between two passes over it; persist it, then fit again.")
+    return observations(tally, plan, missing)
+
+
+def _reduce(parts: list[Any], each: Callable[..., Any], merge: Callable[..., Any]) -> Any:
+    from dask import delayed
+
+    results, merged = list(map(delayed(each), parts)), delayed(merge)
+    while len(results) > 1:
+        starts = range(0, len(results), _MERGED_AT_ONCE)
+        results = [merged(*results[start : start + _MERGED_AT_ONCE]) for start in starts]
+    return results[0].compute()
+
+
+def _hash(values: Array) -> Array:
+    """SplitMix64's finaliser, which is one to one, so that no two values tie."""
+    bits = (values + 0.0).view(np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
+
+
+def _bucket(hashes: Array) -> Integers:
+    return (hashes & np.uint64(BUCKETS - 1)).astype(np.int64)
+
+
+def _by_bucket(values: Array, counts: Integers | None) -> tuple[Integers, Array]:
+    hashes = _hash(values)
+    buckets, least = _bucket(hashes), np.full(BUCKETS, np.iinfo(np.uint64).max, np.uint64)
+    np.minimum.at(least, buckets, hashes)
+    sample, chosen = np.zeros(BUCKETS), hashes == least[buckets]
+    sample[buckets[chosen]] = values[chosen]
+    totals = np.bincount(buckets, counts, BUCKETS).astype(np.int64)
+    return totals[totals > 0], sample[totals > 0]
+
+
+def _survey(part: Any) -> _Survey:
+    column = as_column(part, "a partition of the data")
+    finite, missing = column[np.isfinite(column)], int(np.isnan(column).sum())
+    return _Survey(*_by_bucket(finite, None), missing, len(column) - len(finite) - missing)
+
+
+def _merge_surveys(*surveys: _Survey) -> _Survey:
+    counts, samples, missing, infinite = zip(*surveys, strict=True)
+    merged = _by_bucket(np.concatenate(samples), np.concatenate(counts))
+    return _Survey(*merged, sum(missing), sum(infinite))
+
+
+def _count(part: Any, plan: Plan) -> Tally:
+    column = as_column(part, "a partition of the data")
+    values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
+    return _regroup(Tally(values, values, counts), plan)
+
+
+def _regroup(tally: Tally, plan: Plan) -> Tally:
+    watched = np.isin(_bucket(_hash(tally.low)), plan.watched, kind="table")
+    alone = plan.extreme(tally.low) | watched
+    values, others = tally.take(alone), tally.take(~alone)
+    return stacked(values.pooled(values.low), others.pooled(plan.bars(others.low)))
