@@ -121,7 +121,7 @@ def join(traces: Sequence[Trace]) -> Trace:
 
 @contextmanager
 def progress_bar(wanted: bool | None) -> Iterator[Callable[[str, float], None]]:
-    """Yield `show(stage, share done)`. Unless forced, it draws only for a long job on a terminal."""
+    """Yield `show(stage, share)`. Unless forced, it draws only for a long job on a terminal."""
     if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
         yield lambda stage, share: None
         return

@@ -218,16 +218,19 @@ class Observations:
         return replace(self, lower=lower, upper=upper, entry=entry, support=support).merged()
 
     def __repr__(self) -> str:
+        return f"Observations({self.describe()})"
+
+    def describe(self) -> str:
         kinds = {
             "exact": self.points,
-            "right-censored": np.isinf(self.upper),
-            "left-censored": np.isinf(self.lower),
-            "in intervals": ~self.points & np.isfinite(self.upper - self.lower),
+            "right-censored": (above := ~self.points & (self.upper == self.support[1])),
+            "left-censored": (below := ~self.points & (self.lower == self.support[0]) & ~above),
+            "in intervals": ~(self.points | above | below),
         }
         parts = [f"{self.counts[rows].sum():,} {k}" for k, rows in kinds.items() if rows.any()]
         parts += ["late entry"] * (self.entry is not None)
         parts += ["weighted"] * (self.weights is not None)
-        return f"Observations({', '.join(parts)})"
+        return ", ".join(parts)
 
 
 def _marks(marks: Any, name: str, rows: int) -> Mask:

@@ -43,6 +43,9 @@ class Average(Distributions):
             return nodes, weights.mean(axis=0, keepdims=True)
         return nodes.reshape(1, -1), weights.reshape(1, -1) / len(weights)
 
+    def breaks(self) -> Array:
+        return self.draws.breaks()
+
     def tail_indices(self) -> Array:
         return np.asarray(self.draws.tail_indices().min(axis=0, keepdims=True))
 

@@ -38,6 +38,12 @@ class Distributions(ABC):
     def take(self, indices: Integers) -> Self:
         """The draws with these numbers."""
 
+    def __getitem__(self, index: int) -> Any:
+        """One draw, with the methods of a frozen SciPy distribution."""
+        from stickbreak.predictive import Predictive
+
+        return Predictive(self.take(np.array([range(len(self))[index]])))
+
     @abstractmethod
     def _cdf(self, x: Array) -> Array: ...
 
@@ -76,6 +82,10 @@ class Distributions(ABC):
         with np.errstate(invalid="ignore"):  # f may be infinite where there is no mass
             terms = weights * integration.call(f, nodes)
         return np.asarray(np.sum(terms, axis=1, where=weights > 0))
+
+    def breaks(self) -> Array:
+        """Sorted points, shared by the draws, at which the CDF or the density may jump."""
+        return np.empty(0)
 
     def tail_indices(self) -> Array:
         """Shape (draws, 2): a tail that falls like |x|^−α has index α, a lighter one infinity."""

@@ -23,6 +23,16 @@ def between(low: Array, high: Array) -> Array:
     return _ordinal((a >> 1) + (b >> 1) + (a & b & 1)).view(float)
 
 
+def count_below(table: Array, values: Array) -> Array:
+    """`searchsorted` row by row: table is (draws, k), and values (1 or draws, points)."""
+    width = table.shape[1]
+    count = np.zeros((len(table), values.shape[1]), np.intp)
+    for power in reversed(range(width.bit_length())):
+        trial = np.minimum(count + (1 << power), width)
+        count = np.where(np.take_along_axis(table, trial - 1, axis=1) < values, trial, count)
+    return count
+
+
 def bisect(cdf: Curve, p: Array, draws: int, support: Support, steps: int = 64) -> Array:
     """The smallest x with cdf(x) ≥ p. Sixty-four steps find it exactly, at jumps too."""
     shape = (draws, p.shape[1])
@@ -41,9 +51,7 @@ def newton(cdf: Curve, pdf: Curve, p: Array, grid: Array, support: Support) -> A
     grid = np.concatenate([support[:1], grid, support[1:]])
     table = cdf(grid)
     table[:, 0], table[:, -1] = 0, 1
-    cell = np.zeros((len(table), p.shape[1]), np.intp)
-    for column in table.T[1:-1]:
-        cell += column[:, None] < p
+    cell = count_below(table[:, 1:-1], p)
     low, high = grid[cell], grid[cell + 1]
     start, stop = (np.take_along_axis(table, cell + k, axis=1) for k in (0, 1))
     tolerance = 1e-12 * np.minimum(p, 1 - p) + 1e-15 * p

@@ -54,6 +54,9 @@ class Warped(Densities):
         # An end node can round to an infinite bound; the mass there is below 1e-12.
         return nodes, np.where(np.isfinite(nodes), weights, 0)
 
+    def breaks(self) -> Array:
+        return self.warp.inverse(self.inner.breaks())
+
     def tail_indices(self) -> Array:
         linear = isinstance(self.warp, Affine)
         return self.inner.tail_indices() if linear else super().tail_indices()

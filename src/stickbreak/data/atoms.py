@@ -1,0 +1,166 @@
+"""Find values that repeat far more than their neighbours explain, and set them apart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.cells import overlapping
+from stickbreak.data.observations import Observations
+from stickbreak.data.rounding import Lattice, exact_tally
+
+FAR_MORE = 2.0  # times what the neighbours explain
+STEEPEST_TREND = 4.0  # the most that a rise towards a value is extrapolated
+FALSE_ALARMS = 0.02  # expected, over the whole sample
+FEW_VALUES = 5  # a column with no more distinct values than this is discrete
+MAX_ATOMS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Point masses, with independent gamma weights, and the rows left for the smooth part."""
+
+    values: Array
+    shapes: Array  # one for each value, and last the smooth part's
+    scales: Array
+    smooth: Observations | None
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """Posterior draws of the point masses, of shape (size, values)."""
+        weights = rng.standard_gamma(self.shapes, (size, len(self.shapes))) * self.scales
+        return np.asarray(weights[:, :-1] / weights.sum(axis=1, keepdims=True))
+
+
+def split_atoms(data: Observations, lattice: Lattice | None, *, discrete: bool) -> Split | None:
+    """None if the data have no point mass. `discrete` lets a few values make the whole answer."""
+    if data.counts[data.points].max(initial=0) < 2:
+        return None
+    values, counts = exact_tally(data)
+    repeated = counts.min() > 1 or data.size >= 10 * len(values)
+    if discrete and data.points.all() and len(values) <= FEW_VALUES and repeated:
+        return _split(data, values, np.ones(len(values)))
+    rows = Observations(data.lower, data.upper, data.counts).merged()
+    rows = rows.take(rows.points | ~overlapping(rows))
+    excess = np.zeros_like(rows.counts)
+    for _ in range(3):  # a point mass can hide a smaller one next to it
+        excess = _excess(rows, excess, lattice)
+    found = np.sort(np.argsort(-excess, kind="stable")[: min(MAX_ATOMS, np.count_nonzero(excess))])
+    if not len(found):
+        return None
+    split = _split(data, rows.lower[found], excess[found] / rows.counts[found])
+    if data.points.all() and split.smooth is not None and np.ptp(split.smooth.lower) == 0:
+        return _split(data, values, np.ones(len(values)))  # one value can't carry a density
+    return split
+
+
+def _excess(rows: Observations, known: Integers, lattice: Lattice | None) -> Integers:
+    """How much of each row's count is a point mass."""
+    tied = np.flatnonzero(rows.points & (rows.counts > 1))
+    count, rest = rows.counts[tied], rows.counts - known
+    step = None if lattice is None else lattice.step
+    below = _neighbours(rest[::-1], -rows.lower[::-1], len(rest) - 1 - tied, step)
+    above = _neighbours(rest, rows.upper, tied, step)
+    seen, room, trend = np.stack([below, above], axis=1)
+    # Given that a value was seen once, its repeats and its neighbours' are split binomially.
+    share = FAR_MORE * trend / (FAR_MORE * trend + room)
+    chance = np.where(room > 0, special.betainc(count - 1, seen + 1, share), 0).max(axis=0)
+    tests = len(tied) if lattice is None else len(rest)
+    is_atom = (chance * tests < FALSE_ALARMS) & (room > 0).any(axis=0)
+    # The smooth part keeps what the neighbours explain, and nothing at either end of the data.
+    with np.errstate(invalid="ignore"):
+        explained = np.maximum(1, np.rint(np.mean(seen / room, axis=0) + (lattice is None)))
+    excess = np.zeros_like(known)
+    excess[tied] = is_atom * np.maximum(0, count - np.nan_to_num(explained))
+    return excess
+
+
+def _neighbours(counts: Integers, ends: Array, rows: Integers, step: float | None) -> Array:
+    """After each row: observations nearby, the room that they fill, and their rise towards it.
+
+    On a lattice room is counted in steps. Otherwise it is distinct values, and only repeats count.
+    """
+    cumulative, last = np.cumsum(counts), len(counts) - 1
+
+    def window(start: Integers) -> tuple[Integers, Array, Array]:
+        wanted = cumulative[start] + (50 if step is None else 10)
+        stop = np.minimum(np.searchsorted(cumulative, wanted), last)
+        seen = cumulative[stop] - cumulative[start]
+        if step is None:
+            return stop, np.maximum(seen - (stop - start), 0), stop - start
+        return stop, seen, np.rint((ends[stop] - ends[start]) / step)
+
+    stop, seen, room = window(rows)
+    _, farther, farther_room = window(stop)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rise = (seen / room) / (farther / farther_room)
+    return np.stack([seen, room, np.clip(np.nan_to_num(rise, nan=1), 1, STEEPEST_TREND)])
+
+
+def _split(data: Observations, values: Array, shares: Array) -> Split:
+    """Move `shares` of the rows at `values` to point masses."""
+    atom = np.minimum(np.searchsorted(values, data.lower), len(values) - 1)
+    hit = data.points & (values[atom] == data.lower)
+    moved = np.where(hit, shares[atom], 0.0)
+    group = np.where(hit, atom, len(values))
+    weights = data.counts if data.weights is None else data.weights
+    squares = data.counts if data.squared_weights is None else data.squared_weights
+    totals, variances = (np.bincount(group, w, len(values) + 1) for w in (weights, squares))
+    means = np.append(totals[:-1] * shares, totals[-1] + totals[:-1] @ (1 - shares))
+    variances[-1] += variances[:-1] @ (1 - shares)
+    shapes = means**2 / np.maximum(variances, 1e-300)
+    if data.entry is not None or not data.points.all():
+        masses, covered = _self_consistent(data, weights, values, shares)
+        means, moved = np.append(masses, max(0, 1 - masses.sum())), moved + covered
+    scales = np.divide(means, shapes, out=np.zeros_like(means), where=shapes > 0)
+    return Split(values, shapes, scales, _thinned(data, 1 - moved))
+
+
+def _self_consistent(
+    data: Observations, weights: Array, values: Array, shares: Array
+) -> tuple[Array, Array]:
+    """Turnbull's estimate of the point masses, and their share of each censored row."""
+    points = np.unique(np.where(np.isinf(data.upper), np.inf, data.values))
+    points = np.union1d(points, data.upper[np.isinf(data.lower)])
+    stop = np.searchsorted(points, data.upper, side="right")
+    start = np.where(data.points, stop - 1, np.searchsorted(points, data.lower, side="right"))
+    entry = np.searchsorted(points, -np.inf if data.entry is None else data.entry, side="right")
+    entry = np.broadcast_to(entry, stop.shape)
+    size = len(points) + 1
+    masses = np.full(len(points), 1 / len(points))
+    for _ in range(200):
+        cumulative = np.append(0, np.cumsum(masses))
+        pull = weights / np.maximum(cumulative[stop] - cumulative[start], 1e-15)
+        unseen = weights / np.maximum(1 - cumulative[entry], 1e-15)
+        change = np.bincount(start, pull, size) - np.bincount(stop, pull, size)
+        change -= np.bincount(entry, unseen, size)
+        previous, masses = masses, masses * np.maximum(np.cumsum(change)[:-1] + unseen.sum(), 0)
+        masses /= masses.sum()
+        if abs(masses - previous).sum() < 1e-5:
+            break
+    atoms = np.zeros(len(points))
+    where = np.searchsorted(points, values)
+    atoms[where] = masses[where] * shares
+    total, atomic = (np.append(0, np.cumsum(m)) for m in (masses, atoms))
+    covered = (atomic[stop] - atomic[start]) / np.maximum(total[stop] - total[start], 1e-15)
+    return atoms[where], np.where(data.points, 0, covered)
+
+
+def _thinned(data: Observations, shares: Array) -> Observations | None:
+    counts = whole_counts(data.counts * shares)
+    if not counts.any():
+        return None
+    rest = replace(data, counts=counts)
+    if data.weights is not None and data.squared_weights is not None:
+        kept = counts / data.counts
+        rest = replace(
+            rest, weights=data.weights * kept, squared_weights=data.squared_weights * kept
+        )
+    return rest.take(counts > 0)
+
+
+def whole_counts(expected: Array) -> Integers:
+    """Whole numbers whose running total stays within a half of that of `expected`."""
+    return np.diff(np.floor(np.cumsum(expected) + 0.5), prepend=0).astype(np.int64)

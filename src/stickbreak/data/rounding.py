@@ -1,0 +1,160 @@
+"""Notice that values were rounded, and turn each into the interval that it stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stickbreak.arrays import Array, Mask
+from stickbreak.data.cells import territories
+from stickbreak.data.observations import Observations
+
+STRAY_SHARE = 0.05  # of rows, which may lie off the lattice
+LOOSEST_FIT = 0.12  # in steps: sixtieths printed to three decimals are off by up to 0.06
+MAX_DIVISOR = 30  # the closest two values may be this many steps apart
+EXACT_FIT = 1e-6
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """The values origin + k·step. A recorded value may be up to `slack` steps from its own."""
+
+    step: float
+    origin: float = 0.0
+    slack: float = EXACT_FIT
+
+    def position(self, x: Array) -> Array:
+        return (x - self.origin) / self.step
+
+    def value(self, k: Array) -> Array:
+        per_unit = round(1 / self.step) if 1e-15 < self.step < 1 else 0
+        # 3 / 10 is the float 0.3, and 3 × 0.1 is not.
+        whole = per_unit and 1 / per_unit == self.step
+        return self.origin + (k / per_unit if whole else k * self.step)
+
+    def misfit(self, x: Array) -> Array:
+        position = self.position(x)
+        return np.asarray(abs(position - np.rint(position)))
+
+    def holds(self, x: Array) -> Mask:
+        return self.misfit(x) <= self.slack
+
+    def __str__(self) -> str:
+        per_unit = 1 / self.step
+        recurring = len(f"{self.step:.6g}".lstrip("0.")) >= 5 and per_unit > 1
+        whole = abs(per_unit - round(per_unit)) < 1e-9
+        return f"1/{per_unit:.0f}" if recurring and whole else f"{self.step:.6g}"
+
+
+def find_lattice(data: Observations) -> Lattice | None:
+    """The coarsest lattice that holds nearly all exact values, if some are tied."""
+    if data.counts[data.points].max(initial=0) < 2:
+        return None
+    values, counts = exact_tally(data)
+    common = values[_common(counts)]
+    gaps = np.diff(common)
+    # Sums such as 0.1 + 0.2 leave twins that differ in their last bits.
+    common = common[np.append(True, gaps > 1e-13 * abs(common[1:]) + 1e-11 * np.ptp(common))]
+    if len(common) < 2:
+        return None
+    gaps = np.sort(np.diff(common))
+    for divisor in range(1, MAX_DIVISOR + 1):
+        if (lattice := _fit_lattice(common, gaps, gaps[0] / divisor)) is not None:
+            return _tidied(lattice, common)
+    return None
+
+
+def given_lattice(data: Observations, step: float) -> Lattice:
+    """The lattice with this step through the commonest value."""
+    values, counts = exact_tally(data)
+    lattice = Lattice(step, slack=LOOSEST_FIT)
+    if len(values) and not lattice.holds(anchor := values[counts.argmax()]):
+        lattice = replace(lattice, origin=float(anchor))
+    misfit = lattice.misfit(values)
+    return replace(lattice, slack=EXACT_FIT + 2 * misfit[misfit <= LOOSEST_FIT].max(initial=0))
+
+
+def exact_tally(data: Observations) -> tuple[Array, Array]:
+    """The distinct exact values, and how often each was seen."""
+    rows = Observations(data.lower, data.upper, data.counts).take(data.points)
+    rows = rows.merged() if data.entry is not None and len(rows.counts) else rows
+    return rows.lower, rows.counts
+
+
+def snapped(data: Observations, lattice: Lattice) -> Observations:
+    """Exact values moved onto the lattice, which removes the noise of float32 and of printing."""
+    moved = lattice.value(np.rint(lattice.position(data.values)))
+    on = data.points & lattice.holds(data.values)
+    on &= (moved >= data.support[0]) & (moved <= data.support[1])
+    lower, upper = np.where(on, moved, data.lower), np.where(on, moved, data.upper)
+    return replace(data, lower=lower, upper=upper).merged()
+
+
+def unrounded(data: Observations, lattice: Lattice) -> Observations:
+    """Each exact value as the interval that rounds to it."""
+    position = lattice.position(data.values)
+    position = np.where(lattice.holds(data.values), np.rint(position), position)
+    return _widened(data, data.points, lattice.value(position - 0.5), lattice.value(position + 0.5))
+
+
+def untied(data: Observations) -> Observations:
+    """Tied values with no lattice, such as logs of counts, reach halfway to their neighbours."""
+    tied = data.points & (data.counts > 1)
+    if not tied.any() or len(values := np.unique(data.values)) < 2:
+        return data
+    edges = territories(values, values)
+    edges[0], edges[-1] = 2 * values[0] - edges[1], 2 * values[-1] - edges[-2]
+    row = np.searchsorted(values, data.values)
+    return _widened(data, tied, edges[row], edges[row + 1])
+
+
+def _widened(data: Observations, rows: Mask, lower: Array, upper: Array) -> Observations:
+    floor = data.support[0] if data.entry is None else np.maximum(data.entry, data.support[0])
+    return replace(
+        data,
+        lower=np.where(rows, np.maximum(lower, floor), data.lower),
+        upper=np.where(rows, np.minimum(upper, data.support[1]), data.upper),
+    ).merged()
+
+
+def _common(counts: Array) -> Mask:
+    """Leave out rare values, which may be strays, if enough values remain to show a lattice."""
+    ascending = np.sort(counts)[:-1]  # the commonest value may be a point mass
+    rare = np.searchsorted(np.cumsum(ascending), STRAY_SHARE * ascending.sum(), side="right")
+    common = counts >= (ascending[rare] if len(ascending) else 0)
+    return np.asarray(common if common.sum() >= 5 else counts > 0)
+
+
+def _fit_lattice(values: Array, gaps: Array, step: float) -> Lattice | None:
+    """Sharpen a guess at the step on ever longer gaps; keep it unless chance explains its fit."""
+    if gaps[-1] > 1e12 * step:
+        return None
+    for reach in 4.0 ** np.arange(1, 21):
+        near = gaps[: max(1, np.searchsorted(gaps, reach * step))]
+        steps = np.rint(near / step)
+        step = near.sum() / steps.sum()
+        if abs(near / step - steps).max() > 2 * LOOSEST_FIT:
+            return None
+        if len(near) == len(gaps):
+            break
+    index = np.append(0, np.cumsum(np.rint(np.diff(values) / step)))
+    step = (values[-1] - values[0]) / index[-1]
+    offsets = (values - values[0]) / step - index
+    misfit = np.ptp(offsets) / 2
+    by_chance = (2 * misfit) ** max(len(values) - 3, 1)
+    if misfit > LOOSEST_FIT or by_chance > 1e-5:
+        return None
+    origin = values[0] + step * (offsets.min() + misfit)
+    return Lattice(float(step), float(origin), EXACT_FIT + 2 * float(misfit))
+
+
+def _tidied(lattice: Lattice, values: Array) -> Lattice:
+    """The same lattice in round numbers, if they fit as well."""
+    steps = [float(f"{lattice.step:.{digits}g}") for digits in (1, 2, 3)]
+    steps.insert(1, 1 / max(1, round(1 / lattice.step)))
+    for step in (s for s in steps if abs(s / lattice.step - 1) < 0.01):
+        for origin in (0.0, float(f"{values[0]:.6g}")):
+            if (tidy := Lattice(step, origin, lattice.slack)).holds(values).all():
+                return tidy
+    return lattice

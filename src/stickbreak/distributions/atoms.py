@@ -1,0 +1,106 @@
+"""Point masses, alone or beside a smooth part."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import Support
+from stickbreak.distributions import integration
+from stickbreak.distributions.base import Distributions, Function
+from stickbreak.distributions.inversion import count_below
+
+
+@dataclass(frozen=True, eq=False)
+class WithAtoms(Distributions):
+    """Masses (draws, atoms) at sorted `values`. What they leave follows `smooth`, if there is one."""
+
+    values: Array
+    masses: Array
+    smooth: Distributions | None = None
+
+    def __len__(self) -> int:
+        return len(self.masses)
+
+    @property
+    def support(self) -> Support:
+        ends = (*self.values[[0, -1]], *(() if self.smooth is None else self.smooth.support))
+        return float(min(ends)), float(max(ends))
+
+    @cached_property
+    def _cumulative(self) -> Array:
+        cumulative = np.pad(np.cumsum(self.masses, axis=1), ((0, 0), (1, 0)))
+        return cumulative / cumulative[:, -1:] if self.smooth is None else cumulative
+
+    @property
+    def smooth_mass(self) -> Array:
+        """Shape (draws, 1)."""
+        return 1 - self._cumulative[:, -1:]
+
+    def take(self, indices: Integers) -> Self:
+        smooth = None if self.smooth is None else self.smooth.take(indices)
+        return replace(self, masses=self.masses[indices], smooth=smooth)
+
+    def breaks(self) -> Array:
+        return self.values if self.smooth is None else np.union1d(self.values, self.smooth.breaks())
+
+    def _atoms_up_to(self, x: Array) -> Array:
+        passed = np.searchsorted(self.values, x, side="right")
+        return np.take_along_axis(self._cumulative, passed, axis=1)
+
+    def _smooth(self, method: str, x: Any) -> Array:
+        if self.smooth is None:
+            return np.zeros((len(self), np.atleast_2d(x).shape[1]))
+        return np.asarray(self.smooth_mass * getattr(self.smooth, method)(x))
+
+    def _cdf(self, x: Array) -> Array:
+        return np.minimum(self._atoms_up_to(x) + self._smooth("cdf", x), 1)
+
+    def _sf(self, x: Array) -> Array:
+        return np.minimum(
+            self._cumulative[:, -1:] - self._atoms_up_to(x) + self._smooth("sf", x), 1
+        )
+
+    def pdf(self, x: Any) -> Array:
+        """The density of the smooth part, whose mass is one minus the point masses."""
+        return self._smooth("pdf", x)
+
+    def logpdf(self, x: Any) -> Array:
+        smooth: Any = self.smooth
+        if smooth is None:
+            return self.pdf(x) - np.inf
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.smooth_mass) + smooth.logpdf(x))
+
+    def _ppf(self, p: Array) -> Array:
+        passed = count_below(self.cdf(self.values), p)
+        next_atom = np.append(self.values, np.inf)[passed]
+        if self.smooth is None:
+            return next_atom
+        rest = (p - np.take_along_axis(self._cumulative, passed, axis=1)) / self.smooth_mass
+        return np.minimum(self.smooth.ppf(rest), next_atom)
+
+    def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
+        if self.smooth is None:
+            return self.values[None], self.masses
+        nodes, weights = self.smooth.quadrature(f)
+        atoms = np.broadcast_to(self.values, (len(nodes), len(self.values)))
+        return np.hstack([atoms, nodes]), np.hstack([self.masses, self.smooth_mass * weights])
+
+    def expect(self, f: Function) -> Array:
+        rest = 0 if self.smooth is None else self.smooth_mass[:, 0] * self.smooth.expect(f)
+        return np.asarray(self.masses @ integration.call(f, self.values) + rest)
+
+    def tail_indices(self) -> Array:
+        return super().tail_indices() if self.smooth is None else self.smooth.tail_indices()
+
+    def _moment(self, order: int, about: Array) -> Array:
+        atoms = np.sum(self.masses * (self.values - about[:, None]) ** order, axis=1)
+        rest = (
+            0 if self.smooth is None else self.smooth_mass[:, 0] * self.smooth.moment(order, about)
+        )
+        return np.asarray(atoms + rest)

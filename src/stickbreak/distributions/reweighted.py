@@ -1,0 +1,68 @@
+"""Draws whose mass has been moved between bins."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import Support
+from stickbreak.distributions.base import Densities, Function
+from stickbreak.distributions.inversion import count_below
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighted(Densities):
+    """The bins between `cuts` get `masses` (draws, cuts + 1), and keep `inner`'s shape within."""
+
+    inner: Densities
+    cuts: Array
+    masses: Array
+
+    def __len__(self) -> int:
+        return len(self.masses)
+
+    @property
+    def support(self) -> Support:
+        return self.inner.support
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, inner=self.inner.take(indices), masses=self.masses[indices])
+
+    @cached_property
+    def _tables(self) -> tuple[Array, Array, Array]:
+        """The old and the new CDF at each bin's start, and the factor on its density."""
+        old = self.inner.cdf(np.concatenate([[-np.inf], self.cuts, [np.inf]]))
+        factors = self.masses / np.maximum(np.diff(old, axis=1), 1e-300)
+        return old[:, :-1], np.cumsum(self.masses, axis=1) - self.masses, factors
+
+    def _at(self, bins: Array) -> list[Array]:
+        return [np.take_along_axis(table, bins, axis=1) for table in self._tables]
+
+    def _cdf(self, x: Array) -> Array:
+        old, new, factor = self._at(np.searchsorted(self.cuts, x))
+        return np.clip(new + factor * (self.inner.cdf(x) - old), 0, 1)
+
+    def _sf(self, x: Array) -> Array:
+        tail = self._tables[2][:, -1:] * self.inner.sf(x)
+        return np.where(x > self.cuts[-1], tail, 1 - self._cdf(x))
+
+    def _logpdf(self, x: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self._at(np.searchsorted(self.cuts, x))[2]) + self.inner.logpdf(x)
+
+    def _ppf(self, p: Array) -> Array:
+        old, new, factor = self._at(count_below(self._tables[1][:, 1:], p))
+        return self.inner.ppf(old + (p - new) / factor)
+
+    def breaks(self) -> Array:
+        return np.union1d(self.cuts, self.inner.breaks())
+
+    def edges(self, f: Function | None = None) -> Array:
+        return np.union1d(self.cuts, self.inner.edges(f))
+
+    def tail_indices(self) -> Array:
+        return self.inner.tail_indices()

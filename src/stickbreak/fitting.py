@@ -1,0 +1,230 @@
+"""The one way in: from a sample to its posterior."""
+
+from __future__ import annotations
+
+import numbers
+import warnings
+import zlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stickbreak import weighting
+from stickbreak.arrays import Array, Seed
+from stickbreak.data import rounding
+from stickbreak.data.atoms import Split, split_atoms
+from stickbreak.data.intake import has_several_columns, observe
+from stickbreak.data.observations import Observations
+from stickbreak.data.rounding import Lattice
+from stickbreak.data.validation import NanPolicy, as_support, check_whole
+from stickbreak.diagnostics import ConvergenceWarning
+from stickbreak.distributions.atoms import WithAtoms
+from stickbreak.distributions.base import Densities
+from stickbreak.estimate import Origin
+from stickbreak.model import Fit, Prior
+from stickbreak.posterior import Posterior
+from stickbreak.sampling import Sampling
+
+MAX_DRAWS = 1_000_000
+MAX_CHAINS = 64
+
+
+def fit(
+    data: Any,
+    prior: Prior | None = None,
+    *,
+    support: tuple[float | None, float | None] | None = None,
+    resolution: Any = "auto",
+    counts: Any = None,
+    weights: Any = None,
+    nan_policy: NanPolicy = "raise",
+    draws: int = 1000,
+    chains: int = 4,
+    progress: bool | None = None,
+    rng: Seed = None,
+) -> Any:
+    """The posterior over the distribution that `data` came from.
+
+    Parameters
+    ----------
+    data : a column of numbers, `Observations`, `scipy.stats.CensoredData`, or a Dask collection.
+        A table of several columns gives a `JointPosterior`.
+    prior : by default `Auto()`.
+    support : known bounds (low, high); None for no bound.
+    resolution : the step to which values were rounded. "auto" finds it from ties, and 0 takes
+        values as exact.
+    counts : how often each row was seen.
+    weights : sampling weights; only their ratios matter.
+    nan_policy : "raise", or "omit" to leave out missing values and say how many.
+    draws : how many distributions to keep, over all chains.
+    chains : how many Markov chains to run, if the prior needs a sampler.
+    progress : whether to show a bar; by default, for a long fit on a terminal.
+    rng : a seed or a `numpy.random.Generator`.
+    """
+    sampling = _sampling(draws, chains, progress, rng)
+    if prior is not None and not isinstance(prior, Prior):
+        hint = f"{prior.__name__}()" if isinstance(prior, type) else "sb.DPMixture()"
+        raise TypeError(f"prior is {prior!r}; pass a prior object, such as {hint}.")
+    if has_several_columns(data):
+        from stickbreak.multivariate import fit_joint
+
+        if support is not None or weights is not None:
+            raise ValueError("support= and weights= need one column, and data has several.")
+        return fit_joint(
+            data,
+            prior,
+            counts=counts,
+            resolution=resolution,
+            nan_policy=nan_policy,
+            sampling=sampling,
+        )
+    observed, rows = observe(data, counts=counts, weights=weights, nan_policy=nan_policy)
+    observed = observed.within(as_support(support))
+    return _fit_column(observed, prior or _default_prior(), resolution, sampling, rows)
+
+
+def update(
+    posterior: Posterior,
+    more: Any,
+    *,
+    rng: Seed,
+    counts: Any = None,
+    nan_policy: NanPolicy = "raise",
+) -> Posterior:
+    if not posterior.prior.conjugate:
+        raise TypeError(
+            f"{type(posterior.prior).__name__} is not conjugate, so its posterior can't be "
+            "updated; fit all the data at once."
+        )
+    new, _ = observe(more, counts=counts, weights=None, nan_policy=nan_policy)
+    data = posterior.data.joined(new).within(posterior.data.support)
+    seed = posterior.origin.key if rng is None else rng
+    sampling = Sampling(np.random.default_rng(seed), len(posterior.draws))
+    return _fit_column(data, posterior.prior, posterior.resolution, sampling, None)
+
+
+def _default_prior() -> Prior:
+    from stickbreak.priors.dp_mixture import DPMixture
+
+    return DPMixture()
+
+
+def _sampling(draws: int, chains: int, progress: bool | None, rng: Seed) -> Sampling:
+    draws = check_whole(draws, "draws", 1, MAX_DRAWS)
+    chains = min(check_whole(chains, "chains", 1, MAX_CHAINS), draws)
+    try:
+        # One number from the caller's generator, which may not be able to spawn others.
+        entropy = np.random.default_rng(rng).integers(2**63)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"rng is {rng!r}; give a whole number from 0 up, or a Generator."
+        ) from None
+    return Sampling(np.random.default_rng(entropy), draws, chains, progress)
+
+
+def _fit_column(
+    data: Observations, prior: Prior, resolution: Any, sampling: Sampling, rows: Array | None
+) -> Posterior:
+    _check(data, prior, resolution)
+    fingerprint = data.lower[:: 1 + len(data.lower) // 1000].tobytes()
+    key = zlib.crc32(fingerprint, int(sampling.rng.integers(2**32)))
+    lattice, split, seen = _interpret(data, prior, resolution)
+    masses = None if split is None else split.draw(sampling.draws, sampling.spawn().rng)
+    if seen is not None:
+        result, seen = _fit_smooth(seen, prior, sampling)
+    else:
+        assert split is not None
+        assert masses is not None
+        result, lattice = Fit(WithAtoms(split.values, masses), prior), None
+    if result.diagnostics is not None and not result.diagnostics.converged:
+        warnings.warn(f"The sampler has {result.diagnostics}.", ConvergenceWarning, stacklevel=3)
+    return Posterior(
+        result,
+        data,
+        Origin(key, sampling.chains),
+        seen=None if seen is data else seen,
+        lattice=lattice,
+        atom_values=None if split is None else split.values,
+        atom_masses=masses,
+        rows=rows if result.mixture or "clusters" in result.parameters else None,
+        resolution=resolution,
+        notes=_notes(data, lattice, split),
+    )
+
+
+def _check(data: Observations, prior: Prior, resolution: Any) -> None:
+    is_step = isinstance(resolution, numbers.Real) and 0 <= float(resolution) < np.inf
+    if not (is_step or (isinstance(resolution, str) and resolution == "auto")):
+        raise ValueError(f'resolution is {resolution!r}; give "auto", 0, or a step such as 0.1.')
+    for end, bound, side in zip(
+        (data.lower, data.upper), data.support, ("left", "right"), strict=True
+    ):
+        if not data.points.any() and (end == bound).all():
+            raise ValueError(
+                f"Every row is {side}-censored, so nothing shows where the values lie; "
+                "a fit needs at least one that was seen."
+            )
+    constant = (data.lower == data.lower[0]).all() and (data.upper == data.upper[0]).all()
+    if constant and prior.has_density:
+        which = "There is only one value," if data.size == 1 else f"All {data.size:,} values equal"
+        raise ValueError(
+            f"{which} {data.values[0]:.12g}, and a density needs some spread; "
+            "use sb.DirichletProcess(), which needs none."
+        )
+
+
+def _interpret(
+    data: Observations, prior: Prior, resolution: Any
+) -> tuple[Lattice | None, Split | None, Observations | None]:
+    """The lattice, the point masses, and the rows that are left for the prior."""
+    if not prior.has_density or (resolution == 0 and not prior.finds_atoms):
+        return None, None, data
+    automatic = resolution == "auto"
+    lattice = rounding.find_lattice(data) if automatic or resolution == 0 else None
+    if not automatic and resolution > 0:
+        lattice = rounding.given_lattice(data, float(resolution))
+    if lattice is not None and resolution != 0:
+        data = rounding.snapped(data, lattice)
+    split = split_atoms(data, lattice, discrete=automatic)
+    smooth = data if split is None else split.smooth
+    if smooth is None or resolution == 0:
+        return None, split, smooth
+    smooth = rounding.untied(smooth) if lattice is None else rounding.unrounded(smooth, lattice)
+    return lattice, split, smooth
+
+
+def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[Fit, Observations]:
+    if data.weights is None or prior.takes_weights:
+        return prior.posterior(data, sampling), data
+    if not prior.has_density:
+        raise ValueError(f"{prior!r} takes no sampling weights; use sb.DirichletProcess().")
+    equivalent = weighting.equivalent_sample(data)
+    result = prior.posterior(equivalent, sampling)
+    assert isinstance(result.draws, Densities)
+    draws = weighting.with_design_variance(result.draws, data)
+    mixture = result.mixture or (result if "clusters" in result.parameters else None)
+    return replace(result, draws=draws, log_evidence=None, mixture=mixture), equivalent
+
+
+def _notes(data: Observations, lattice: Lattice | None, split: Split | None) -> tuple[str, ...]:
+    notes = []
+    if data.omitted:
+        notes.append(f"{data.omitted:,} missing value{'s' * (data.omitted > 1)} left out.")
+    if not data.is_exact:
+        notes.append(f"Data: {data.describe()}.")
+    if np.isfinite(data.support).any():
+        notes.append("All mass lies within {:g} to {:g}.".format(*data.support))
+    if data.weights is not None:
+        notes.append("Weights are sampling weights: intervals reflect the design-based variance.")
+    if lattice is not None:
+        notes.append(f"Values are taken as rounded to the nearest {lattice}.")
+    if split is not None and split.smooth is None:
+        notes.append(f"With only {len(split.values)} distinct values, the answer is discrete.")
+    elif split is not None:
+        many = len(split.values) > 1
+        subject = f"{len(split.values):,} values repeat" if many else "One value repeats"
+        notes.append(
+            f"{subject} far more than nearby values explain: kept as point mass{'es' * many}."
+        )
+    return tuple(notes)

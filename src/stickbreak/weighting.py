@@ -1,0 +1,77 @@
+"""Sampling weights for any density prior: fit a matching unweighted sample, then a sandwich."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.data.atoms import whole_counts
+from stickbreak.data.observations import Observations
+from stickbreak.data.rounding import untied
+from stickbreak.distributions.base import Densities
+from stickbreak.distributions.reweighted import Reweighted
+
+BINS = 24
+
+
+def _shares(data: Observations) -> tuple[Array, Array]:
+    """Each row's sums of weights and of their squares, scaled to total Kish's effective size."""
+    assert data.weights is not None
+    assert data.squared_weights is not None
+    unit = data.weights.sum() / data.squared_weights.sum()
+    return data.weights * unit, data.squared_weights * unit**2
+
+
+def equivalent_sample(data: Observations) -> Observations:
+    """Unweighted rows with the weighted sample's distribution. Heavy rows don't become spikes."""
+    unweighted = replace(data, weights=None, squared_weights=None)
+    shares = _shares(data)[0]
+    if shares.sum() < 3:
+        raise ValueError(
+            f"The weights leave an effective size of {shares.sum():.1f}, too few for a density; "
+            "use sb.DirichletProcess(), or trim the largest weights."
+        )
+    return untied(replace(unweighted, counts=whole_counts(shares)).merged())
+
+
+def with_design_variance(draws: Densities, data: Observations) -> Densities:
+    """Rescale the draws' deviations so that their variance is the design-based one.
+
+    Let C be the posterior covariance of the log masses of a few bins, and s a row's score for
+    them. A row counted c times moves the posterior mean by c·C·s. The fit took the variance of
+    that to be Σ c·(Cs)(Cs)ᵀ, and it is Σ c²·(Cs)(Cs)ᵀ; the rest of C, from the prior, stands.
+    """
+    shares, squares = _shares(data)
+    bins = int(np.clip(min(shares.sum(), len(draws)) / 8, 2, BINS))
+    levels = np.sin(np.linspace(0, np.pi / 2, bins + 1)[1:-1]) ** 2
+    cuts = np.unique(np.median(draws.spread(64).ppf(0.02 + 0.96 * levels), axis=0))
+    masses = draws.mass(np.append(-np.inf, cuts), np.append(cuts, np.inf))
+    if len(draws) < 8:
+        return draws
+    # Square roots, unlike logs, stay tame in a bin that some draws leave nearly empty.
+    root = np.sqrt(masses).mean(axis=0)
+    deviations = 2 * (np.sqrt(masses) / root - 1)
+    scores, group = _scores(data, cuts, root**2)
+    missing = (scores.T * np.bincount(group, squares - shares)) @ scores
+
+    variances, axes = np.linalg.eigh(np.cov(deviations.T))
+    kept = variances > 1e-10 * variances[-1]
+    factor = axes[:, kept] * np.sqrt(variances[kept])
+    gains, turn = np.linalg.eigh(np.eye(kept.sum()) + factor.T @ missing @ factor)
+    stretch = (turn * np.sqrt(np.maximum(gains, np.min(squares / shares)))) @ turn.T
+    moved = (deviations @ (factor / variances[kept])) @ stretch @ factor.T
+    new = np.where(masses > 1e-12, (root * np.maximum(1 + moved / 2, 0.05)) ** 2, masses)
+    return Reweighted(draws, cuts, new / new.sum(axis=1, keepdims=True))
+
+
+def _scores(data: Observations, cuts: Array, masses: Array) -> tuple[Array, Array]:
+    """The score for the bins' log masses of each kind of row, and each row's kind."""
+    entry = np.full(len(data.counts), -np.inf) if data.entry is None else data.entry
+    size = len(masses)
+    ends = [np.searchsorted(cuts, end) for end in (data.lower, data.upper, entry)]
+    kinds, group = np.unique(np.ravel_multi_index(ends, (size,) * 3), return_inverse=True)
+    first, last, entered = (k[:, None] for k in np.unravel_index(kinds, (size,) * 3))
+    number = np.arange(size)
+    inside, possible = masses * ((number >= first) & (number <= last)), masses * (number >= entered)
+    scores = inside / inside.sum(axis=1)[:, None] - possible / possible.sum(axis=1)[:, None]
+    return scores, group
