@@ -1,0 +1,161 @@
+"""Batches of finite mixtures."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.distributions import inversion
+from stickbreak.distributions.base import CHUNK_VALUES, Densities
+
+FAINT = 1e-250  # a density below this is worked out again on the log scale
+
+
+def normal_curve(curve: str, t: Array, mean: Array, sd: Array) -> Array:
+    """A normal's "logpdf", "cdf" or "sf"."""
+    z = (t - mean) / sd
+    if curve == "logpdf":
+        return np.asarray(-(z**2) / 2 - np.log(sd * math.sqrt(2 * math.pi)))
+    return np.asarray(special.ndtr(z if curve == "cdf" else -z))
+
+
+class Family(Protocol):
+    """Distributions on the line with a location and a scale. All arguments broadcast."""
+
+    def logpdf(self, t: Array, location: Array, scale: Array) -> Array: ...
+
+    def cdf(self, t: Array, location: Array, scale: Array) -> Array: ...
+
+    def sf(self, t: Array, location: Array, scale: Array) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Densities):
+    """Arrays of shape (draws, components). Where a weight is zero, the rest is never read."""
+
+    weights: Array
+    means: Array
+    sds: Array
+
+    def __post_init__(self) -> None:
+        for name in ("weights", "means", "sds"):
+            object.__setattr__(self, name, np.array(getattr(self, name), float, order="C", ndmin=2))
+        shapes = {self.weights.shape, self.means.shape, self.sds.shape}
+        if len(shapes) > 1:
+            raise ValueError(f"weights, means and sds have the shapes {shapes}; give them one.")
+        self.sds[self.weights == 0] = 1.0
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def support(self) -> Support:
+        return WHOLE_LINE
+
+    def take(self, indices: Integers) -> Self:
+        rows = {name: getattr(self, name)[indices] for name in ("weights", "means", "sds")}
+        return replace(self, **rows)
+
+    def _component(self, curve: str, t: Array, location: Array, scale: Array) -> Array:
+        """The components' "logpdf", "cdf" or "sf"."""
+        raise NotImplementedError
+
+    def log_shares(self, lower: Array, upper: Array) -> Array:
+        """log(weight × likelihood) of each row under each component: (draws, rows, components).
+
+        The likelihood is the density where lower == upper, and otherwise the interval's mass.
+        """
+        means, sds, exact = self.means[:, None], self.sds[:, None], lower == upper
+        logs = np.empty((len(self), len(lower), self.weights.shape[1]))
+        low, high = lower[~exact, None], upper[~exact, None]
+        with np.errstate(divide="ignore", over="ignore"):
+            logs[:, exact] = self._component("logpdf", lower[exact, None], means, sds)
+            below, above = (
+                abs(self._component(c, high, means, sds) - self._component(c, low, means, sds))
+                for c in ("cdf", "sf")
+            )
+            logs[:, ~exact] = np.log(np.where(low > means, above, below))
+            return np.asarray(logs + np.log(self.weights[:, None]))
+
+    def _sum(self, curve: str, x: Array) -> Array:
+        total = np.zeros((len(self), x.shape[1]))
+        for k, weights in enumerate(self.weights.T):
+            used = np.flatnonzero(weights)
+            arguments = (
+                x[used] if len(x) > 1 else x,
+                self.means[used, k, None],
+                self.sds[used, k, None],
+            )
+            with np.errstate(over="ignore", divide="ignore"):
+                values = self._component(curve, *arguments)
+            total[used] += weights[used, None] * (np.exp(values) if curve == "logpdf" else values)
+        return total
+
+    def _cdf(self, x: Array) -> Array:
+        return np.minimum(self._sum("cdf", x), 1)
+
+    def _sf(self, x: Array) -> Array:
+        return np.minimum(self._sum("sf", x), 1)
+
+    def _pdf(self, x: Array) -> Array:
+        return self._sum("logpdf", x)
+
+    def _logpdf(self, x: Array) -> Array:
+        density = self._pdf(x)
+        faint = np.flatnonzero(density < FAINT)
+        with np.errstate(divide="ignore", over="ignore"):
+            logs = np.log(density)
+            for chunk in np.array_split(
+                faint, 1 + len(faint) * len(self.weights.T) // CHUNK_VALUES
+            ):
+                draw, point = np.divmod(chunk, x.shape[1])
+                t = x[draw % len(x), point, None]
+                terms = self._component("logpdf", t, self.means[draw], self.sds[draw])
+                logs[draw, point] = np.logaddexp.reduce(terms + np.log(self.weights[draw]), axis=1)
+        return logs
+
+    def _ppf(self, p: Array) -> Array:
+        few = self.spread(4)
+        steps = np.array([-6, -3, -1.5, -0.5, 0.5, 1.5, 3, 6])[:, None]
+        marks = np.sort(few.means[few.weights > 0] + steps * few.sds[few.weights > 0], axis=None)
+        grid = np.unique(marks[np.linspace(0, len(marks) - 1, 32).astype(int)])
+        return inversion.newton(self.cdf, self.pdf, p, grid, self.support)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixture(Mixture):
+    """Σ weights·N(means, sds²)."""
+
+    def _component(self, curve: str, t: Array, location: Array, scale: Array) -> Array:
+        return normal_curve(curve, t, location, scale)
+
+    def _sum(self, curve: str, x: Array) -> Array:
+        from stickbreak.samplers.mixture.normal_sums import add_normals
+
+        total = np.zeros((len(self), x.shape[1]))
+        side = {"logpdf": 0.0, "cdf": 1.0, "sf": -1.0}[curve]
+        add_normals(self.weights, self.means, self.sds, x, side, total)
+        return total
+
+    def _moment(self, order: int, about: Array) -> Array:
+        gaps = self.means - about[:, None]
+        previous, moments = np.zeros_like(gaps), np.ones_like(gaps)
+        for k in range(order):
+            previous, moments = moments, gaps * moments + k * self.sds**2 * previous
+        return np.asarray(np.sum(self.weights * moments, axis=1, where=self.weights > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMixture(Mixture):
+    """A mixture from any family. Here `means` and `sds` are its locations and scales."""
+
+    family: Family
+
+    def _component(self, curve: str, t: Array, location: Array, scale: Array) -> Array:
+        return np.asarray(getattr(self.family, curve)(t, location, scale))

@@ -1,0 +1,47 @@
+"""Draws conditioned on lying within bounds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import Support
+from stickbreak.distributions.base import Densities
+
+
+@dataclass(frozen=True, eq=False)
+class Truncated(Densities):
+    inner: Densities
+    bounds: Support
+
+    def __len__(self) -> int:
+        return len(self.inner)
+
+    @property
+    def support(self) -> Support:
+        return self.bounds
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, inner=self.inner.take(indices))
+
+    @cached_property
+    def _kept(self) -> Array:
+        return self.inner.mass(np.array(self.bounds[:1]), np.array(self.bounds[1:]))
+
+    def _cdf(self, x: Array) -> Array:
+        return np.clip((self.inner.cdf(x) - self.inner.cdf(self.bounds[0])) / self._kept, 0, 1)
+
+    def _sf(self, x: Array) -> Array:
+        return np.clip((self.inner.sf(x) - self.inner.sf(self.bounds[1])) / self._kept, 0, 1)
+
+    def _logpdf(self, x: Array) -> Array:
+        return np.asarray(self.inner.logpdf(x) - np.log(self._kept))
+
+    def _ppf(self, p: Array) -> Array:
+        return np.clip(
+            self.inner.ppf(self.inner.cdf(self.bounds[0]) + p * self._kept), *self.bounds
+        )

@@ -1,0 +1,24 @@
+"""The kernels and bases of `DPMixture`."""
+
+from stickbreak.priors.mixture.bases import BoundedBase, NormalInverseGamma
+from stickbreak.priors.mixture.kernels import (
+    Beta,
+    Gamma,
+    Kernel,
+    Lognormal,
+    Normal,
+    Poisson,
+    Weibull,
+)
+
+__all__ = [
+    "Beta",
+    "BoundedBase",
+    "Gamma",
+    "Kernel",
+    "Lognormal",
+    "Normal",
+    "NormalInverseGamma",
+    "Poisson",
+    "Weibull",
+]

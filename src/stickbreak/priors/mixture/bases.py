@@ -1,0 +1,222 @@
+"""Base distributions: where a mixture's components lie and how wide they are."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array
+from stickbreak.data.observations import Observations
+from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.warps import Affine
+from stickbreak.model import Prior
+from stickbreak.priors.learnable import at_scores, check_learnable
+from stickbreak.samplers.scores import SCORES
+
+
+class Extent(NamedTuple):
+    """Where the data lie: a robust centre and spread, and their range with a margin."""
+
+    centre: float
+    unit: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, data: Observations, fallback_unit: float) -> Extent:
+        ends = np.concatenate([data.lower, data.upper])
+        ends = ends[np.isfinite(ends)]
+        low, high = float(ends.min()), float(ends.max())
+        first, centre, last = map(float, data.quantile([0.1001, 0.5001, 0.9001]))
+        unit = (last - first) / 2.5 or (high - low) / 4 or fallback_unit
+        if unit == 0:
+            raise ValueError(
+                "Every value is the same, so the data give a density no scale; use "
+                "DirichletProcess, or say how they were rounded with resolution=."
+            )
+        # Small samples fall short of the population's range, and censored ones end early.
+        margin = max(high - low, unit) * (0.2 + 3 / data.size)
+        below, above = (
+            margin + (high - low) * math.sqrt(4 * data.counts[np.isinf(side)].sum() / data.size)
+            for side in (data.lower, data.upper)
+        )
+        return cls(centre, unit, low - below, high + above)
+
+
+def tabulated(value: Any) -> Array:
+    """A hyperprior's quantiles at the sampler's normal scores; a number (1 if unused) at each."""
+    if is_scipy(value) and Fixed(value).support[0] < 0:
+        return np.asarray(Fixed(value).ppf(special.ndtr(SCORES))[0])
+    return at_scores(1.0 if value is None else value, SCORES)
+
+
+@dataclass(frozen=True, repr=False)
+class Base(ABC):
+    """Methods take the `learnable` fields' values as an array of shape (fields, m)."""
+
+    learnable: ClassVar[tuple[str, ...]]
+    of_scales: ClassVar[tuple[str, ...]]  # the fields that a kernel with a fixed scale doesn't use
+    __repr__ = Prior.__repr__  # type: ignore[assignment]
+
+    @property
+    @abstractmethod
+    def fallback_unit(self) -> float:
+        """A scale for data that have none, or 0."""
+
+    @abstractmethod
+    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
+        """Draws of a scale that all components share."""
+
+    @abstractmethod
+    def draw(self, values: Array, scales: Array | None, rng: np.random.Generator) -> Array:
+        """Locations and scales, (2, m). `scales` are given if the components share one."""
+
+    def axis(self, extent: Extent) -> Affine:
+        """The map to the axis on which the sampler works."""
+        return Affine(extent.centre, extent.unit)
+
+    def standardised(self, values: Array, axis: Affine) -> Array:
+        return values
+
+    def in_units(self, values: Array, axis: Affine) -> Array:
+        return self.standardised(values, Affine(-axis.centre / axis.scale, 1 / axis.scale))
+
+    def missing(self, fixed_scale: float | None) -> list[str]:
+        unused = () if fixed_scale is None else self.of_scales
+        names = (field.name for field in fields(self) if field.name not in unused)
+        return [name for name in names if getattr(self, name) is None]
+
+    def resolved(self, extent: Extent, fixed_scale: float | None) -> Self:
+        defaults = self._defaults(extent, fixed_scale)
+        return replace(self, **{name: defaults[name] for name in self.missing(fixed_scale)})
+
+
+@dataclass(frozen=True, repr=False)
+class NormalInverseGamma(Base):
+    """scale² ~ InverseGamma(shape, rate), and location | scale ~ N(mean, scale²/kappa).
+
+    Each argument is a number, a SciPy distribution (its hyperprior), or left out to be learnt.
+    """
+
+    mean: Any = None
+    kappa: Any = None
+    shape: Any = None
+    rate: Any = None
+
+    learnable = ("mean", "kappa", "shape", "rate")
+    of_scales = ("shape", "rate")
+
+    def __post_init__(self) -> None:
+        if not (is_scipy(self.mean) and not Fixed(self.mean).is_discrete):
+            _check_finite(self.mean, "mean")
+        for name in self.learnable[1:]:
+            check_learnable(getattr(self, name), name)
+
+    @property
+    def fallback_unit(self) -> float:
+        return 0.0 if self.rate is None else math.sqrt(np.median(tabulated(self.rate)))
+
+    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Any]:
+        from scipy import stats
+
+        kappa = 0.2 if fixed_scale is None else (fixed_scale / extent.unit) ** 2
+        return {
+            "mean": stats.norm(extent.centre, extent.unit),
+            "kappa": stats.lognorm(1.5, scale=kappa),
+            "shape": stats.lognorm(0.7, loc=1.1, scale=0.7),  # above 1, so variances are finite
+            "rate": stats.lognorm(2, scale=0.3 * extent.unit**2),
+        }
+
+    def standardised(self, values: Array, axis: Affine) -> Array:
+        mean, kappa, shape, rate = values
+        return np.array([axis.forward(mean), kappa, shape, rate / axis.scale**2])
+
+    def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
+        _, _, shape, rate = values
+        return np.asarray(np.sqrt(rate) / np.sqrt(np.maximum(rng.standard_gamma(shape), 1e-100)))
+
+    def draw(self, values: Array, scales: Array | None, rng: np.random.Generator) -> Array:
+        mean, kappa, _, _ = values
+        scales = self.common_scales(values, rng) if scales is None else scales
+        return np.array([rng.normal(mean, scales / np.sqrt(kappa)), scales])
+
+
+@dataclass(frozen=True, repr=False)
+class BoundedBase(Base):
+    """Components that stay between `low` and `high`, and may be narrow anywhere. The default.
+
+    With s(μ) = √(unit² + (μ − centre)²), a location μ has a density ∝ 1/s(μ): flat in the bulk, and
+    even over orders of magnitude beyond. Then log scale ~ N(log(width·s(μ)), variety²), cut off
+    where μ ± 2·scale would pass a bound. `width` and `variety` can be learnt.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    centre: float | None = None
+    unit: float | None = None
+    width: Any = None
+    variety: Any = None
+
+    learnable = of_scales = ("width", "variety")
+
+    def __post_init__(self) -> None:
+        for name in ("low", "high", "centre", "unit"):
+            _check_finite(getattr(self, name), name)
+        for name in ("unit", *self.learnable):
+            check_learnable(getattr(self, name), name)
+        given = [value for value in (self.low, self.centre, self.high) if value is not None]
+        if np.any(np.diff(given) <= 0):
+            raise ValueError(
+                f"low, centre and high are {self.low}, {self.centre} and {self.high}; "
+                "each must be below the next."
+            )
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(*np.array([self.centre, self.unit, self.low, self.high], float).tolist())
+
+    @property
+    def fallback_unit(self) -> float:
+        return self.unit or 0.0
+
+    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Any]:
+        from scipy import stats
+
+        width, variety = stats.lognorm(1, scale=0.4), stats.uniform(0.4, 1.6)
+        return {**extent._asdict(), "width": width, "variety": variety}
+
+    def axis(self, extent: Extent) -> Affine:
+        return super().axis(self.extent)
+
+    def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
+        return self._scales(values, np.full(values.shape[1], self.centre), rng)
+
+    def draw(self, values: Array, scales: Array | None, rng: np.random.Generator) -> Array:
+        centre, unit, low, high = self.extent
+        ends = np.arcsinh([(low - centre) / unit, (high - centre) / unit])
+        locations = centre + unit * np.sinh(rng.uniform(ends[0], ends[1], values.shape[1]))
+        scales = self._scales(values, locations, rng) if scales is None else scales
+        return np.array([locations, scales])
+
+    def _scales(self, values: Array, locations: Array, rng: np.random.Generator) -> Array:
+        centre, unit, low, high = self.extent
+        width, variety = values
+        typical = width * np.hypot(unit, locations - centre)
+        limit = np.log(np.minimum(locations - low, high - locations) / (2 * typical)) / variety
+        scores = special.ndtri_exp(special.log_ndtr(limit) - rng.standard_exponential(len(limit)))
+        return np.asarray(typical * np.exp(variety * scores))
+
+
+def _check_finite(value: Any, name: str) -> None:
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if value is not None and not (real and math.isfinite(value)):
+        raise ValueError(f"{name} is {describe(value)}; give a finite number, or leave it out.")

@@ -1,0 +1,217 @@
+"""The shapes that a mixture's components can have."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, Support, as_support
+from stickbreak.distributions.base import Distributions
+from stickbreak.distributions.fixed import is_scipy
+from stickbreak.distributions.mixture import KernelMixture, Mixture, NormalMixture, normal_curve
+from stickbreak.distributions.poisson import PoissonMixture, poisson_cdf, poisson_logpmf, poisson_sf
+from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warps import Log, Warp, to_line
+from stickbreak.priors.learnable import check_learnable
+
+POSITIVE: Support = (0.0, math.inf)
+
+
+@dataclass(frozen=True)
+class Kernel(ABC):
+    """A family of distributions of t, with a location and a scale.
+
+    t is the value x itself if `support` is the whole line, log x if it is (0, ∞), and logit x if it
+    is (0, 1). The methods take arrays that broadcast. Any parameters give correct answers; chains
+    mix best if the location is near the mean of t and the scale near its standard deviation.
+
+    `scale` is "own" (each component has one), "common" (all share one), or a fixed number.
+    """
+
+    scale: str | float = "own"
+    support: ClassVar[Support] = WHOLE_LINE
+
+    def __post_init__(self) -> None:
+        if self.scale in ("own", "common"):
+            return
+        if self.scale is None or isinstance(self.scale, str) or is_scipy(self.scale):
+            raise ValueError(f'scale is {self.scale!r}; give "own", "common" or a positive number.')
+        check_learnable(self.scale, "scale")
+
+    @abstractmethod
+    def logpdf(self, t: Array, location: Array, scale: Array) -> Array: ...
+
+    @abstractmethod
+    def cdf(self, t: Array, location: Array, scale: Array) -> Array: ...
+
+    def sf(self, t: Array, location: Array, scale: Array) -> Array:
+        """Override this to keep the digits of chances below 1e-12."""
+        return 1 - self.cdf(t, location, scale)
+
+    def mixture(self, weights: Array, locations: Array, scales: Array) -> Mixture:
+        return KernelMixture(weights, locations, scales, self)
+
+    @property
+    def fixed_scale(self) -> float | None:
+        return None if isinstance(self.scale, str) else float(self.scale)
+
+    def to_line(self, data: Observations) -> Observations:
+        """The data as values of t."""
+        bounds = self._bounds(data.support)
+        return data if bounds == WHOLE_LINE else data.within(bounds).warped(self._warp(bounds))
+
+    def from_line(self, mixture: Mixture, support: Support) -> Distributions:
+        """Draws of the law of t as draws of the law of x."""
+        bounds = self._bounds(support)
+        return mixture if bounds == WHOLE_LINE else Warped(mixture, self._warp(bounds))
+
+    def _bounds(self, support: Support) -> Support:
+        """The data's bounds, and the kernel's where the data have none."""
+        return as_support(np.where(np.isfinite(support), support, self.support).tolist())
+
+    def _warp(self, bounds: Support) -> Warp:
+        return to_line(bounds, 0.0, 1.0) if self.support == WHOLE_LINE else Log(*bounds)
+
+
+@dataclass(frozen=True)
+class Normal(Kernel):
+    """N(location, scale²)."""
+
+    def logpdf(self, t: Array, location: Array, scale: Array) -> Array:
+        return normal_curve("logpdf", t, location, scale)
+
+    def cdf(self, t: Array, location: Array, scale: Array) -> Array:
+        return normal_curve("cdf", t, location, scale)
+
+    def mixture(self, weights: Array, locations: Array, scales: Array) -> Mixture:
+        return NormalMixture(weights, locations, scales)
+
+
+@dataclass(frozen=True)
+class Lognormal(Normal):
+    """log x is N(location, scale²)."""
+
+    support = POSITIVE
+
+
+@dataclass(frozen=True)
+class Gamma(Kernel):
+    """x is gamma with mean exp(location) and shape 1/scale²."""
+
+    support = POSITIVE
+
+    def logpdf(self, t: Array, location: Array, scale: Array) -> Array:
+        shape, gap = scale**-2, t - location
+        peak = shape * np.log(shape) - shape - special.gammaln(shape)
+        return np.asarray(peak + shape * (gap - np.expm1(gap)))
+
+    def cdf(self, t: Array, location: Array, scale: Array) -> Array:
+        return np.asarray(special.gammainc(scale**-2, np.exp(t - location) / scale**2))
+
+    def sf(self, t: Array, location: Array, scale: Array) -> Array:
+        return np.asarray(special.gammaincc(scale**-2, np.exp(t - location) / scale**2))
+
+
+@dataclass(frozen=True)
+class Weibull(Kernel):
+    """x is Weibull, and log x has mean `location` and standard deviation `scale`."""
+
+    support = POSITIVE
+
+    def _log_hazard(self, t: Array, location: Array, scale: Array) -> Array:
+        return np.minimum((t - location) * (math.pi / math.sqrt(6) / scale) - np.euler_gamma, 700)
+
+    def logpdf(self, t: Array, location: Array, scale: Array) -> Array:
+        z = self._log_hazard(t, location, scale)
+        return np.asarray(z - np.exp(z) + np.log(math.pi / math.sqrt(6) / scale))
+
+    def cdf(self, t: Array, location: Array, scale: Array) -> Array:
+        return -np.expm1(-np.exp(self._log_hazard(t, location, scale)))
+
+    def sf(self, t: Array, location: Array, scale: Array) -> Array:
+        return np.exp(-np.exp(self._log_hazard(t, location, scale)))
+
+
+@dataclass(frozen=True)
+class Beta(Kernel):
+    """x is Beta(a, b), with mean expit(location) and 1/a + 1/b = scale²."""
+
+    support = (0.0, 1.0)
+
+    def _shapes(self, location: Array, scale: Array) -> tuple[Array, Array]:
+        return (1 + np.exp(location)) / scale**2, (1 + np.exp(-location)) / scale**2
+
+    def logpdf(self, t: Array, location: Array, scale: Array) -> Array:
+        a, b = self._shapes(location, scale)
+        logs = a * special.log_expit(t) + b * special.log_expit(-t)
+        return np.asarray(logs - special.betaln(a, b))
+
+    def cdf(self, t: Array, location: Array, scale: Array) -> Array:
+        a, b = self._shapes(location, scale)
+        flip = t > 0  # expit(t) would lose its distance from 1
+        tail = special.betainc(np.where(flip, b, a), np.where(flip, a, b), special.expit(-abs(t)))
+        return np.where(flip, 1 - tail, tail)
+
+    def sf(self, t: Array, location: Array, scale: Array) -> Array:
+        return self.cdf(-t, -location, scale)
+
+
+@dataclass(frozen=True)
+class Poisson(Kernel):
+    """x is Poisson with rate location²/4. Then t = 2√(x + ½) has a scale near 1 at any rate."""
+
+    scale: float = field(default=1.0, init=False, repr=False)
+    support = POSITIVE
+
+    def logpdf(self, t: Array, location: Array, scale: Array) -> Array:
+        return poisson_logpmf(np.floor(t**2 / 4), location**2 / 4)
+
+    def cdf(self, t: Array, location: Array, scale: Array) -> Array:
+        return poisson_cdf(t * abs(t) / 4 - 0.75, location**2 / 4)
+
+    def sf(self, t: Array, location: Array, scale: Array) -> Array:
+        return poisson_sf(t * abs(t) / 4 - 0.75, location**2 / 4)
+
+    def forward(self, x: Array) -> Array:
+        """The t that parts the whole numbers up to x from those above it."""
+        return np.asarray(2 * np.sqrt(np.maximum(np.floor(x) + 1, 0)))
+
+    def to_line(self, data: Observations) -> Observations:
+        if data.support[0] > 0 or data.support[1] < math.inf:
+            raise ValueError(
+                f"support is {data.support}, but the Poisson kernel has mass on every whole "
+                "number; leave the support out."
+            )
+        bad = (data.upper < 0) | (data.points & (data.upper != np.floor(data.upper)))
+        if bad.any():
+            raise ValueError(
+                f"data has {data.upper[bad][0]:.12g}; the Poisson kernel needs whole numbers from "
+                "0 up, so choose another kernel."
+            )
+        rows = replace(data, lower=data.lower - data.points).warped(self)
+        if rows.points.any():
+            raise ValueError(
+                "An interval holds no whole number; widen it, or choose another kernel."
+            )
+        return replace(rows, support=WHOLE_LINE)
+
+    def from_line(self, mixture: Mixture, support: Support) -> Distributions:
+        return PoissonMixture(mixture.weights, mixture.means**2 / 4)
+
+
+NAMED = {
+    "normal": Normal(),
+    "common-scale": Normal(scale="common"),
+    "lognormal": Lognormal(),
+    "gamma": Gamma(),
+    "weibull": Weibull(),
+    "beta": Beta(),
+    "poisson": Poisson(),
+}

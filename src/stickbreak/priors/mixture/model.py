@@ -1,0 +1,134 @@
+"""A mixture with nothing left out, on the kernel's axis: its posterior and its prior draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.data import cells
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE
+from stickbreak.diagnostics import Diagnostics
+from stickbreak.distributions.fixed import is_scipy
+from stickbreak.distributions.mixture import Mixture
+from stickbreak.distributions.truncated import Truncated
+from stickbreak.distributions.warps import Affine
+from stickbreak.priors.mixture.bases import Base, BoundedBase, tabulated
+from stickbreak.priors.mixture.kernels import Kernel, Normal
+from stickbreak.priors.mixture.likelihood import Tabulator, lay_out
+from stickbreak.priors.mixture.sticks import break_remainder
+from stickbreak.samplers.mixture import state
+from stickbreak.samplers.scores import SCORES
+from stickbreak.sampling import Sampling, Trace, run_chains
+
+DECILES = np.linspace(0.1001, 0.9001, 9)  # off the round shares, where ranks tie
+POSTERIOR_STICKS, PRIOR_STICKS = 50, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    concentration: Any
+    discount: Any
+    base: Base
+    kernel: Kernel
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        """In the sampler's order."""
+        own = {name: getattr(self.base, name) for name in self.base.learnable}
+        return {"concentration": self.concentration, "discount": self.discount, **own}
+
+    def posterior(
+        self, data: Observations, axis: Affine, sampling: Sampling
+    ) -> tuple[Mixture, dict[str, Array], Diagnostics]:
+        """Draws, which are still to be cut to `data.support`, and the learnt parameters."""
+        from stickbreak.samplers.mixture.chain import MixtureChain
+
+        target, probes = self.target(data, axis), data.quantile(DECILES)
+
+        def occupied(trace: Trace) -> Mixture:
+            total = trace["weights"].sum(axis=1) + np.exp(trace["log_remainder"])
+            shapes = axis.inverse(trace["locations"]), axis.scale * trace["scales"]
+            return self.kernel.mixture(trace["weights"] / total[:, None], *shapes)
+
+        def monitor(trace: Trace) -> Array:
+            draws = occupied(trace)
+            return (draws if data.support == WHOLE_LINE else Truncated(draws, data.support)).pdf(
+                probes
+            )
+
+        trace, verdict = run_chains(
+            lambda rng: MixtureChain(target, rng),
+            monitor,
+            sampling,
+            warmup=100,
+            thin=2,
+            sweeps_per_call=500 if target.tabulator is None else 50,
+        )
+        values = trace["hyper"].T
+        values[state.BASE :] = self.base.in_units(values[state.BASE :], axis)
+        seen, tolerance = occupied(trace), 0.01 / (data.size + 100)
+        named = zip(self.hyperparameters.items(), values, strict=True)
+        parameters = {name: draws for (name, given), draws in named if is_scipy(given)}
+        if self.kernel.scale == "common":
+            parameters["scale"] = seen.sds[:, 0]
+        parameters["clusters"] = np.count_nonzero(seen.weights, axis=1)
+        draws = self._complete(
+            seen, seen.sds[:, 0], values, tolerance, POSTERIOR_STICKS, sampling.rng
+        )
+        return draws, parameters, verdict
+
+    def target(self, data: Observations, axis: Affine) -> state.Target:
+        reduced = cells.reduce(data, cell_limit(data.size))
+        rows = lay_out(reduced, data.support, axis)
+        quantiles = np.array([tabulated(value) for value in self.hyperparameters.values()])
+        quantiles[state.BASE :] = self.base.standardised(quantiles[state.BASE :], axis)
+        bounds = None
+        if isinstance(self.base, BoundedBase):
+            bounds = axis.forward(np.array([self.base.low, self.base.high]))
+        fixed = self.kernel.fixed_scale
+        return state.Target(
+            rows,
+            quantiles,
+            bounds,
+            {"own": state.OWN_SCALES, "common": state.LEARNT_SCALE}.get(
+                str(self.kernel.scale), state.FIXED_SCALE
+            ),
+            None if fixed is None else fixed / axis.scale,
+            None if isinstance(self.kernel, Normal) else Tabulator(self.kernel, rows, axis),
+        )
+
+    def draw(self, size: int, rng: np.random.Generator) -> Mixture:
+        tables = map(tabulated, self.hyperparameters.values())
+        values = np.array([np.interp(rng.standard_normal(size), SCORES, t) for t in tables])
+        scales = self.base.common_scales(values[state.BASE :], rng)
+        scales[:] = self.kernel.fixed_scale or scales
+        nothing = self.kernel.mixture(*np.empty((3, size, 0)))
+        return self._complete(nothing, scales, values, 1e-5, PRIOR_STICKS, rng)
+
+    def _complete(
+        self,
+        seen: Mixture,
+        common_scales: Array,
+        values: Array,
+        tolerance: float,
+        most: int,
+        rng: np.random.Generator,
+    ) -> Mixture:
+        """Add the unoccupied components: a Pitman–Yor process with concentration α + K·d."""
+        discount = values[state.DISCOUNT]
+        concentration = values[state.CONCENTRATION] + np.count_nonzero(seen.weights, 1) * discount
+        left = np.maximum(1 - seen.weights.sum(axis=1), 0)
+        sticks = break_remainder(left, concentration, discount, tolerance, most, rng)
+        draw, atoms = np.nonzero(sticks)[0], np.zeros((2, *sticks.shape))
+        scales = None if self.kernel.scale == "own" else common_scales[draw]
+        atoms[:, sticks > 0] = self.base.draw(values[state.BASE :, draw], scales, rng)
+        pairs = zip((seen.weights, seen.means, seen.sds), (sticks, *atoms), strict=True)
+        return self.kernel.mixture(*map(np.hstack, pairs))
+
+
+def cell_limit(size: int) -> int:
+    return cells.cell_limit(size)

@@ -1,0 +1,147 @@
+"""One chain of the mixture sampler: its start, its memory and its schedule of steps."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.samplers.mixture import state as layout
+from stickbreak.samplers.mixture import sweep as steps
+from stickbreak.samplers.mixture.newton import Algebra
+
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_double, ctypes.c_double, ctypes.c_int64)
+
+FIRST_CAPACITY = 64
+MAX_COMPONENTS = 1024
+
+
+class MixtureChain:
+    def __init__(self, target: layout.Target, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.failure: BaseException | None = None
+        self.callback = _CALLBACK(self._tabulate)
+        rows, coordinates = target.rows, 3 * layout.NEWTON_LIMIT + 1
+
+        self.state = np.zeros(1, layout.STATE)[0]
+        self.state.exact, self.state.seen, self.state.observed = rows.exact, rows.seen, rows.size
+        self.state.scales, self.state.damping = target.scales, 3.0
+        if target.bounds is not None:
+            self.state.bounded, (self.state.low, self.state.high) = True, target.bounds
+            self.state.span = np.ptp(np.arcsinh(target.bounds))
+        if target.tabulator is not None:
+            self.state.callback = ctypes.cast(self.callback, ctypes.c_void_p).value
+
+        self.hyper = np.zeros(len(target.quantiles), layout.HYPER)
+        self.hyper["value"] = target.quantiles[:, target.quantiles.shape[1] // 2]
+        self.learnt = np.flatnonzero(np.ptp(target.quantiles, axis=1))
+        self.lines = np.zeros((layout.LINES, max(len(rows.points), len(rows.counts))))
+        self.lines[layout.COUNTS, : len(rows.counts)] = rows.counts
+        self.algebra = Algebra(
+            np.empty((coordinates, len(rows.counts))),
+            np.empty((coordinates, coordinates)),
+            np.empty(coordinates),
+            np.empty(coordinates),
+        )
+        self._allocate(self._first_atoms(), FIRST_CAPACITY)
+        self.typical_size = float(self.state.size)
+
+    def advance(self, draws: int, thin: int, tune: bool) -> dict[str, Array]:
+        """The occupied components' unnormalised weights and parameters, and the hyperparameters."""
+        rows = self.target.rows
+        atoms = np.empty((draws, self.state.capacity), layout.ATOM)
+        states, hyper = np.empty(draws, layout.STATE), np.empty((draws, len(self.hyper)))
+        space = layout.Space(
+            self.state, self.atoms, rows.table, self.hyper, rows.points, self.table, self.lines
+        )
+        schedule = np.tile(self._schedule(), thin)
+        steps.sweep(
+            space,
+            self.algebra,
+            self.target.quantiles,
+            schedule,
+            tune,
+            atoms,
+            states,
+            hyper,
+            self.rng,
+        )
+        if self.failure is not None:
+            raise self.failure
+        sizes = states["size"]
+        if tune:
+            self.typical_size = float(sizes[draws // 2 :].mean())
+        if 2 * sizes.max() > self.state.capacity:
+            self._allocate(self.atoms[: self.state.size], 2 * self.state.capacity)
+            return self.advance(draws, thin, tune)
+        atoms = atoms[:, : sizes.max()]
+        used = np.arange(sizes.max()) < sizes[:, None]
+        return {
+            "weights": np.where(used, atoms["mass"], 0) + np.where(used, atoms["spare"], 0),
+            "locations": np.where(used, atoms["location"], 0),
+            "scales": np.where(used, atoms["scale"], 0),
+            "log_remainder": states["log_remainder"],
+            "hyper": hyper,
+        }
+
+    def _schedule(self) -> Integers:
+        size = self.typical_size
+        repeats = {
+            steps.JUMP: round(6 + 2 * size),
+            steps.NUDGE: round(1.5 * size),
+            steps.REANCHOR: round(0.5 + size / 3),
+            steps.RESCALE: self.target.scales == layout.LEARNT_SCALE,
+            steps.REMAINDER: 1,
+            **{steps.RETUNE + int(i): 1 for i in self.learnt},
+            steps.NEWTON: 2,
+        }
+        return np.repeat(list(repeats), list(repeats.values()))
+
+    def _first_atoms(self) -> Array:
+        """Components that cut the sorted rows into a random number of runs."""
+        target, rows = self.target, self.target.rows
+        centres = rows.table["centre"][: rows.seen]
+        size = min(rows.seen, round(self.rng.uniform(0.5, 1.5) * math.log(rows.size + 8)))
+        atoms = np.zeros(size, layout.ATOM)
+        for atom, run in zip(atoms, np.array_split(np.argsort(centres), size), strict=True):
+            counts = rows.counts[run]
+            atom.mass, atom.spare, atom.anchor = counts.sum(), 1.0, run[len(run) // 2]
+            atom.location = np.average(centres[run], weights=counts)
+            spread = math.sqrt(np.average((centres[run] - atom.location) ** 2, weights=counts))
+            atom.scale = 1.5 * spread + rows.table["width"][atom.anchor]
+        if target.scales != layout.OWN_SCALES:
+            atoms["scale"] = np.median(atoms["scale"])
+        if target.bounds is not None:
+            inside = target.bounds + np.array([0.01, -0.01]) * np.ptp(target.bounds)
+            atoms["location"] = np.clip(atoms["location"], *inside)
+            room = np.minimum(
+                atoms["location"] - target.bounds[0], target.bounds[1] - atoms["location"]
+            )
+            limit = room if target.scales == layout.OWN_SCALES else np.abs(target.bounds).min()
+            atoms["scale"] = np.minimum(atoms["scale"], 0.45 * limit)
+        if target.fixed_scale is not None:
+            atoms["scale"] = target.fixed_scale
+        return atoms
+
+    def _allocate(self, occupied: Array, capacity: int) -> None:
+        if capacity > 2 * MAX_COMPONENTS:
+            raise ValueError(
+                f"The mixture needs more than {MAX_COMPONENTS:,} components; lower the "
+                "concentration or the discount, or allow wider components."
+            )
+        self.atoms = np.zeros(2 * capacity, layout.ATOM)
+        self.atoms[: len(occupied)] = occupied
+        self.atoms["line"], self.atoms["stale"] = 2 * np.arange(2 * capacity), layout.MOVED
+        self.table = np.empty((2 * capacity + 1, len(self.target.rows.counts)))
+        self.state.size, self.state.capacity = len(occupied), capacity
+
+    def _tabulate(self, location: float, scale: float, line: int) -> None:
+        """Compiled code can't pass an exception on, so it waits here until the sweep has ended."""
+        assert self.target.tabulator is not None
+        try:
+            if self.failure is None:
+                self.table[line] = self.target.tabulator(location, scale)
+        except Exception as error:
+            self.failure = error

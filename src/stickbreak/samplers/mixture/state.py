@@ -1,0 +1,78 @@
+"""The arrays that a chain works on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stickbreak.arrays import Array
+
+# Positions in `Space.hyper`. From BASE on they are the base's own, in the order of its fields.
+CONCENTRATION, DISCOUNT, BASE = 0, 1, 2
+
+OWN_SCALES, LEARNT_SCALE, FIXED_SCALE = 0, 1, 2  # the last two are common to all components
+NEWTON_LIMIT = 48  # the most components that one Newton step moves
+
+
+def _record(floats: str, integers: str) -> np.dtype[Any]:
+    fields = [(name, "f8") for name in floats.split()] + [(name, "i8") for name in integers.split()]
+    return np.dtype((np.record, fields))
+
+
+# `own` caches the terms of the log posterior that involve no other component. An atom owns lines
+# 2i and 2i + 1 of the table and alternates between them, so undoing a move copies no line.
+ATOM = _record("mass spare location scale own", "anchor line stale chosen")
+FRESH, REWEIGHED, MOVED = 0, 1, 2  # values of `stale`
+# `lower` and `upper` index the intervals' ends; `centre` and `width` guide proposals.
+ROW = _record("centre width", "lower upper")
+HYPER = _record("value score", "")
+STATE = _record(
+    "log_remainder observed low high span damping",
+    "size capacity exact seen scales bounded callback",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows come in three runs: `exact` values, intervals up to `seen`, then windows.
+
+    A window, such as (entry, ∞), is the range outside which some observations would have been lost.
+    Its count is negative, and a last row (−∞, ∞) with the windows' total count normalises them.
+    """
+
+    table: Array  # ROW
+    counts: Array
+    points: Array  # the exact values, then the distinct ends of the intervals
+    exact: int
+    seen: int
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A posterior to sample, on an axis where the data's centre is 0 and their spread about 1."""
+
+    rows: Rows
+    quantiles: Array  # of each hyperprior at normal scores; constant if the value is fixed
+    bounds: Array | None  # of the bounded base; None for the normal–inverse-gamma
+    scales: int
+    fixed_scale: float | None
+    tabulator: Callable[[float, float], Array] | None  # the rows' likelihoods, unless normal
+
+
+class Space(NamedTuple):
+    """All that compiled code needs to work out the log posterior."""
+
+    state: Any  # one STATE
+    atoms: Any  # ATOM: `capacity` slots, of which `size` are in use, and then a copy of them
+    rows: Any  # ROW, (rows,)
+    hyper: Any  # HYPER, (hyperparameters,)
+    points: Array
+    table: Array  # each component's density or probability of each row, (2·capacity, rows)
+    lines: Array  # named below, (LINES, rows or more)
+
+
+# In `Space.lines`: each row's count; the same less its anchors; Σ mass·table; scratch.
+COUNTS, FREE, MIXTURE, SCRATCH = 0, 1, 2, 3
+LINES = 4
