@@ -117,7 +117,7 @@ class Posterior:
         return self.estimate(np.array([f(self.draws[k]) for k in range(len(self.draws))], float))
 
     def estimate(self, draws: Array) -> Estimate:
-        """Wrap values computed from `self.draws`, so that they pair with this fit's other answers."""
+        """Wrap values computed from `self.draws`, so that they pair with this fit's answers."""
         return Estimate(draws, self.origin)
 
     # Its parts.

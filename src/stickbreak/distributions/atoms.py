@@ -17,7 +17,7 @@ from stickbreak.distributions.inversion import count_below
 
 @dataclass(frozen=True, eq=False)
 class WithAtoms(Distributions):
-    """Masses (draws, atoms) at sorted `values`. What they leave follows `smooth`, if there is one."""
+    """Masses (draws, atoms) at sorted `values`. What they leave follows `smooth`."""
 
     values: Array
     masses: Array
