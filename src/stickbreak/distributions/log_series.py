@@ -1,0 +1,97 @@
+"""Densities on [0, 1] whose logarithm is a series."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import Support
+from stickbreak.distributions import bases
+from stickbreak.distributions.base import CHUNK_VALUES, Densities
+
+
+@dataclass(frozen=True, eq=False)
+class LogSeries(Densities):
+    """f = exp(Σ θ_j·b_j − c(θ)) at the nodes, with log f a straight line between them.
+
+    So the mass of every draw is exactly one, and its CDF and quantiles have closed forms.
+    """
+
+    coefficients: Array  # (draws, terms)
+    basis: str
+    nodes: Array  # rising from 0 to 1
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
+
+    @property
+    def support(self) -> Support:
+        return 0.0, 1.0
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, coefficients=self.coefficients[indices])
+
+    @property
+    def log_normalizer(self) -> Array:
+        """c(θ) for each draw."""
+        return self._tables[0]
+
+    @cached_property
+    def _tables(self) -> tuple[Array, Array, Array, Array]:
+        """c(θ), and at each node log f, the mass below and the mass above."""
+        terms = self.coefficients.shape[1]
+        chunks = np.array_split(self.nodes, 1 + len(self.nodes) * terms // CHUNK_VALUES)
+        logs = np.hstack([self.coefficients @ bases.design(self.basis, u, terms).T for u in chunks])
+        top = logs.max(axis=1, keepdims=True)
+        logs -= top
+        masses = _area(logs[:, :-1], logs[:, 1:], np.diff(self.nodes))
+        below, above = np.zeros_like(logs), np.zeros_like(logs)
+        np.cumsum(masses, axis=1, out=below[:, 1:])
+        np.cumsum(masses[:, ::-1], axis=1, out=above[:, -2::-1])
+        log_total = np.log(below[:, -1:])
+        normalizer = (top + log_total)[:, 0]
+        return normalizer, logs - log_total, below / below[:, -1:], above / above[:, :1]
+
+    def _locate(self, x: Array) -> tuple[Integers, Array]:
+        """The panel that holds each point, and log f there."""
+        panel = np.searchsorted(self.nodes[1:-1], x, side="right")
+        share = (x - self.nodes[panel]) / (self.nodes[panel + 1] - self.nodes[panel])
+        logs = self._tables[1]
+        return panel, _pick(logs, panel) * (1 - share) + _pick(logs, panel + 1) * share
+
+    def _logpdf(self, x: Array) -> Array:
+        return self._locate(x)[1]
+
+    def _cdf(self, x: Array) -> Array:
+        (panel, here), (_, logs, below, _) = self._locate(x), self._tables
+        part = _area(_pick(logs, panel), here, x - self.nodes[panel])
+        return np.where(x < 1, np.minimum(_pick(below, panel) + part, 1), 1.0)
+
+    def _sf(self, x: Array) -> Array:
+        (panel, here), (_, logs, _, above) = self._locate(x), self._tables
+        part = _area(here, _pick(logs, panel + 1), self.nodes[panel + 1] - x)
+        return np.where(x > 0, np.minimum(_pick(above, panel + 1) + part, 1), 1.0)
+
+    def _ppf(self, p: Array) -> Array:
+        _, logs, below, _ = self._tables
+        p = np.broadcast_to(p, (len(self), p.shape[1]))
+        panel = np.array([row.searchsorted(own) for row, own in zip(below, p, strict=True)]) - 1
+        start, stop = _pick(below, panel), _pick(below, panel + 1)
+        rise = np.clip(_pick(logs, panel + 1) - _pick(logs, panel), -30, 700)
+        rise[rise == 0] = 1e-30
+        share = np.log1p((p - start) / (stop - start) * np.expm1(rise)) / rise
+        return np.asarray(self.nodes[panel] + np.minimum(share, 1) * np.diff(self.nodes)[panel])
+
+
+def _pick(table: Array, columns: Integers) -> Array:
+    return table[:, columns[0]] if len(columns) == 1 else np.take_along_axis(table, columns, 1)
+
+
+def _area(left: Array, right: Array, width: Array) -> Array:
+    """The integral of the exponential of a line between these two values."""
+    fall = -np.maximum(np.abs(right - left), 1e-300)
+    return np.asarray(np.exp(np.maximum(left, right)) * (np.expm1(fall) / fall) * width)

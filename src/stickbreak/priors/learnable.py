@@ -1,0 +1,33 @@
+"""Positive arguments that are either a number (fixed) or a SciPy distribution (a hyperprior)."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array
+from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+
+SMALLEST, LARGEST = 1e-100, 1e100
+
+
+def check_learnable(value: Any, name: str) -> None:
+    if value is None:
+        return
+    if is_scipy(value):
+        valid = Fixed(value).support[0] >= 0 and not Fixed(value).is_discrete
+    else:
+        valid = isinstance(value, numbers.Real) and SMALLEST <= float(value) <= LARGEST
+    if not valid or isinstance(value, bool):
+        raise ValueError(
+            f"{name} is {describe(value)}; give a positive number, or a continuous SciPy "
+            "distribution on the positive numbers to learn it."
+        )
+
+
+def at_scores(value: Any, scores: Array) -> Array:
+    """A hyperprior's quantiles at these normal scores; a fixed number at all of them."""
+    if not is_scipy(value):
+        return np.full(len(scores), float(value))
+    return np.clip(Fixed(value).ppf(special.ndtr(scores))[0], SMALLEST, LARGEST)

@@ -1,0 +1,124 @@
+"""Choose the base distribution whose CDF carries the data to [0, 1]."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import Support, as_support
+from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.distributions.unit import Unit
+
+CROWDED = 0.0297  # the data's middle half fills less than this share of a bounded support
+EVENNESS = 0.1  # the worth of spreading the data evenly, against making them look normal
+LEAST_MASS = 1e-6
+
+
+class OnAxis(Protocol):
+    @property
+    def base(self) -> Any: ...
+
+    @property
+    def support(self) -> Support | None: ...
+
+
+def check_base(base: Any) -> None:
+    if base is not None and Fixed(base).is_discrete:
+        raise ValueError(f"base is {describe(base)}, which is discrete; give a continuous one.")
+
+
+def place(
+    prior: OnAxis, data: Observations, *, reach: float, flat: bool
+) -> tuple[Observations, Unit]:
+    """The data within the prior's own bounds, and the axis for them."""
+    if prior.support is not None:
+        data = _confine(data, as_support(prior.support))
+    base = _default_base(data, reach, flat) if prior.base is None else prior.base
+    axis = _axis(base, data.support)
+    return _confine(data, axis.support), axis
+
+
+def own_axis(prior: OnAxis) -> Unit:
+    """The axis of a prior that has seen no data."""
+    support = as_support(prior.support)
+    if prior.base is not None:
+        return _axis(prior.base, support)
+    if prior.support is not None and not np.isfinite(support).all():
+        raise ValueError(f"On the unbounded support {prior.support} the prior needs a base=.")
+    return linear((0.0, 1.0) if prior.support is None else support)
+
+
+def linear(support: Support) -> Unit:
+    from scipy import stats
+
+    low, high = support
+    width = high - low
+    width = width if low + width >= high else float(np.nextafter(width, np.inf))
+    return Unit(stats.uniform(low, width), support)
+
+
+def _axis(base: Any, support: Support) -> Unit:
+    low, high = Fixed(base).support
+    axis = Unit(base, (max(low, support[0]), min(high, support[1])))
+    if not axis.window[1] > LEAST_MASS:
+        raise ValueError(
+            f"base is {describe(base)}, which has almost no mass on the support "
+            f"({support[0]:g}, {support[1]:g}); move the base, or leave it out."
+        )
+    return axis
+
+
+def _confine(data: Observations, support: Support) -> Observations:
+    try:
+        return data.within(support)
+    except ValueError as error:
+        raise ValueError(f"The prior's base or support is too narrow: {error}") from None
+
+
+def _default_base(data: Observations, reach: float, flat: bool) -> Any:
+    """Uniform on a bounded support, and otherwise a Johnson SU that is wider than the data.
+
+    The most extreme values lie `reach` normal scores from its middle. A base that fitted the data
+    well would leave the posterior too sure of it. Data crowded into a corner of a bounded support
+    count as unbounded, unless `flat` is set.
+    """
+    from scipy import stats
+
+    width = data.support[1] - data.support[0]
+    middle_half = np.ptp(data.quantile([0.2499, 0.7501]))
+    if np.isfinite(width) and (flat or not 0 < middle_half < CROWDED * width):
+        return linear(data.support).distribution
+    ends = np.concatenate([data.lower, data.upper])
+    ends = ends[np.isfinite(ends)]
+    extremes = np.array([ends.min(), ends.max()])
+    if extremes[0] == extremes[1]:
+        raise ValueError(
+            f"Every value is {extremes[0]:g}, so the data give no scale; pass base= or a bounded "
+            "support=, or use DirichletProcess."
+        )
+    centre, scale = _straighten(data, extremes)
+    low, high = np.arcsinh((extremes - centre) / scale)
+    slope = 2 * reach / (high - low)
+    return stats.johnsonsu(float(-slope * (low + high) / 2), float(slope), centre, scale)
+
+
+def _straighten(data: Observations, extremes: Array) -> tuple[float, float]:
+    """The centre and scale for which asinh((x − centre)/scale) is most like a normal sample."""
+    cuts = np.sin(np.linspace(0, np.pi / 2, 129)) ** 2
+    shares, weights = cuts[:-1] + 0.4987 * np.diff(cuts), np.diff(cuts)
+    x = data.quantile(shares)
+    centres = data.quantile([0, 0.0101, 0.0501, *np.linspace(0.1001, 0.9001, 9), 0.9501, 0.9901, 1])
+    # A scale that is smaller than the gaps between values would only blow up one of them.
+    gaps = np.abs(x - centres[:, None])
+    gaps = np.sort(np.where(gaps > 0, gaps, np.ptp(extremes)), axis=1)
+    scales = np.geomspace(gaps[:, 12], 2 * np.ptp(extremes), 40).T
+    offsets = (np.append(x, extremes) - centres[:, None, None]) / scales[:, :, None]
+    z, outer = np.split(np.arcsinh(offsets), [-2], axis=2)
+    stretch = -np.log(np.hypot(1, offsets[..., :-2])) @ weights - np.log(scales)
+    span = outer[..., 1] - outer[..., 0]
+    variance = (z - (z @ weights)[..., None]) ** 2 @ weights + 1e-6 * span**2
+    score = stretch - np.log(variance) / 2 + EVENNESS * (stretch - np.log(span))
+    score += 1e-7 * np.arange(len(centres))[:, None]  # symmetric data tie, in any units
+    best = np.unravel_index(score.argmax(), score.shape)
+    return float(centres[best[0]]), float(scales[best])
