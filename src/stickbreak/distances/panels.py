@@ -1,0 +1,90 @@
+"""Adaptive quadrature for many draws at once, on panels that they share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from stickbreak.arrays import Array
+
+ORDER = 8
+MOST_HALVINGS = 60
+_ROOTS, _GAUSS = legendre.leggauss(ORDER)
+# Gauss nodes on [0, 1], then a probe just inside each end, where a kink could otherwise hide.
+NODES = np.append((_ROOTS + 1) / 2, [1e-7, 1 - 1e-7])
+WEIGHTS = np.append(_GAUSS / 2, [0, 0])
+# Each probe's value less that of the polynomial through the nodes.
+_EXTEND = legendre.legvander(2 * NODES[ORDER:] - 1, ORDER - 1)
+_SURPRISE = np.vstack(
+    [-(_EXTEND @ np.linalg.inv(legendre.legvander(_ROOTS, ORDER - 1))).T, np.eye(2)]
+)
+
+# (lower, upper) -> each panel's integral and its likely error, both of shape (draws, panels).
+Rule: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Refining stops at this relative error, or after adding this many panels."""
+
+    tolerance: float
+    panels: int
+
+
+@dataclass(frozen=True)
+class Integral:
+    """Sorted panels and each draw's integral over them, of shape (draws, panels)."""
+
+    lower: Array
+    upper: Array
+    values: Array
+    diverges: Array  # per draw: a panel that can't be halved further still holds much of the total
+
+    @property
+    def total(self) -> Array:
+        return np.asarray(self.values.sum(axis=1))
+
+
+def nodes(lower: Array, upper: Array) -> Array:
+    return lower[:, None] + (upper - lower)[:, None] * NODES
+
+
+def gauss(heights: Array, widths: Array) -> tuple[Array, Array]:
+    """Integrals and errors from an integrand's heights at the nodes, (draws, panels, nodes)."""
+    values = heights[..., :ORDER] @ WEIGHTS[:ORDER] * widths
+    return values, abs(heights @ _SURPRISE) @ [0.02, 0.02] * widths
+
+
+def integrate(rule: Rule, edges: Array, effort: Effort) -> Integral:
+    """Halve the panels that add most to the draws' mean relative error."""
+    lower, upper = edges[:-1], edges[1:]
+    finest = (upper - lower) * 2.0 ** (10 - MOST_HALVINGS)
+    values, errors = rule(lower, upper)
+    spare = effort.panels
+    for _ in range(MOST_HALVINGS):
+        totals = values.sum(axis=1, keepdims=True)
+        shares = np.where(np.isfinite(totals), errors / (abs(totals) + 1e-300), 0)
+        harm = np.nan_to_num(shares, nan=1, posinf=1).mean(axis=0)
+        stuck = upper - lower <= np.maximum(finest, 256 * np.spacing(abs(lower)))
+        harm[stuck] = 0
+        # A sixth of what is left at a time, so that a deep singularity gets its many rounds.
+        worst = np.argsort(-harm)[: max(1, spare // 6)]
+        worst = worst[harm[worst] > max(effort.tolerance / len(harm), 1e-3 * harm.max())]
+        if harm.sum() <= effort.tolerance or spare <= 0:
+            break
+        spare -= len(worst)
+        middle = lower[worst] + (upper[worst] - lower[worst]) / 2
+        starts, stops = np.append(lower[worst], middle), np.append(middle, upper[worst])
+        fresh = (starts, stops, np.tile(finest[worst], 2), *rule(starts, stops))
+        lower, upper, finest, values, errors = (
+            np.concatenate([np.delete(old, worst, axis=-1), new], axis=-1)
+            for old, new in zip((lower, upper, finest, values, errors), fresh, strict=True)
+        )
+    stuck = upper - lower <= finest
+    stuck |= upper - lower <= 256 * np.spacing(abs(lower))
+    unsettled = np.where(stuck, np.fmin(errors, abs(values)), 0).sum(axis=1)
+    order = np.argsort(lower)
+    diverges = unsettled > 0.01 * abs(values).sum(axis=1)
+    return Integral(lower[order], upper[order], values[:, order], diverges)
