@@ -105,9 +105,9 @@ def update(
 
 
 def _default_prior() -> Prior:
-    from stickbreak.priors.dp_mixture import DPMixture
+    from stickbreak.priors.auto import Auto
 
-    return DPMixture()
+    return Auto()
 
 
 def _sampling(draws: int, chains: int, progress: bool | None, rng: Seed) -> Sampling:

@@ -32,6 +32,7 @@ class Sampling:
     draws: int = 1000
     chains: int = 4
     progress: bool | None = None  # None: only on a terminal
+    doublings: int = MAX_DOUBLINGS  # the cap on how often a run that hasn't converged is doubled
 
     def spawn(self) -> Sampling:
         """The same request with an independent stream of random numbers."""
@@ -82,7 +83,7 @@ def run_chains(
         extend(empty, -(-warmup // 25), 25, True)
         traces, sweeps = extend(empty, length, thin, False), warmup + length * thin
         verdict = _judge(monitor(join(traces)), sampling, sweeps)
-        for _ in range(doublings):
+        for _ in range(min(doublings, sampling.doublings)):
             if verdict.converged:
                 break
             thin *= 2

@@ -52,16 +52,18 @@ def find_lattice(data: Observations) -> Lattice | None:
     if data.counts[data.points].max(initial=0) < 2:
         return None
     values, counts = exact_tally(data)
-    common = values[_common(counts)]
-    gaps = np.diff(common)
+    gaps = np.diff(values)
     # Sums such as 0.1 + 0.2 leave twins that differ in their last bits.
-    common = common[np.append(True, gaps > 1e-13 * abs(common[1:]) + 1e-11 * np.ptp(common))]
-    if len(common) < 2:
+    gaps = np.sort(gaps[gaps > 1e-13 * abs(values[1:]) + 1e-11 * np.ptp(values)])
+    if not len(gaps):
         return None
-    gaps = np.sort(np.diff(common))
-    for divisor in range(1, MAX_DIVISOR + 1):
-        if (lattice := _fit_lattice(common, gaps, gaps[0] / divisor)) is not None:
-            return _tidied(lattice, common)
+    tied = np.diff(values[counts >= np.sort(counts)[-min(8, len(counts))]])
+    typical = [np.median(tied), *np.quantile(gaps, [0.5, 0.25, 0.1], method="lower")]
+    guesses = np.unique([*typical, *(gaps[0] / np.arange(1, MAX_DIVISOR + 1))])
+    for guess in guesses[guesses > 1e-12 * gaps[-1]][::-1]:
+        step = _sharpened(gaps, guess)
+        if step is not None and (lattice := _fit_lattice(values, counts, step)) is not None:
+            return _tidied(lattice, values[lattice.holds(values)])
     return None
 
 
@@ -118,35 +120,42 @@ def _widened(data: Observations, rows: Mask, lower: Array, upper: Array) -> Obse
     ).merged()
 
 
-def _common(counts: Array) -> Mask:
-    """Leave out rare values, which may be strays, if enough values remain to show a lattice."""
-    ascending = np.sort(counts)[:-1]  # the commonest value may be a point mass
-    rare = np.searchsorted(np.cumsum(ascending), STRAY_SHARE * ascending.sum(), side="right")
-    common = counts >= (ascending[rare] if len(ascending) else 0)
-    return np.asarray(common if common.sum() >= 5 else counts > 0)
-
-
-def _fit_lattice(values: Array, gaps: Array, step: float) -> Lattice | None:
-    """Sharpen a guess at the step on ever longer gaps; keep it unless chance explains its fit."""
-    if gaps[-1] > 1e12 * step:
-        return None
+def _sharpened(gaps: Array, step: float) -> float | None:
+    """Improve a guess at the step on ever longer gaps, while a fair share of them fit it."""
     for reach in 4.0 ** np.arange(1, 21):
         near = gaps[: max(1, np.searchsorted(gaps, reach * step))]
         steps = np.rint(near / step)
-        step = near.sum() / steps.sum()
-        if abs(near / step - steps).max() > 2 * LOOSEST_FIT:
+        fits = (abs(near / step - steps) <= 2 * LOOSEST_FIT) & (steps > 0)
+        if not fits.any() or fits.sum() < 0.6 * np.count_nonzero(steps):
             return None
+        step = near[fits].sum() / steps[fits].sum()
         if len(near) == len(gaps):
             break
-    index = np.append(0, np.cumsum(np.rint(np.diff(values) / step)))
-    step = (values[-1] - values[0]) / index[-1]
-    offsets = (values - values[0]) / step - index
-    misfit = np.ptp(offsets) / 2
-    by_chance = (2 * misfit) ** max(len(values) - 3, 1)
-    if misfit > LOOSEST_FIT or by_chance > 1e-5:
-        return None
-    origin = values[0] + step * (offsets.min() + misfit)
-    return Lattice(float(step), float(origin), EXACT_FIT + 2 * float(misfit))
+    return float(step)
+
+
+def _fit_lattice(values: Array, counts: Array, step: float) -> Lattice | None:
+    """A line through the values against their whole steps, unless chance explains its fit."""
+    lattice = Lattice(step, float(values[counts.argmax()]), 2 * LOOSEST_FIT)
+    for slack in (2 * LOOSEST_FIT, LOOSEST_FIT, None):
+        on = lattice.holds(values)
+        index, offsets = np.rint(lattice.position(values[on])), values[on] - lattice.origin
+        if not on.any() or np.ptp(index) == 0:
+            return None
+        centred = index - index.mean()
+        step = centred @ offsets / (centred @ centred)
+        lattice = Lattice(float(step), float(lattice.origin + np.mean(offsets - step * index)))
+        misfit = lattice.misfit(values[on])
+        # Strays that happen to lie near the lattice mustn't blur it.
+        usual = min(misfit.max(), 30 * np.median(misfit))
+        lattice = replace(lattice, slack=min(slack or 1, EXACT_FIT + 2 * float(usual), 0.24))
+    on = lattice.holds(values)
+    # The commonest value may be a point mass, which says nothing about the others.
+    strays = counts[~on].sum() / max(counts.sum() - counts.max(), 1)
+    points = len(np.unique(np.rint(lattice.position(values[on]))))
+    by_chance = lattice.slack ** max(points - 3, 1)
+    fits = strays <= (STRAY_SHARE if points >= 5 else 0) and by_chance < 1e-5
+    return lattice if fits and lattice.slack < 2 * LOOSEST_FIT else None
 
 
 def _tidied(lattice: Lattice, values: Array) -> Lattice:

@@ -151,6 +151,10 @@ class Densities(Distributions):
         grid = inversion.bisect(few.cdf, shares, len(few), self.support, steps=40)
         return inversion.newton(self.cdf, self.pdf, p, np.unique(grid), self.support)
 
+    def decay_rates(self) -> Array:
+        """Shape (draws, 2): a tail that falls like exp(−α|x|) has rate α, a lighter one infinity."""
+        return np.full((len(self), 2), np.inf)
+
     def spread(self, most: int) -> Self:
         """A few draws from across the batch."""
         return self.take(np.unique(np.linspace(0, len(self) - 1, most).astype(np.int64)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -20,6 +20,12 @@ class Blend(Densities):
 
     parts: tuple[Densities, ...]
     sources: Integers
+
+    @classmethod
+    def of(cls, parts: Sequence[Densities], rng: np.random.Generator) -> Self:
+        """The parts' draws, interleaved at random."""
+        sources = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        return cls(tuple(parts), rng.permutation(sources))
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -64,6 +70,9 @@ class Blend(Densities):
 
     def _ppf(self, p: Array) -> Array:
         return self._at("ppf", p)
+
+    def breaks(self) -> Array:
+        return np.unique(np.concatenate([part.breaks() for part in self.parts]))
 
     def expect(self, f: Function) -> Array:
         return self._gather(lambda part, _: part.expect(f))

@@ -11,7 +11,7 @@ import numpy as np
 from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
-from stickbreak.distributions.warps import Affine, Warp
+from stickbreak.distributions.warps import Affine, Asinh, Log, Warp
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,8 @@ class Warped(Densities):
         return self.warp.inverse(self.inner.breaks())
 
     def tail_indices(self) -> Array:
+        if isinstance(self.warp, Asinh | Log):
+            return np.where(np.isinf(self.support), self.inner.decay_rates(), np.inf)
         linear = isinstance(self.warp, Affine)
         return self.inner.tail_indices() if linear else super().tail_indices()
 

@@ -1,0 +1,115 @@
+"""Densities whose logs are straight between nodes, and in both tails."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import exprel
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.distributions import integration
+from stickbreak.distributions.base import Densities, Function
+from stickbreak.distributions.inversion import count_below
+
+
+@dataclass(frozen=True, eq=False)
+class LogLinear(Densities):
+    """Each draw is normalised in closed form, so nothing can hide between the nodes.
+
+    Piece 0 is the left tail, piece k lies between nodes k − 1 and k, and the last is the right tail.
+    """
+
+    nodes: Array  # (nodes,), increasing
+    heights: Array  # (draws, nodes): the log density, up to a constant
+    decay: Array  # (draws, 2): how fast it falls beyond the first node and the last
+
+    def __len__(self) -> int:
+        return len(self.heights)
+
+    @property
+    def support(self) -> Support:
+        return WHOLE_LINE
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, heights=self.heights[indices], decay=self.decay[indices])
+
+    def decay_rates(self) -> Array:
+        return self.decay
+
+    @cached_property
+    def _tables(self) -> tuple[Array, Array, Array]:
+        """At each node: the normalised log density, the mass below and the mass above."""
+        logs = self.heights - self.heights.max(axis=1, keepdims=True)
+        inner = _area(logs[:, :-1], logs[:, 1:], np.diff(self.nodes))
+        tails = np.exp(logs[:, [0, -1]]) / self.decay
+        masses = np.hstack([tails[:, :1], inner, tails[:, 1:]])
+        total = masses.sum(axis=1, keepdims=True)
+        below = np.cumsum(masses[:, :-1], axis=1) / total
+        above = np.cumsum(masses[:, :0:-1], axis=1)[:, ::-1] / total
+        return logs - np.log(total), below, above
+
+    def _ends(self, piece: Array) -> tuple[Array, Array]:
+        return np.maximum(piece - 1, 0), np.minimum(piece, len(self.nodes) - 1)
+
+    def _locate(self, x: Array) -> tuple[Array, Array, Array]:
+        """The nodes on each side of x (the same one, in a tail) and the log density at x."""
+        left, right = self._ends(np.searchsorted(self.nodes, x))
+        start, stop = (_pick(self._tables[0], k) for k in (left, right))
+        width = np.where(left < right, self.nodes[right] - self.nodes[left], np.inf)
+        logs = start + (stop - start) * ((x - self.nodes[left]) / width)
+        if (left == right).any():
+            logs -= self.decay[:, :1] * np.maximum(self.nodes[0] - x, 0)
+            logs -= self.decay[:, 1:] * np.maximum(x - self.nodes[-1], 0)
+        return left, right, logs
+
+    def _logpdf(self, x: Array) -> Array:
+        return self._locate(x)[2]
+
+    def _cdf(self, x: Array) -> Array:
+        left, _, logs = self._locate(x)
+        heights, below, _ = self._tables
+        inside = _pick(below, left) + _area(_pick(heights, left), logs, x - self.nodes[left])
+        return np.minimum(np.where(x < self.nodes[0], np.exp(logs) / self.decay[:, :1], inside), 1)
+
+    def _sf(self, x: Array) -> Array:
+        _, right, logs = self._locate(x)
+        heights, _, above = self._tables
+        inside = _pick(above, right) + _area(_pick(heights, right), logs, self.nodes[right] - x)
+        return np.minimum(np.where(x > self.nodes[-1], np.exp(logs) / self.decay[:, 1:], inside), 1)
+
+    def _ppf(self, p: Array) -> Array:
+        heights, below, above = self._tables
+        piece = count_below(below, p)
+        left, right = self._ends(piece)
+        start, width = _pick(heights, left), self.nodes[right] - self.nodes[left]
+        rise = _pick(heights, right) - start
+        with np.errstate(all="ignore"):  # each formula is used only on its own piece
+            share = (p - _pick(below, left)) / (_pick(below, right) - _pick(below, left))
+            from_top = np.where(rise > 0, 1 - share, share)
+            depth = np.minimum(np.log1p(from_top * np.expm1(-abs(rise))) / -abs(rise), 1)
+            step = np.where(abs(rise) < 1e-12, share, np.where(rise > 0, 1 - depth, depth))
+            low = self.nodes[0] + np.log(p / below[:, :1]) / self.decay[:, :1]
+            high = (
+                self.nodes[-1] + np.maximum(np.log(above[:, -1:] / (1 - p)), 0) / self.decay[:, 1:]
+            )
+        inside = self.nodes[left] + width * step
+        return np.where(piece == 0, low, np.where(piece == len(self.nodes), high, inside))
+
+    def edges(self, f: Function | None = None) -> Array:
+        reach = np.geomspace(0.05, 60, 20)
+        edges = np.concatenate([self.nodes[0] - reach[::-1], self.nodes, self.nodes[-1] + reach])
+        few = self.spread(4)
+        return edges if f is None else integration.refine(edges, few.cdf, few.pdf, f)
+
+
+def _pick(table: Array, columns: Array) -> Array:
+    return table[:, columns[0]] if len(columns) == 1 else np.take_along_axis(table, columns, axis=1)
+
+
+def _area(start: Array, stop: Array, width: Array) -> Array:
+    """The integral of exp(a straight line), without overflow however steep it is."""
+    return np.asarray(width * np.exp(np.maximum(start, stop)) * exprel(-abs(stop - start)))

@@ -1,0 +1,56 @@
+"""A smooth log density, on an axis and between edges that are learnt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.data.atoms import whole_counts
+from stickbreak.data.observations import Observations
+from stickbreak.distributions.blend import Blend
+from stickbreak.model import Fit, Prior
+from stickbreak.priors.log_spline.sample import summarize
+from stickbreak.priors.log_spline.search import Model, Search
+from stickbreak.samplers import smoothing
+from stickbreak.sampling import Sampling
+
+NEGLIGIBLE = 0.005  # a share of the posterior
+BATCH = 2000  # draws made at once
+
+
+@dataclass(frozen=True, repr=False)
+class LogSpline(Prior):
+    """log f = a few free terms + a Gaussian process, averaged over axes, edges, kinks and jumps."""
+
+    def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        return Fit(draw(find_models(data), sampling), self)
+
+
+def find_models(data: Observations) -> list[Model]:
+    """The shapes that were tried, best first."""
+    with np.errstate(all="ignore"):  # a shape that overflows is dropped
+        models = Search(summarize(data)).run()
+    if not models:
+        raise ValueError(
+            f"No smooth density fits these data ({data.describe()}); use sb.DirichletProcess()."
+        )
+    return models
+
+
+def chances(models: list[Model]) -> Array:
+    weights = np.exp(np.array([model.score for model in models]) - models[0].score)
+    weights[1:][weights[1:] < NEGLIGIBLE * weights.sum()] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def draw(models: list[Model], sampling: Sampling) -> Blend:
+    parts = []
+    for model, count in zip(models, whole_counts(chances(models) * sampling.draws), strict=True):
+        for done in range(0, count, BATCH):
+            size = min(BATCH, count - done)
+            with np.errstate(all="ignore"):  # a step that overflows is rejected
+                theta, _ = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
+                parts.append(model.design.densities(theta))
+    return Blend.of(parts, sampling.rng)

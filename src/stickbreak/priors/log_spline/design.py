@@ -1,0 +1,188 @@
+"""From a shape to a likelihood, and from its coefficients to densities.
+
+Three coordinates appear: the data's x; u, which stretches the support over the whole line and
+carries the grid; and the shape's axis t, on which the log density is smooth.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from stickbreak.arrays import Array
+from stickbreak.distributions.log_linear import LogLinear
+from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warps import Asinh, Log, Warp
+from stickbreak.priors.log_spline.sample import Sample
+from stickbreak.priors.log_spline.shapes import SHIFT_STEP, Shape, position
+from stickbreak.samplers.smoothing import Likelihood
+
+GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
+TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # of the data's range
+APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
+MARGIN = 0.15  # of the range: beyond it the log density is straight in t
+LEVELS = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2
+SLOWEST_DECAY = {"heavy": 0.2, "light": 12.0}
+COMPRESS = 1.0
+SMOOTH, ROUGH = 3.0, 1.5
+
+
+class Design:
+    def __init__(self, sample: Sample, shape: Shape) -> None:
+        self.sample, self.shape = sample, shape
+        self.ends = (position(sample, 0, shape.edges[0]), position(sample, 1, shape.edges[1]))
+        self.bounded = tuple(edge is not None for edge in shape.edges)
+        self.warp: Warp = (
+            Log(*self.ends, sample.spread)
+            if any(self.bounded)
+            else Asinh(sample.centre, sample.spread * 0.7)
+        )
+        self.shift = np.exp(SHIFT_STEP * shape.shift)
+        landmarks = np.concatenate([sample.quantile(LEVELS), sample.inmost])
+        self.landmarks = np.sort(self._finite(self.warp.forward(landmarks)))
+        t = self.axis(self.landmarks)[0]
+        self.range = (t[0], t[-1]) if t[-1] > t[0] else (t[0] - 1, t[0] + 1)
+        self.middle, self.width = (
+            t[len(t) // 2],
+            COMPRESS * (t[-6] - t[5]) + 1e-3 * np.ptp(self.range),
+        )
+        self.breaks = sorted(shape.breaks)
+        self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
+        self.profile = np.arange(1, shape.terms + 1) ** -(ROUGH if shape.rough else SMOOTH)
+        self.cuts = self._cuts()
+        self.likelihood = self._likelihood()
+
+    @staticmethod
+    def _finite(values: Array) -> Array:
+        return np.asarray(values[np.isfinite(values)])
+
+    def axis(self, u: Array) -> tuple[Array, Array]:
+        """t and log dt/du, from u: near an edge x itself has too few digits."""
+        if self.shape.axis == "log":
+            return u, np.zeros_like(u)
+        if all(self.bounded):
+            above, below = self._log_distances(u)
+            return np.exp(above), above + below
+        if not any(self.bounded):
+            return np.sinh(u), np.logaddexp(u, -u)
+        sign = 1 if self.bounded[0] else -1
+        if self.shape.axis == "linear":
+            return sign * np.exp(sign * u), sign * u
+        t = np.log1p(np.exp(sign * u) / self.shift)
+        return sign * t, sign * u - t
+
+    def on_axis(self, x: Array) -> Array:
+        return self.axis(self.warp.forward(x))[0]
+
+    def _from_axis(self, t: Array) -> Array:
+        """u from t; not finite beyond an edge."""
+        if self.shape.axis == "log":
+            return t
+        if all(self.bounded):
+            return np.asarray(np.log(t) - np.log1p(-t))
+        if not any(self.bounded):
+            return np.arcsinh(t)
+        sign = 1 if self.bounded[0] else -1
+        distance = sign * t if self.shape.axis == "linear" else self.shift * np.expm1(sign * t)
+        return sign * np.log(distance)
+
+    def _log_distances(self, u: Array) -> tuple[Array, Array]:
+        return (-np.logaddexp(0, -u), -np.logaddexp(0, u)) if all(self.bounded) else (u, -u)
+
+    def _compressed(self, t: Array) -> Array:
+        """The cosines' coordinate, which gives the bulk more room than the tails."""
+        return np.arcsinh((t - self.middle) / self.width)
+
+    def _cuts(self) -> Array:
+        """Ends, in u, of the segments on which integrals are taken."""
+        (low, high), (first, last) = self.range, self.landmarks[[0, -1]]
+        even = np.linspace(*self._compressed(np.array(self.range)), 8 + 3 * self.shape.terms // 2)
+        reach = (high - low) * (1 + 3 / self.sample.size)
+        t = [low - reach * TAIL, self.middle + self.width * np.sinh(even), high + reach * TAIL]
+        u = [self._from_axis(np.concatenate([*t, self.places])), self.landmarks]
+        u.append(np.linspace(first, last, 2 + min(40, int((last - first) / 0.7))))
+        u += [first - APPROACH] * self.bounded[0] + [last + APPROACH] * self.bounded[1]
+        u.append(self.warp.forward(np.concatenate([self.sample.lower, self.sample.upper])))
+        cuts = np.sort(self._finite(np.concatenate(u)))
+        return np.asarray(cuts[np.append(True, np.diff(cuts) > 1e-9)])
+
+    def _features(self, u: Array) -> tuple[Array, Array]:
+        """Raw free terms and cosines, a row a point, and log dt/du."""
+        shape, (low, high) = self.shape, self.range
+        t, log_slope = self.axis(u)
+        free = [t]
+        if shape.axis == "log" and not any(self.bounded):
+            # Student's log density, and its derivatives by location and scale.
+            log_cosh = np.logaddexp(t, -t)
+            free += [log_cosh, np.tanh(t) * np.exp(-log_cosh), np.exp(-2 * log_cosh)]
+        if shape.curved:
+            margin = MARGIN * (high - low)
+            held = np.clip(t, low - margin, high + margin) - self.middle
+            free.append(held * (2 * (t - self.middle) - held))
+        for edge, distance in zip(shape.edges, self._log_distances(u), strict=True):
+            if edge is not None and edge.power:
+                free.append(distance)
+        for place, (_, jump) in zip(self.places, self.breaks, strict=True):
+            free.append(t > place if jump else abs(t - place))
+        start, stop = self._compressed(np.array(self.range))
+        angle = np.pi * np.clip((self._compressed(t) - start) / (stop - start), 0, 1)
+        cosines = np.cos(angle[:, None] * np.arange(1, shape.terms + 1))
+        return np.hstack([np.array(free).T, cosines]), log_slope
+
+    def _likelihood(self) -> Likelihood:
+        sample, widths = self.sample, np.diff(self.cuts)
+        self.nodes = (self.cuts[:-1, None] + widths[:, None] * GAUSS).ravel()
+        guides = np.clip(self.warp.forward(sample.values), *self.landmarks[[0, -1]])
+        raw, log_slope = self._features(
+            np.concatenate([self.nodes, self.warp.forward(sample.points), guides])
+        )
+        split = [len(self.nodes), len(self.nodes) + len(sample.points)]
+        self.free = raw.shape[1] - self.shape.terms
+        self._standardise(*np.split(raw[:, : self.free], split)[::2])
+        at_nodes, at_points, _ = np.split(self._standard(raw), split)
+        jacobian = log_slope[split[0] : split[1]] + self.warp.log_slope(sample.points)
+        runs = np.searchsorted(
+            self.nodes, self.warp.forward(np.array([sample.lower, sample.upper]))
+        )
+        return Likelihood(
+            at_nodes,
+            np.log(np.repeat(widths, 2) / 2) + log_slope[: split[0]],
+            sample.point_counts @ at_points,
+            float(sample.point_counts @ jacobian),
+            sample.point_counts.sum() + sample.interval_counts.sum(),
+            runs[0],
+            runs[1],
+            sample.interval_counts,
+            min(int(np.searchsorted(self.nodes, np.median(self.landmarks))), len(self.nodes) - 1),
+        )
+
+    def _standardise(self, at_nodes: Array, at_values: Array) -> None:
+        """Make the free terms orthonormal over the data, so that one prior suits every shape."""
+        near = abs(self.nodes - self.landmarks[[0, -1]].mean()) < 0.3 + 0.5 * np.ptp(self.landmarks)
+        weights = np.append(
+            self.sample.shares, np.full(near.sum(), 1 / self.sample.size / near.sum())
+        )
+        terms = np.vstack([at_values, at_nodes[near]])
+        self.centre = weights @ terms / weights.sum()
+        terms = terms - self.centre
+        covariance = (terms.T * weights) @ terms
+        factor = lapack.dpotrf(covariance + 1e-12 * np.diag(np.diag(covariance)), lower=True)[0]
+        self.whitening = lapack.dtrtri(factor, lower=True)[0].T
+
+    def _standard(self, raw: Array) -> Array:
+        raw[:, : self.free] = (raw[:, : self.free] - self.centre) @ self.whitening
+        return raw
+
+    def log_density(self, theta: Array, u: Array) -> Array:
+        """On the u axis, up to a constant; theta is (..., coefficients)."""
+        raw, log_slope = self._features(u)
+        return np.asarray(theta @ self._standard(raw).T + log_slope)
+
+    def densities(self, theta: Array) -> Warped:
+        jumps = self._from_axis(self.places)
+        u = np.unique(np.concatenate([self.cuts, self.nodes, jumps - 1e-9, jumps + 1e-9]))
+        heights = self.log_density(theta, u)
+        decay = (heights[:, [1, -2]] - heights[:, [0, -1]]) / abs(u[[1, -2]] - u[[0, -1]])
+        light = [self.shape.axis == "linear" and not bounded for bounded in self.bounded]
+        slowest = [SLOWEST_DECAY["light" if is_light else "heavy"] for is_light in light]
+        return Warped(LogLinear(u, heights, np.maximum(decay, slowest)), self.warp)

@@ -1,0 +1,105 @@
+"""The data as the log-spline sees them: weighted points, a few true intervals, and landmarks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.data.cells import reduce
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import Support
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    points: Array
+    point_counts: Array
+    lower: Array  # of intervals; late entry is an interval with a negative count
+    upper: Array
+    interval_counts: Array
+    values: Array  # a sorted point for every cell, to measure features by
+    shares: Array
+    size: int
+    centre: float
+    spread: float
+    support: Support
+    inmost: tuple[float, float]  # an edge must lie outside these
+    spacing: tuple[float, float]  # between values, near each end
+    places: Array  # where the log density may have a kink or a jump
+    gaps: Array  # the places at which an empty stretch starts, the emptiest first
+
+    def quantile(self, p: Array | float) -> Array:
+        return np.asarray(np.interp(p, np.cumsum(self.shares) - self.shares / 2, self.values))
+
+
+def summarize(data: Observations) -> Sample:
+    cells = reduce(data, int(np.clip(40 * data.size**0.2, 150, 1000)))
+    lower, upper, counts = cells.lower.copy(), cells.upper.copy(), cells.counts.astype(float)
+    order = np.argsort(cells.mean, kind="stable")
+    values, shares = cells.mean[order], counts[order] / data.size
+    ends = np.concatenate([lower, upper])
+    ends = np.unique(ends[np.isfinite(ends)])
+    first, centre, third = np.interp([0.25, 0.5, 0.75], np.cumsum(shares) - shares / 2, values)
+    spread = (third - first) or np.ptp(ends)
+    # A value on a bound, where the density may be 0 or infinite, is "nearer to it than the rest".
+    upper[upper == data.support[0]] = (ends[0] + ends[1]) / 2
+    lower[lower == data.support[1]] = (ends[-1] + ends[-2]) / 2
+
+    width = upper - lower
+    inside = (lower > data.support[0]) & (upper < data.support[1]) & ~cells.wide
+    merged = (cells.exact_counts == cells.counts) & inside
+    # An interval over which the density can hardly change tells no more than a point.
+    sharp = (
+        inside
+        & (width < 0.04 * (spread + abs(cells.mean - centre)))
+        & (counts < 0.02 * data.size + 2)
+    )
+    sharp[order[[0, -1]]] &= width[order[[0, -1]]] < 0.01 * spread
+    known = merged | sharp
+    # Two points with a cell's mean and variance stand for its values.
+    mean, sd = cells.mean[known], np.sqrt(cells.variance[known])
+    sd = np.minimum(sd, 0.999 * np.minimum(mean - lower[known], upper[known] - mean))
+    pair = sd > 0
+    points = np.concatenate([mean - sd, (mean + sd)[pair]])
+    halves = np.where(pair, counts[known] / 2, counts[known])
+    inmost = (
+        min(points.min(initial=np.inf), upper[~known].min(initial=np.inf)),
+        max(points.max(initial=-np.inf), lower[~known].max(initial=-np.inf)),
+    )
+    near = min(3, len(ends) - 1)
+    floor = 1e-12 * abs(ends[[0, -1]])
+    spacing = np.maximum(np.array([ends[near] - ends[0], ends[-1] - ends[-1 - near]]) / near, floor)
+    return Sample(
+        points,
+        np.concatenate([halves, halves[pair]]),
+        np.concatenate([lower[~known], cells.entries]),
+        np.concatenate([upper[~known], np.full(len(cells.entries), np.inf)]),
+        np.concatenate([counts[~known], -cells.entry_counts]),
+        values,
+        shares,
+        data.size,
+        float(centre),
+        float(spread),
+        data.support,
+        (float(inmost[0]), float(inmost[1])),
+        (float(spacing[0]), float(spacing[1])),
+        *_places(lower[~cells.wide], upper[~cells.wide], counts[~cells.wide]),
+    )
+
+
+def _places(lower: Array, upper: Array, counts: Array) -> tuple[Array, Array]:
+    """A place between each two cells, or one at each end of a stretch that is strikingly empty."""
+    if len(counts) < 12:
+        return np.empty(0), np.empty(0, int)
+    # The room that one value takes, judged from the four cells before each gap and the four after.
+    total, pairs = np.append(0, np.cumsum(counts)), np.arange(3, len(counts) - 4)
+    before = (upper[pairs] - lower[pairs - 3]) / (total[pairs + 1] - total[pairs - 3])
+    after = (upper[pairs + 4] - lower[pairs + 1]) / (total[pairs + 5] - total[pairs + 1])
+    start, stop = upper[pairs], lower[pairs + 1]
+    emptiness = (stop - start) / np.maximum(before, after)
+    empty = emptiness > 12
+    starts = np.where(empty, start + before, start + (stop - start) / 2)
+    places = np.sort(np.concatenate([starts, (stop - after)[empty]]))
+    return places, np.searchsorted(places, starts[empty][np.argsort(-emptiness[empty])])

@@ -1,0 +1,143 @@
+"""Find the shapes that hold nearly all the posterior, best first."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.priors.log_spline import breaks, shapes
+from stickbreak.priors.log_spline.design import Design
+from stickbreak.priors.log_spline.sample import Sample
+from stickbreak.priors.log_spline.shapes import Shape
+from stickbreak.samplers import smoothing
+
+WINDOW = 3.0  # in log posterior: shapes this close to the best have their neighbours tried
+BUDGET = 200  # shapes
+FATIGUE = 1.0  # what each visit to a family takes from its priority
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    design: Design
+    fit: smoothing.Approximation
+    score: float  # log evidence + log prior
+
+    @property
+    def shape(self) -> Shape:
+        return self.design.shape
+
+
+class Search:
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.tried: dict[Shape, Model | None] = {}
+
+    def run(self) -> list[Model]:
+        """Models, best first."""
+        self._try(shapes.seeds(self.sample), None)
+        expanded: set[Shape] = set()
+        visits = Counter[tuple[object, ...]]()
+        cosines_tuned_for = set()
+        while len(self.tried) < BUDGET and (ranked := self._ranked()):
+            best = ranked[0]
+            if (kind := (best.shape.axis, len(best.shape.breaks))) not in cosines_tuned_for:
+                cosines_tuned_for.add(kind)
+                self._share_cosines(self._tune_cosines(best), ranked)
+                continue
+            # A family that starts far behind may lead somewhere better, so new ones get a turn.
+            head_start = WINDOW + (np.inf if len(expanded) < 5 else 3)
+            waiting = [
+                model
+                for model in ranked
+                if model.shape.outline not in expanded
+                and best.score - model.score
+                < (WINDOW if visits[model.shape.family] else head_start)
+            ]
+            if not waiting:
+                break
+            parent = max(waiting, key=lambda m: m.score - FATIGUE * visits[m.shape.family])
+            expanded.add(parent.shape.outline)
+            if not visits[parent.shape.family]:
+                self._try(breaks.proposals(parent.design, parent.fit), parent)
+            visits[parent.shape.family] += 1
+            self._try(shapes.neighbours(self.sample, parent.shape), parent)
+        return self._ranked()
+
+    def _ranked(self) -> list[Model]:
+        """Each outline once, with the cosines that suit it best."""
+        models = sorted(filter(None, self.tried.values()), key=lambda model: model.score)
+        return sorted({m.shape.outline: m for m in models}.values(), key=lambda m: -m.score)
+
+    def _share_cosines(self, tuned: Model, ranked: list[Model]) -> None:
+        """Let the best rival on each axis and pair of ends use the same cosines."""
+        rivals = {(m.shape.axis, m.design.bounded): m for m in reversed(ranked)}
+        for rival in sorted(rivals.values(), key=lambda model: -model.score)[:6]:
+            self._try(
+                [replace(rival.shape, terms=tuned.shape.terms, rough=tuned.shape.rough)], tuned
+            )
+
+    def _tune_cosines(self, model: Model) -> Model:
+        """Add cosines while they help, and try the other rate at which their amplitudes fall."""
+        while model.fit.chances[0] < 0.2:
+            shape = model.shape
+            options = [replace(shape, rough=not shape.rough)]
+            if 2 * shape.terms <= 9 * self.sample.size**0.25:
+                options += [replace(shape, terms=2 * shape.terms, rough=r) for r in (False, True)]
+            best = max(self._try(options, model), key=lambda m: m.score, default=model)
+            if best.score < model.score + 0.3:
+                break
+            model = best
+        return model
+
+    def _try(self, candidates: Iterable[Shape], parent: Model | None) -> list[Model]:
+        found = []
+        for shape in candidates:
+            if shape not in self.tried:
+                if (log_prior := shapes.log_prior(self.sample, shape)) == -np.inf:
+                    continue
+                self.tried[shape] = self._fit(shape, log_prior, parent)
+            found.append(self.tried[shape])
+        return list(filter(None, found))
+
+    def _fit(self, shape: Shape, log_prior: float, parent: Model | None) -> Model | None:
+        design = Design(self.sample, shape)
+        amplitude = 12 if parent is None else parent.fit.amplitude
+        start = _start(design, parent, amplitude)
+        fit = smoothing.approximate(design.likelihood, design.profile, start, amplitude)
+        if fit is None or not np.isfinite(fit.log_evidence):
+            return None
+        return Model(design, fit, fit.log_evidence + log_prior)
+
+
+def _start(design: Design, parent: Model | None, amplitude: int) -> Array:
+    """Coefficients that mimic the parent's density, or else a Cauchy-like one, by least squares."""
+    likelihood, sample = design.likelihood, design.sample
+    x = design.warp.inverse(design.nodes)
+    if parent is None:
+        target = -2 * np.log1p(((x - sample.centre) / sample.spread) ** 2)
+    else:
+        old = parent.design
+        at = old.warp.inverse(old.nodes)
+        logs = old.likelihood.features @ parent.fit.mode + old.likelihood.log_weights
+        logs += old.warp.log_slope(at) - np.log(np.repeat(np.diff(old.cuts), 2))
+        usable = np.isfinite(logs)
+        target = np.interp(x, at[usable], logs[usable])
+    target += np.log(np.repeat(np.diff(design.cuts), 2)) - design.warp.log_slope(x)
+    weights = np.exp(target - target.max())
+    weights *= sample.size / weights.sum()
+    response = np.where(weights > 0, target - likelihood.log_weights, 0)
+    centred = likelihood.features - weights @ likelihood.features / sample.size
+    ridge = np.append(
+        np.ones(design.free), (smoothing.AMPLITUDES[amplitude] * design.profile) ** -2
+    )
+    theta = np.linalg.solve(
+        (centred.T * weights) @ centred + np.diag(ridge), (weights * response) @ centred
+    )
+    trials = theta[:, None] * [1, 0.5, 0]
+    return np.asarray(
+        trials[:, np.nan_to_num(likelihood.evaluate(trials)[0], nan=-np.inf).argmax()]
+    )

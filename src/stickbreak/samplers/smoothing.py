@@ -1,0 +1,219 @@
+"""A log-linear model with a ridge of unknown strength: its evidence, and draws from its posterior.
+
+The coefficients are independent normals: the first few standard, and the rest with standard
+deviation `amplitude × profile`. Near its mode the log likelihood is almost quadratic, and one
+eigendecomposition of that quadratic gives the posterior for every amplitude at once.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from stickbreak.arrays import Array, Integers
+
+AMPLITUDES = np.append(1e-5, np.geomspace(0.02, 300, 28))
+# The first amplitude stands for none at all.
+LOG_PRIOR = np.log(np.append(0.4, np.full(28, 0.6 / 28)))
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """totals·θ + constant + Σ counts·log(mass of a run of nodes) − size·log(mass of all nodes).
+
+    A node's mass is exp(features·θ + log_weights). Late entry is a run with a negative count.
+    """
+
+    features: Array  # (nodes, coefficients)
+    log_weights: Array
+    totals: Array
+    constant: float
+    size: float
+    first: Integers
+    last: Integers  # one past the run's end
+    counts: Array
+    middle: int  # runs are summed from the nearer end, so that tails keep their precision
+
+    def _runs(self, terms: Array) -> Array:
+        """Sums over each run; nodes come first."""
+        running = np.empty((len(terms) + 1, *terms.shape[1:]))
+        running[0] = running[-1] = 0
+        np.cumsum(terms[: self.middle], axis=0, out=running[1 : self.middle + 1])
+        np.cumsum(-terms[: self.middle : -1], axis=0, out=running[-2 : self.middle : -1])
+        sums = running[self.last] - running[self.first]
+        sums[(self.first <= self.middle) & (self.last > self.middle)] += terms.sum(axis=0)
+        return sums
+
+    def evaluate(self, theta: Array) -> tuple[Array, Array]:
+        """The log likelihood and the nodes' shares of the mass; theta is (coefficients, ...)."""
+        logs = (self.features @ theta).T + self.log_weights
+        top = logs.max(axis=-1)
+        shares = np.exp(np.maximum(logs.T - top, -600))
+        total = shares.sum(axis=0)
+        shares /= total
+        value = self.totals @ theta + self.constant - self.size * (top + np.log(total))
+        if len(self.counts):
+            value = value + self.counts @ np.log(np.maximum(self._runs(shares), 1e-280))
+        return value, shares
+
+    def residuals(self, shares: Array) -> Array:
+        """At each node, the count imputed from runs less the count that the model expects."""
+        if not len(self.counts):
+            return -self.size * shares
+        pull = (self.counts / np.maximum(self._runs(shares), 1e-280).T).T
+        steps = np.zeros((len(shares) + 1, *shares.shape[1:]))
+        np.add.at(steps, self.first, pull)
+        np.add.at(steps, self.last, -pull)
+        # Summed outwards from the middle, since a far run's pull can be enormous.
+        spans = (self.first <= self.middle) & (self.last > self.middle)
+        centre = pull[spans].sum(axis=0) - self.size
+        right = centre + np.cumsum(steps[self.middle + 1 : -1], axis=0)
+        left = centre - np.cumsum(steps[self.middle : 0 : -1], axis=0)[::-1]
+        return np.asarray(np.concatenate([left, centre[None], right]) * shares)
+
+    def derivatives(self, shares: Array, *, complete: bool = False) -> tuple[Array, Array]:
+        """The gradient and the information. `complete` takes runs as exact, which keeps it positive."""
+        residuals, centred = self.residuals(shares), self.features - shares @ self.features
+        gradient = self.totals + residuals @ self.features
+        if complete or not len(self.counts):
+            size = self.size - self.counts[self.counts < 0].sum()
+            return gradient, (centred.T * (size * shares)) @ centred
+        means = (
+            self._runs(centred * shares[:, None]) / np.maximum(self._runs(shares), 1e-280)[:, None]
+        )
+        return gradient, (means.T * self.counts) @ means - (centred.T * residuals) @ centred
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """The posterior if the likelihood were quadratic: θ = axes·z, with independent normal z."""
+
+    mode: Array
+    amplitude: int  # the most probable one
+    log_evidence: float
+    chances: Array  # (amplitudes,)
+    axes: Array
+    means: Array  # (amplitudes, coefficients), of z
+    precisions: Array
+    ridges: Array  # (amplitudes, coefficients): the prior's precisions for θ
+
+
+def approximate(
+    likelihood: Likelihood, profile: Array, start: Array, amplitude: int
+) -> Approximation | None:
+    """Alternate between the mode and the best amplitude. None if the model can't fit the data."""
+    free = len(start) - len(profile)
+    roughness = np.append(np.zeros(free), profile**-2.0)
+    ridges = (roughness == 0) + roughness / AMPLITUDES[:, None] ** 2
+    log_prior = LOG_PRIOR + 0.5 * np.log(ridges).sum(axis=1)
+    theta = start
+    for _ in range(6):
+        if (found := _mode(likelihood, ridges[amplitude], theta)) is None:
+            return None
+        theta, value, gradient, information, factor = found
+        whitening = lapack.dtrtri(factor, lower=True)[0]
+        strength = AMPLITUDES[amplitude] ** -2
+        prior_share, turn = np.linalg.eigh((whitening * (strength * roughness)) @ whitening.T)
+        prior_share[:free] = 0
+        axes, prior_share = whitening.T @ turn, np.clip(prior_share, 0, 1 - 1e-12)
+        precisions = 1 - prior_share + prior_share / (strength * AMPLITUDES[:, None] ** 2)
+        pull = (gradient + information @ theta) @ axes
+        means = pull / precisions
+        logs = log_prior + 0.5 * (means @ pull - np.log(precisions).sum(axis=1))
+        # The quadratic can't be trusted for much weaker ridges than the one that it was made at.
+        logs[max(amplitude + 7, 12) :] = -np.inf
+        used, amplitude = amplitude, max(1, int(logs.argmax()))
+        if abs(amplitude - used) <= 1 or logs[amplitude] - logs[used] < 1:
+            break
+        theta = axes @ means[amplitude] if amplitude < used else theta
+    total = np.logaddexp.reduce(logs)
+    at_zero = value - gradient @ theta - 0.5 * theta @ information @ theta
+    evidence = at_zero + total - np.log(np.diag(factor)).sum()
+    chances = np.exp(logs - total)
+    return Approximation(theta, amplitude, evidence, chances, axes, means, precisions, ridges)
+
+
+def _mode(
+    likelihood: Likelihood, ridge: Array, theta: Array
+) -> tuple[Array, float, Array, Array, Array] | None:
+    """Newton's method with step halving. Also the Cholesky factor of the posterior precision."""
+    value, shares = likelihood.evaluate(theta)
+    for _ in range(60):
+        for complete in (False, True):
+            gradient, information = likelihood.derivatives(shares, complete=complete)
+            factor, failed = lapack.dpotrf(information + np.diag(ridge), lower=True)
+            if not failed:
+                break
+        slope = gradient - ridge * theta
+        step = lapack.dpotrs(factor, slope, lower=True)[0]
+        if failed or not np.isfinite(gain := slope @ step):
+            return None
+        if gain < 0.02:
+            return theta, float(value), gradient, information, factor
+        height = value - 0.5 * ridge @ theta**2
+        for _ in range(30):
+            trial = theta + step
+            value, shares = likelihood.evaluate(trial)
+            if value - 0.5 * ridge @ trial**2 > height:
+                break
+            step = step / 3
+        else:
+            return None
+        theta = trial
+    return None
+
+
+def draw(
+    likelihood: Likelihood, fit: Approximation, size: int, rng: np.random.Generator
+) -> tuple[Array, Integers]:
+    """Coefficients (size, coefficients) and amplitudes, corrected to the exact likelihood.
+
+    Proposals from the approximation are resampled by their importance weights, and each then
+    takes Hamiltonian steps of its own, which separate the repeats.
+    """
+
+    def energy(z: Array, ridge: Array) -> tuple[Array, Array]:
+        theta = fit.axes @ z.T
+        value, shares = likelihood.evaluate(theta)
+        gradient = likelihood.totals + likelihood.residuals(shares).T @ likelihood.features
+        return 0.5 * np.sum(ridge * theta.T**2, axis=1) - value, (
+            ridge * theta.T - gradient
+        ) @ fit.axes
+
+    pool = 2 * size + 30
+    level = rng.choice(len(fit.chances), pool, p=fit.chances)
+    noise = rng.standard_normal((pool, len(fit.mode)))
+    z = fit.means[level] + noise / np.sqrt(fit.precisions[level])
+    potential, force = energy(z, fit.ridges[level])
+    proposal = np.log(fit.chances[level]) + 0.5 * np.sum(
+        np.log(fit.precisions[level]) - noise**2, 1
+    )
+    logs = LOG_PRIOR[level] + 0.5 * np.log(fit.ridges[level]).sum(axis=1) - potential - proposal
+    weights = np.exp(logs - logs.max())
+    marks = (rng.random() + np.arange(size)) / size * weights.sum()
+    kept = rng.permutation(np.minimum(np.searchsorted(np.cumsum(weights), marks), pool - 1))
+    z, level, potential, force = z[kept], level[kept], potential[kept], force[kept]
+
+    effective = weights.sum() ** 2 / (weights @ weights) / pool
+    scale, ridge = fit.precisions[level] ** -0.5, fit.ridges[level]
+    for _ in range(0 if effective > 0.8 else 2 if effective > 0.3 else 5):
+        step = scale * rng.uniform(0.15, 0.5, (size, 1))
+        momentum = rng.standard_normal(z.shape)
+        start = potential + 0.5 * np.sum(momentum**2, axis=1)
+        moved, new_force = z, force
+        for _ in range(4):
+            momentum = momentum - step * new_force / 2
+            moved = moved + step * momentum
+            new_potential, new_force = energy(moved, ridge)
+            momentum = momentum - step * new_force / 2
+        accept = new_potential + 0.5 * np.sum(momentum**2, axis=1) < start + rng.exponential(
+            size=size
+        )
+        z[accept], potential[accept], force[accept] = (
+            moved[accept],
+            new_potential[accept],
+            new_force[accept],
+        )
+    return z @ fit.axes.T, level
