@@ -15,6 +15,7 @@ from typer import Argument, Option
 
 from stickbreak.io.atomic import Location, check_output
 from stickbreak.io.reading import Reading as Reading
+from stickbreak.io.reading import Roles as Roles
 
 Files = Annotated[
     list[str],
@@ -80,6 +81,26 @@ class Run:
             raise ValueError("Two outputs have the same file name. Give each its own.")
         if self.plot and self.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"--plot {self.plot} must end in .png, .svg or .pdf.")
+
+
+@dataclass(frozen=True)
+class Model:
+    """What is known about the values."""
+
+    support: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="Known bounds, such as 0 inf."),
+    ] = None
+    resolution: Annotated[
+        float | None,
+        Option(min=0, metavar="STEP", help="The step of rounding; 0 for none. Found if not given."),
+    ] = None
+
+    def options(self, sampler: Sampler, run: Run) -> dict[str, Any]:
+        """The keyword arguments of `stickbreak.fit`."""
+        resolution = "auto" if self.resolution is None else self.resolution
+        known = {"support": self.support, "resolution": resolution}
+        return {**known, **dataclasses.asdict(sampler), "rng": run.seed}
 
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:

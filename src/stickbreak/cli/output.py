@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +15,15 @@ def say(text: str = "", file: TextIO | None = None) -> None:
     lines = "\n".join(map(_inert, text.split("\n")))
     encoding = file.encoding or "utf-8"
     print(lines.encode(encoding, "backslashreplace").decode(encoding), file=file)
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with its remedies as the command spells them."""
+    message = re.sub(r"\bsb\.(\w+)\(\)", r"--prior \1", message)
+    message = re.sub(
+        r"(?<= )(draws|chains|support|resolution|counts|weights)=(?=[\s.,]|$)", r"--\1", message
+    )
+    return message.replace(" resolution=0", " --resolution 0")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.data.cells import territories
 from stickbreak.data.observations import Observations
 
 EXACT_ROWS = 4_000_000  # up to here, nothing is binned
@@ -130,8 +131,9 @@ def observations(tally: Tally, plan: Plan, omitted: int = 0) -> Observations:
     rows = stacked(tally.take(exact), _cut(bars, np.sort(tally.low[exact])))
     low, high, counts = rows.take(np.lexsort((rows.high, rows.low)))
     # A bar reaches halfway to its neighbours, as rounded values do, but not far into a gap.
-    edges = np.concatenate([low[:1], high[:-1] + (low[1:] - high[:-1]) / 2, high[-1:]])
-    reach = (high - low) / 2
+    edges = territories(low, high)
+    edges[1:-1] = np.where(edges[1:-1] < low[1:], edges[1:-1], high[:-1])  # neighbouring floats
+    reach = high - low
     lower, upper = np.maximum(edges[:-1], low - reach), np.minimum(edges[1:], high + reach)
     return Observations(lower + 0.0, upper + 0.0, counts, omitted=omitted).merged()
 

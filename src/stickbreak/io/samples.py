@@ -28,6 +28,8 @@ class Samples:
     name: str
     groups: dict[str, Observations]
     account: Account
+    source: str
+    paths: Sequence[str]
 
 
 def read_samples(
@@ -51,7 +53,7 @@ def read_samples(
         else:
             groups, account = _read_whole(scan, found, roles.event_value)
         notes = (*account.notes, *_near_twins(list(groups)))
-        return Samples(name, groups, replace(account, notes=notes))
+        return Samples(name, groups, replace(account, notes=notes), scan.name, scan.paths)
 
     return scan_files(files, reading, [column.name for column in columns.values()], read)
 

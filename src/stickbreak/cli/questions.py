@@ -1,0 +1,91 @@
+"""What the command can ask of a posterior, and how it prints the answers."""
+
+import math
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from stickbreak.cli.output import in_flags, print_table, say
+
+if TYPE_CHECKING:
+    from stickbreak.estimate import Estimate
+    from stickbreak.posterior import Posterior
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Questions to answer beside the summary. They are checked before any work is done."""
+
+    quantile: Annotated[
+        list[float] | None, Option(metavar="P", help="A quantile, such as 0.99. Repeatable.")
+    ] = None
+    above: Annotated[
+        list[float] | None, Option(metavar="X", help="The chance of more than X. Repeatable.")
+    ] = None
+    at_most: Annotated[
+        list[float] | None, Option(metavar="X", help="The chance of X or less. Repeatable.")
+    ] = None
+    level: Annotated[float, Option(metavar="P", help="The intervals' probability.")] = 0.95
+    latent: Annotated[
+        bool, Option("--latent", help="Answer for the quantity before it was rounded.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        for flag, chances in ("--quantile", self.quantile or ()), ("--level", [self.level]):
+            for chance in chances:
+                if not 0 < chance < 1:
+                    raise ValueError(f"{flag} is {chance:g}; give a number between 0 and 1.")
+        if any(map(math.isnan, [*(self.above or ()), *(self.at_most or ())])):
+            raise ValueError("--above and --at-most need numbers, not NaN.")
+
+    def subject(self, posterior: "Posterior") -> "Posterior":
+        return posterior.latent if self.latent else posterior
+
+    def ask(self, posterior: "Posterior") -> "dict[str, Estimate]":
+        return {
+            **{f"quantile {p:.12g}": posterior.quantile(p) for p in self.quantile or ()},
+            **{f"chance above {x:.12g}": posterior.sf(x) for x in self.above or ()},
+            **{f"chance of at most {x:.12g}": posterior.cdf(x) for x in self.at_most or ()},
+        }
+
+
+def records(estimates: "Mapping[str, Estimate]", level: float) -> dict[str, dict[str, float]]:
+    """Estimates for JSON. As in the tables, an estimate is the posterior median."""
+    fields = ("estimate", "low", "high", "mean")
+    return {
+        name: dict(zip(fields, (each.median, *each.interval(level), each.mean), strict=True))
+        for name, each in estimates.items()
+    }
+
+
+def describe(posterior: "Posterior", questions: Questions) -> dict[str, Any]:
+    """One posterior, for JSON."""
+    summary = posterior.summary(questions.level)
+    return {
+        "size": posterior.data.size,
+        "prior": repr(posterior.prior),
+        "level": questions.level,
+        "answers": records(questions.ask(posterior), questions.level),
+        "summary": records(summary.estimates, questions.level),
+        "notes": [in_flags(note) for note in summary.notes],
+        "diagnostics": asdict(posterior.diagnostics),
+    }
+
+
+def show(posterior: "Posterior", questions: Questions, name: str) -> None:
+    """Print one posterior: a small plot, the answers, the summary, and what was assumed."""
+    from stickbreak.plots.terminal import sketch
+
+    summary, answers = posterior.summary(questions.level), questions.ask(posterior)
+    header, *rows = replace(summary, estimates=answers | summary.estimates).rows()
+    if answers:
+        rows.insert(len(answers), [""] * len(header))
+    width = min(72, shutil.get_terminal_size().columns - 2)
+    say(f"{name}: {summary.title.lower()}\n")
+    say(sketch(posterior, width=max(width, 30), encoding=sys.stdout.encoding) + "\n")
+    print_table(header, rows)
+    say("\n" + "\n".join(map(in_flags, summary.notes)))
