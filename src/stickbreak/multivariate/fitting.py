@@ -1,0 +1,156 @@
+"""From a table and a prior to the joint posterior."""
+
+from __future__ import annotations
+
+import warnings
+import zlib
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.data.validation import NanPolicy
+from stickbreak.diagnostics import ConvergenceWarning, Diagnostics
+from stickbreak.estimate import Origin
+from stickbreak.multivariate import columns
+from stickbreak.multivariate.base import NormalInverseWishart
+from stickbreak.multivariate.chain import MANY_ROWS, MAX_CLUSTERS, Model
+from stickbreak.multivariate.columns import Names
+from stickbreak.multivariate.normal_mixtures import JointMixtures
+from stickbreak.multivariate.posterior import JointPosterior
+from stickbreak.multivariate.start import start_chain
+from stickbreak.priors.dp_mixture import DPMixture
+from stickbreak.samplers.joint_base import MAX_KAPPA
+from stickbreak.samplers.wishart import Base
+from stickbreak.sampling import Sampling, Trace, run_chains
+
+PROBES = 16  # rows at which the log density is watched for convergence
+MAX_ENTRIES = 20_000_000  # draws × columns²: 160 MB for each component
+
+
+def fit_joint(
+    data: Any,
+    prior: Any,
+    *,
+    counts: Any,
+    resolution: Any,
+    nan_policy: NanPolicy,
+    sampling: Sampling,
+) -> JointPosterior:
+    """What `fit` does with two or more columns."""
+    prior = _resolved(prior)
+    names, rows = columns.as_table(data)
+    tally = columns.row_counts(rows, names, counts, nan_policy)
+    if sampling.draws * len(names) ** 2 > MAX_ENTRIES:
+        most = MAX_ENTRIES // len(names) ** 2
+        raise ValueError(f"draws is {sampling.draws:,}; {len(names)} columns allow {most:,}.")
+    order = np.lexsort(rows.T)  # so that the caller's order doesn't matter
+    sample = np.repeat(rows[order], tally[order], axis=0)
+    block = 1 if prior.kernel == "diagonal" else len(names)
+    if prior.base is None:
+        centre, spread, base = _learnt_base(sample, names, block)
+    else:
+        centre, spread, base = _given_base(prior.base, len(names), block)
+    columns.check_reach(np.where(tally[:, None] > 0, rows, centre), centre, spread, names)
+    widths = columns.cell_widths(sample, resolution)
+    base = base._replace(blur=base.blur + (widths / spread) ** 2 / 12)
+    key = zlib.crc32(sample[:1000].tobytes(), int(sampling.rng.integers(2**32)))
+
+    model = Model(prior.concentration, prior.discount, base, learns_base=prior.base is None)
+    trace, verdict = _sample((sample - centre) / spread, model, sampling)
+    if not verdict.converged:
+        warnings.warn(f"The sampler has {verdict}.", ConvergenceWarning, stacklevel=3)
+    draws = JointMixtures.of(list(trace["mixture"]), diagonal=block == 1)
+    return JointPosterior(
+        replace(draws, means=centre + spread * draws.means, whiteners=draws.whiteners / spread),
+        prior,
+        names,
+        rows,
+        tally,
+        {name: trace[name] for name in ("clusters", *model.learnt)},
+        verdict,
+        Origin(key, sampling.chains),
+        _notes(names, rows, widths, trace["clusters"].max()),
+    )
+
+
+def _resolved(prior: Any) -> DPMixture:
+    from scipy import stats
+
+    if prior is None or type(prior).__name__ == "Auto":
+        prior = DPMixture()
+    if not isinstance(prior, DPMixture):
+        raise ValueError(f"{prior!r} is for one column; for several, use sb.DPMixture().")
+    if prior.kernel not in ("normal", "diagonal"):
+        raise ValueError(
+            f'kernel is {prior.kernel!r}; several columns take "normal" (full covariances) or '
+            '"diagonal".'
+        )
+    if not isinstance(prior.base, NormalInverseWishart | None):
+        raise ValueError(f"base is {prior.base!r}; several columns take a NormalInverseWishart.")
+    return replace(prior, concentration=prior.concentration or stats.gamma(1))
+
+
+def _learnt_base(sample: Array, names: Names, block: int) -> tuple[Array, Array, Base]:
+    """The columns' centres and spreads, and the base to start from in those units."""
+    n, d = sample.shape
+    if n <= block:
+        remedy = 'add rows, or use sb.DPMixture(kernel="diagonal")' if n > 1 else "add rows"
+        raise ValueError(
+            f"data has {n} row{'s' * (n > 1)} and {d} columns, too few rows to learn a covariance "
+            f"from; {remedy}. (Observations go in rows.)"
+        )
+    centre, spread = columns.centre_and_spread(sample, names)
+    if n > d:
+        columns.check_independent((sample - centre) / spread, names)
+    blur = np.full(d, columns.FINEST**2)
+    return centre, spread, Base(MAX_KAPPA / 2, block + 2.0 + min(50, 2 * d), np.eye(d), blur, block)
+
+
+def _given_base(base: NormalInverseWishart, d: int, block: int) -> tuple[Array, Array, Base]:
+    """The same for a given base, whose own units the columns are put in."""
+    scale = np.array(base.scale)
+    if len(scale) != d:
+        raise ValueError(f"base is for {len(scale)} columns, and data has {d}; make them agree.")
+    if base.df < block:
+        raise ValueError(
+            f"df is {base.df:g}; with this kernel and {d} columns give {block} or more."
+        )
+    if block == 1 and np.count_nonzero(scale) > d:
+        raise ValueError('scale has entries off its diagonal; zero them, or use kernel="normal".')
+    spread = np.sqrt(np.diag(scale))
+    standard = Base(base.kappa, base.df, scale / spread / spread[:, None], np.zeros(d), block)
+    return np.array(base.mean), spread, standard
+
+
+def _sample(rows: Array, model: Model, sampling: Sampling) -> tuple[Trace, Diagnostics]:
+    n, d = rows.shape
+    probes = rows[sampling.rng.choice(n, min(n, PROBES), replace=False)]
+
+    def monitor(trace: Trace) -> Array:
+        return JointMixtures.of(list(trace["mixture"]), model.base.block == 1).logpdf(probes)
+
+    microseconds = 100 + n * (100 + d * model.base.block) / 4000  # a sweep, roughly
+    return run_chains(
+        partial(start_chain, rows, model),
+        monitor,
+        sampling,
+        warmup=50 if n > MANY_ROWS else 100,
+        doublings=4 if n > MANY_ROWS else 6,
+        sweeps_per_call=int(500_000 / microseconds),
+    )
+
+
+def _notes(names: Names, rows: Array, widths: Array, clusters: int) -> tuple[str, ...]:
+    notes = []
+    if omitted := np.isnan(rows).any(axis=1).sum():
+        notes.append(f"{omitted:,} row{'s' * int(omitted > 1)} with missing values left out.")
+    if steps := [f"{name} {step:.3g}" for name, step in zip(names, widths, strict=True) if step]:
+        notes.append(f"Each value is spread over its column's step: {', '.join(steps)}.")
+    if clusters >= MAX_CLUSTERS:
+        notes.append(
+            f"The sampler reached its limit of {MAX_CLUSTERS} components; there may be more."
+        )
+    return tuple(notes)

@@ -1,0 +1,115 @@
+"""Gibbs sweeps for a Pitman–Yor mixture of multivariate normals (Neal's second algorithm)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.jit import kernel
+from stickbreak.samplers.tiles import TILE, load_tile, score_tile
+from stickbreak.samplers.wishart import Base, add_row, draw_component, predict
+
+NEGLIGIBLE = -50.0  # a log weight this far below the largest is lost in rounding their sum
+
+
+class Seating(NamedTuple):
+    """Rows and their clusters. A cluster lives in a slot, which is free while its size is 0."""
+
+    rows: Array  # (n, d)
+    labels: Integers  # (n,) slots; −1 until a row is first seated
+    sizes: Array  # (slots,)
+    moments: Array  # (slots, d + 1, d + 1)
+    means: Array  # (slots, d)
+    whiteners: Array  # (slots, d, d)
+    peaks: Array  # (slots,)
+
+
+@kernel
+def count_moments(rows: Array, labels: Integers, slots: int, block: int) -> Array:
+    """The moments of each slot's rows, from scratch."""
+    moments = np.zeros((slots, rows.shape[1] + 1, rows.shape[1] + 1))
+    for i in range(len(rows)):
+        if labels[i] >= 0:
+            add_row(moments[labels[i]], rows[i], 1.0, block)
+    return moments
+
+
+@kernel
+def free_slot(sizes: Array) -> int:
+    """The first free slot, or −1."""
+    for k in range(len(sizes)):
+        if sizes[k] == 0:
+            return k
+    return -1
+
+
+@kernel
+def sweep(
+    seating: Seating,
+    base: Base,
+    concentration: float,
+    discount: float,
+    visits: Integers,
+    rng: np.random.Generator,
+) -> None:
+    """Draw each cluster's normal, then reseat the rows `visits`, given the rest and those normals.
+
+    The normals stay put during the sweep, so their densities are computed a tile at a time, and
+    only the rows that move touch the moments.
+    """
+    rows, labels, sizes, moments, means, whiteners, peaks = seating
+    d, slots, block = rows.shape[1], len(sizes), base.block
+    clusters = top = np.int64(0)  # slots from `top` on are free
+    for k in range(slots):
+        if sizes[k] > 0:
+            peaks[k] = draw_component(moments[k], base, means[k], whiteners[k], rng)
+            clusters, top = clusters + 1, k + 1
+    new_mean, new_whitener = np.empty(d), np.empty((d, d))
+    new_peak, new_power = predict(np.zeros((d + 1, d + 1)), base, new_mean, new_whitener)
+
+    tile, scores, new_scores = np.empty((d, TILE)), np.empty((slots, TILE)), np.empty(TILE)
+    cumulative = np.empty(slots)
+    for start in range(0, len(visits), TILE):
+        chosen = visits[start : start + TILE]
+        count = len(chosen)
+        load_tile(rows, chosen, tile)
+        score_tile(tile, count, new_mean, new_whitener, block, new_peak, new_power, new_scores)
+        for k in range(top):
+            if sizes[k] > 0:
+                score_tile(tile, count, means[k], whiteners[k], block, peaks[k], 0.0, scores[k])
+        for r in range(count):
+            old = labels[chosen[r]]
+            if old >= 0:
+                sizes[old] -= 1
+                clusters -= sizes[old] == 0
+            best = new_scores[r] if clusters < slots else -np.inf
+            for k in range(top):
+                if sizes[k] > 0:
+                    best = max(best, scores[k, r])
+            total = 0.0
+            for k in range(top):
+                if sizes[k] > 0 and scores[k, r] - best > NEGLIGIBLE:
+                    total += (sizes[k] - discount) * math.exp(scores[k, r] - best)
+                cumulative[k] = total
+            if clusters < slots:
+                total += (concentration + discount * clusters) * math.exp(new_scores[r] - best)
+            target, slot = rng.random() * total, 0
+            for k in range(top):
+                slot += cumulative[k] <= target
+            born = slot == top
+            if born:
+                slot = free_slot(sizes)
+                clusters, top = clusters + 1, max(top, slot + 1)
+            if slot != old:
+                if old >= 0:
+                    add_row(moments[old], rows[chosen[r]], -1.0, block)
+                    if sizes[old] == 0:
+                        moments[old].fill(0.0)  # of rounding error
+                add_row(moments[slot], rows[chosen[r]], 1.0, block)
+                labels[chosen[r]] = slot
+            sizes[slot] += 1
+            if born:
+                mean, whitener = means[slot], whiteners[slot]
+                peaks[slot] = draw_component(moments[slot], base, mean, whitener, rng)
+                score_tile(tile, count, mean, whitener, block, peaks[slot], 0.0, scores[slot])
