@@ -1,1 +1,1 @@
-"""Pictures of posteriors. Only `terminal` and `layout` can be imported without Matplotlib."""
+"""Pictures of posteriors. Importing this package does not import Matplotlib."""

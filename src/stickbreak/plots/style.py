@@ -1,6 +1,6 @@
 """The look that all plots share. It is set on each axes, so the user's rcParams stay untouched."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -55,18 +55,28 @@ def ribbons(
     color: str = COLORS[0],
     label: str = "posterior mean",
     centre: Array | None = None,
+    steps: bool = False,
 ) -> None:
     """A curve (the mean, unless `centre` is given) inside its two kinds of band."""
-    ax.plot(
-        x, estimate.mean if centre is None else centre, color=color, lw=1.8, label=literal(label)
-    )
-    for (low, high), alpha, kind in (
+    y = estimate.mean if centre is None else centre
+    drawstyle = "steps-post" if steps else "default"
+    ax.plot(x, y, color=color, lw=1.8, drawstyle=drawstyle, label=literal(label))
+    bands(ax, x, estimate, level, color=color, steps=steps)
+
+
+def bands(
+    ax: Axes, x: Array, estimate: "Estimate", level: float, *, color: str, steps: bool = False
+) -> None:
+    for ends, alpha, kind in (
         (estimate.interval(level), 0.26, "interval at each point"),
         (estimate.band(level), 0.12, "band for the whole curve"),
     ):
-        ax.fill_between(
-            x, low, high, color=color, alpha=alpha, lw=0, label=f"{percent(level)} {kind}"
-        )
+        fill(ax, x, ends, steps, color=color, alpha=alpha, label=f"{percent(level)} {kind}")
+
+
+def fill(ax: Axes, x: Array, ends: tuple[Array, Array], steps: bool, **look: Any) -> None:
+    low, high = ends
+    ax.fill_between(x, low, high, lw=0, step="post" if steps else None, **look)
 
 
 def dress(
@@ -85,6 +95,23 @@ def dress(
     ax.tick_params(axis="y", which="both", length=0)
     ax.grid(axis="y", color=FAINT, lw=0.7)
     ax.set_axisbelow(True)
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(fontsize="small", labelcolor=INK, edgecolor="none", framealpha=0.75)
+    _legend(ax)
     return ax
+
+
+def _legend(ax: Axes) -> None:
+    """Under a lone plot, where it hides nothing; inside one that shares its figure."""
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    if not entries:
+        return
+    whole: Any = ax.figure
+    look: dict[str, Any] = {"fontsize": "small", "labelcolor": INK, "edgecolor": "none"}
+    if whole.axes == [ax] and whole.get_constrained_layout():
+        # A small letter is about 0.065 inches wide, and an entry's symbol half an inch.
+        columns = int(whole.figure.get_figwidth() / (0.5 + 0.06 * max(map(len, labels))))
+        whole.legends.clear()
+        place = {"loc": "outside lower center", "ncols": max(1, columns), "columnspacing": 1}
+        whole.legend(entries.values(), entries, handlelength=1.6, **place, **look)
+    else:
+        ax.legend(entries.values(), entries, framealpha=0.75, **look)

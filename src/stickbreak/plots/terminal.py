@@ -1,0 +1,51 @@
+"""A few lines of text that show a posterior's shape. Matplotlib isn't imported."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from stickbreak.plots.window import plain, window_for
+from stickbreak.posterior import Posterior
+
+HEIGHT = 5
+BLOCKS, RULE, TICK, ATOM = " ▁▂▃▄▅▆▇█", "─", "┬", "▲"
+ASCII = str.maketrans(BLOCKS + RULE + TICK + ATOM, " ...::::#-+^")
+
+
+def sketch(posterior: Posterior, width: int = 60, encoding: str = "utf-8") -> str:
+    """The predictive's mass in each of `width` columns, over an axis with point masses marked."""
+    window, width = window_for([posterior]), max(width, 20)
+    edges = window.even(width + 1)
+    # A hundred draws give the mean to within a character's height.
+    draws = posterior.fit.draws if posterior.has_density else posterior.draws
+    few = draws.take(np.unique(np.linspace(0, len(draws) - 1, 100).astype(np.int64)))
+    masses = np.maximum(np.diff(few.cdf(edges).mean(axis=0)), 0)
+    eighths = np.rint(8 * HEIGHT * masses / (masses.max() or 1)).astype(int)
+    lines = [
+        "".join(BLOCKS[fill] for fill in np.clip(eighths - 8 * row, 0, 8))
+        for row in reversed(range(HEIGHT))
+    ]
+
+    def column(x: float) -> int:
+        return int(np.clip(np.searchsorted(edges, x) - 1, 0, width - 1))
+
+    axis, labels = [RULE] * width, ""
+    for tick in window.ticks(width // 10):
+        text = plain(tick, 10)
+        start = max(0, column(tick) - len(text) // 2)
+        if start > len(labels) or not labels:
+            axis[column(tick)], labels = TICK, labels.ljust(start) + text
+    atoms = window.inside(np.array(list(posterior.atoms) if posterior.has_density else []))
+    for atom in atoms:
+        axis[column(atom)] = ATOM
+    notes = ["log scale"] * window.log + [f"{ATOM} point mass"] * bool(len(atoms))
+    if hidden := posterior.data.size - _count_inside(posterior, window.low, window.high):
+        notes.append(f"{hidden:,} more off the plot")
+    text = "\n".join(line.rstrip() for line in [*lines, "".join(axis), labels, ", ".join(notes)])
+    can_draw = text.encode(encoding, "ignore").decode(encoding) == text
+    return text.rstrip() if can_draw else text.rstrip().translate(ASCII)
+
+
+def _count_inside(posterior: Posterior, low: float, high: float) -> int:
+    values = posterior.data.values
+    return int(posterior.data.counts[(values >= low) & (values <= high)].sum())

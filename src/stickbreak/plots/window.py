@@ -1,0 +1,182 @@
+"""Which stretch of the axis to show, on which scale, and where to evaluate curves on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import Support
+from stickbreak.posterior import Posterior
+
+SKEWED = 8  # (q95 − median) / (median − q05): 3.6 if exponential, 5.2 if lognormal with σ = 1
+MOST_BARS = 60
+
+
+@dataclass(frozen=True)
+class Window:
+    """From `low` to `high`. A log axis that must show zero is linear below `knee` (an asinh)."""
+
+    low: float
+    high: float
+    log: bool = False
+    knee: float = 0.0
+
+    def position(self, x: Array | float) -> Array:
+        """The coordinate in which the axis is even: x, or decades."""
+        if not self.log:
+            return np.asarray(x)
+        return np.asarray(np.arcsinh(x / self.knee) / np.log(10) if self.knee else np.log10(x))
+
+    def value(self, position: Array) -> Array:
+        if not self.log:
+            return position
+        return self.knee * np.sinh(position * np.log(10)) if self.knee else 10.0**position
+
+    def stretch(self, x: Array) -> Array:
+        """d value / d position: times a density, it keeps areas equal to chances on the page."""
+        return np.log(10) * np.hypot(x, self.knee) if self.log else np.ones_like(x)
+
+    def even(self, points: int) -> Array:
+        x = self.value(np.linspace(self.position(self.low), self.position(self.high), points))
+        x[[0, -1]] = self.low, self.high
+        return x
+
+    def ticks(self, most: int) -> Array:
+        """Round values along the axis."""
+        if not self.log or 0 < self.high < 10 * self.low:
+            rough = (self.high - self.low) / most
+            steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
+            step = steps[steps >= 0.999 * rough][0]
+            return self.inside(step * (np.ceil(self.low / step) + np.arange(most + 1)))
+        start = np.log10(2 * self.knee if self.low <= 0 else self.low)
+        stop = np.log10(max(-self.low, self.high))
+        decades = 10.0 ** np.arange(np.floor(start), stop + 1, 1 + max(0, stop - start) // most)
+        ticks = np.outer(decades, [1] if 3 * (stop - start) > most else [1, 2, 5]).ravel()
+        ticks = ticks[ticks >= 10**start]
+        return self.inside(np.concatenate([-ticks[::-1], [0], ticks]))
+
+    def inside(self, x: Array) -> Array:
+        return np.asarray(x[(x >= self.low) & (x <= self.high)])
+
+
+def smooth_rows(posterior: Posterior) -> Observations:
+    """The data without their point masses, and with rounded values as intervals."""
+    return posterior.seen or posterior.data
+
+
+def window_for(
+    posteriors: Sequence[Posterior], limits: Support | None = None, scale: str | None = None
+) -> Window:
+    """A window that holds the bulk of every posterior's data."""
+    samples = [smooth_rows(posterior) for posterior in posteriors]
+    marks = np.concatenate([[*p.atoms, *data_ends(p.data)] for p in posteriors])
+    supports = np.array([posterior.data.support for posterior in posteriors])
+    return window_of(samples, marks, (supports.min(), supports.max()), limits, scale)
+
+
+def window_of(
+    samples: Sequence[Observations],
+    marks: Array,
+    support: Support,
+    limits: Support | None,
+    scale: str | None,
+) -> Window:
+    """`marks` are values to show too, unless they are far outliers."""
+    _check(limits, scale)
+    values = np.concatenate([marks, *(rows.values for rows in samples)])
+    cores = np.array([_core(rows) for rows in samples])
+    if scale is None:
+        start, middle, stop = cores.T
+        skewed = (stop - middle > SKEWED * (middle - start)) & (stop > 10 * start) & (middle > 0)
+        lowest = min(values.min(), limits[0] if limits else 0)
+        scale = "log" if skewed.any() and lowest >= 0 and len(values) > 20 else "linear"
+    axis = Window(0, 1, scale == "log")
+    if axis.log and (limits[0] if limits else values.min()) <= 0:
+        sizes = abs(values[values != 0])
+        axis = Window(0, 1, True, float(np.quantile(sizes, 0.01)) if len(sizes) else 1.0)
+    if limits:
+        return Window(float(limits[0]), float(limits[1]), axis.log, axis.knee)
+
+    low, high = _without_outliers(axis.position(values), axis.position(cores))
+    margin = 0.1 * ((high - low) or abs(low) or 1)
+    # Only a sliver is shown beyond a bound, or below zero if no value is negative.
+    bounds = np.array([max(support[0], 0 if values.min() >= 0 else -np.inf), support[1]])
+    with np.errstate(divide="ignore"):
+        floor, ceiling = axis.position(bounds) + np.array([-margin, margin]) / 5
+    low, high = axis.value(np.array([max(low - margin, floor), min(high + margin, ceiling)]))
+    return Window(float(low), float(high), axis.log, axis.knee)
+
+
+def data_ends(data: Observations) -> Support:
+    """The first and last points about which the data say anything."""
+    low = np.where(np.isfinite(data.lower), data.lower, data.upper)
+    high = np.where(np.isfinite(data.upper), data.upper, data.lower)
+    return float(low.min()), float(high.max())
+
+
+def curve_points(posterior: Posterior, window: Window) -> Array:
+    """Even points, more where the data are dense, and both sides of each bound."""
+    bounds = np.array(posterior.fit.draws.support)
+    sliver = 1e-5 * (window.high - window.low)
+    dense = smooth_rows(posterior).quantile(np.linspace(0.005, 0.995, 100))
+    x = np.concatenate([window.even(240), bounds - sliver, bounds + sliver, dense])
+    return window.inside(np.setdiff1d(x, bounds))  # a density may be infinite on a bound
+
+
+def bar_edges(posterior: Posterior, window: Window) -> Array:
+    """Histogram edges: the data's own bars if they are few, and never across a lattice cell."""
+    rows = smooth_rows(posterior)
+    if not rows.points.any() and len(rows.counts) <= MOST_BARS:
+        own = window.inside(np.union1d(rows.lower, rows.upper))
+        if posterior.lattice is None and len(own) > 2:
+            return own
+    first, last = np.clip(data_ends(rows), window.low, window.high)
+    span = float(window.position(last) - window.position(first))
+    quartiles = window.position(np.clip(rows.quantile([0.25, 0.75]), first, last))
+    width = max(1.3 * np.ptp(quartiles) / np.cbrt(rows.size), span / MOST_BARS)
+    bars = int(np.clip(np.ceil(span / width), 8, MOST_BARS)) if span else 1
+    if (lattice := posterior.lattice) is None:
+        edges = Window(first, last, window.log, window.knee).even(bars + 1)
+        edges[0] = np.nextafter(first, -np.inf)  # bars are open on the left
+        return edges
+    start, stop = np.floor(lattice.position(np.array([first, last])) + 0.5 + [1e-6, -1e-6])
+    if window.log:
+        even = Window(first, last, True, window.knee).even(bars + 1)
+        cells = np.unique([start, *np.rint(lattice.position(even[1:-1])), stop + 1])
+    else:
+        step = max(1, round((stop - start + 1) / bars))
+        cells = np.arange(start, stop + step + 1, step)
+    return np.unique(np.clip(lattice.value(cells - 0.5), *rows.support))
+
+
+def plain(x: float, digits: int = 4) -> str:
+    """A number as a label, without an exponent unless it is huge or tiny."""
+    return f"{float(f'{x + 0:.{digits}g}'):,.{max(digits, 7)}g}"
+
+
+def _core(rows: Observations) -> Array:
+    """The median, between two quantiles that leave out at least one value on each side."""
+    share = np.clip(1.5 / rows.size, 0.05, 0.25)
+    return rows.quantile([share, 0.5, 1 - share])
+
+
+def _without_outliers(values: Array, cores: Array) -> Support:
+    start, stop = cores.min(), cores.max()
+    width = stop - start
+    if np.ptp(values) > 5 * width > 0:
+        # One side may be near enough to show in full while the other is cut.
+        low = start - width if values.min() < start - 2 * width else -np.inf
+        high = stop + width if values.max() > stop + 2 * width else np.inf
+        values = values[(values >= low) & (values <= high)]
+    return float(values.min()), float(values.max())
+
+
+def _check(limits: Support | None, scale: str | None) -> None:
+    if scale not in (None, "linear", "log"):
+        raise ValueError(f'scale is {scale!r}; give "linear", "log", or None to have it chosen.')
+    if limits is not None and not (len(limits) == 2 and -np.inf < limits[0] < limits[1] < np.inf):
+        raise ValueError(f"limits is {limits!r}; give (low, high), finite and in that order.")
