@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ def highest_density_region(
     ends = np.empty((len(starts), 2, len(draws)))
     for d, own in enumerate(masses):
         lows, highs = _highest(own, edges, mass - lumped[d])
-        for k, (a, b) in enumerate(zip(cuts[:-1], cuts[1:], strict=False)):
+        for k, (a, b) in enumerate(pairwise(cuts)):
             met = (highs > edges[a]) & (lows < edges[b])
             if met.any():
                 ends[k, :, d] = max(lows[met][0], edges[a]), min(highs[met][-1], edges[b])

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from stickbreak.arrays import Array, Seed
 from stickbreak.data import cells
@@ -15,19 +15,21 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support, check_whole
 from stickbreak.distributions.bernstein import BernsteinDensities
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.plateau import Plateau
 from stickbreak.distributions.unit import Unit
 from stickbreak.distributions.warped import Warped
 from stickbreak.model import Fit, Prior
-from stickbreak.priors import unit_axis
+from stickbreak.priors import bernstein_order, unit_axis
 from stickbreak.priors.learnable import at_scores, check_learnable
 from stickbreak.sampling import Sampling, Trace, run_chains
 
 MAX_ORDER = 1000  # binomial coefficients overflow from 1,030 on
-LADDER = (4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128, 181, 256, 362, 512)  # orders set from the data
-LEARNS_UP_TO = 2000  # observations; beyond that, moves between orders are rarely accepted
+LEARNS_UP_TO = 500  # observations; beyond that, moves between orders are rarely accepted
+LEAST_SHAPE = 0.1
 MAX_CELLS = 320
-MAX_DRAWS = 100_000
 REACH = 1.8  # the default base's normal score at the extreme values
+MAX_ENUMERATED = 1000  # observations
+MAX_DRAWS = 100_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +37,7 @@ class Bernstein(Prior):
     """f = Σ w_j·BetaPdf(u; j, k − j + 1), j = 1…k, with w ~ Dirichlet(M·G((j − 1)/k, j/k]).
 
     order          k, or a discrete SciPy distribution for it.
-    concentration  M, or a hyperprior. Both are learnt if left out; for more than 2,000
+    concentration  M, or a hyperprior. Both are learnt if left out; for more than 500
                    observations they are set from the data instead.
     base           G, a SciPy distribution. If it is bounded, u runs evenly over its support.
                    Otherwise u = G(x). If left out, it is uniform on a bounded support and
@@ -60,28 +62,35 @@ class Bernstein(Prior):
         from stickbreak.samplers.bernstein_chain import BernsteinChain
         from stickbreak.samplers.bernstein_hamiltonian import Slab
 
-        data, placed = unit_axis.place(self, data, reach=REACH, flat=self.order is not None)
-        axis = _polynomial_axis(placed)
-        rows = unit_rows(cells.reduce(data, min(cells.cell_limit(data.size), MAX_CELLS)), axis)
-        slab = functools.lru_cache(64)(functools.partial(Slab, rows))
-        prior, notes = replace(self, base=placed.distribution, support=axis.support), ()
-        if data.size > LEARNS_UP_TO and self.order is None:
-            prior = replace(prior, order=_best_order(lambda k: slab(k).log_evidence, LADDER))
-        if data.size > LEARNS_UP_TO and self.concentration is None and not is_scipy(prior.order):
-            prior = replace(prior, concentration=float(prior.order))
+        data, placed = unit_axis.place(self, data, flat=self.order is not None, reach=REACH)
+        reduced = cells.reduce(data, min(cells.cell_limit(data.size), MAX_CELLS))
+        prior = replace(self, base=placed.distribution, support=placed.support)
+        if data.size > LEARNS_UP_TO:
+            prior = self._set_from(data, reduced, placed)
         prior = prior._with_hyperpriors()
-        law = prior._tabulated(placed, axis)
+        placed = unit_axis.own_axis(prior)
+        axis = _polynomial_axis(placed)
+        rows = unit_rows(reduced, axis)
+        law, chances = prior._tabulated(placed, axis), _order_chances(prior.order)
+        typical = float(at_scores(prior.concentration, np.zeros(1))[0])
 
-        # Chains start apart where they can travel, and otherwise all at a well-supported order.
-        chances = _order_chances(prior.order)
+        @functools.lru_cache(32)
+        def slab(order: int) -> Slab:
+            return Slab(rows, order, max(typical / order, LEAST_SHAPE))
+
         possible = np.flatnonzero(chances)
-        rungs = possible[np.minimum(np.searchsorted(possible, LADDER), len(possible) - 1)]
-        first = _best_order(lambda k: slab(k).log_evidence + np.log(chances[k]), np.unique(rungs))
+        rungs = possible[
+            np.minimum(np.searchsorted(possible, bernstein_order.LADDER), len(possible) - 1)
+        ]
+        _, likely = bernstein_order.climb(
+            lambda k: slab(k).log_evidence + np.log(chances[k]), np.unique(rungs)
+        )
 
         def start(rng: np.random.Generator) -> BernsteinChain:
-            return BernsteinChain(
-                rows, law, slab, slab(first).centre / slab(first).centre.sum(), rng
-            )
+            # Chains start at different orders, so that the diagnostics show if they can't travel.
+            order = possible[np.abs(possible - likely * rng.uniform(0.8, 1.5)).argmin()]
+            centre = slab(int(order)).centre
+            return BernsteinChain(rows, law, slab, centre / centre.sum(), rng)
 
         def batch(trace: Trace) -> BernsteinDensities:
             return BernsteinDensities(trace["weights"], trace["orders"])
@@ -92,15 +101,22 @@ class Bernstein(Prior):
             lambda trace: batch(trace).pdf(watched),
             sampling,
             warmup=75,
-            doublings=4,
+            doublings=5,
             sweeps_per_call=50,
         )
         parameters = {"order": trace["orders"]} if is_scipy(prior.order) else {}
         if is_scipy(prior.concentration):
             parameters["concentration"] = at_scores(prior.concentration, trace["scores"])
-        return Fit(
-            Warped(batch(trace), axis), prior, parameters, diagnostics=diagnostics, notes=notes
-        )
+        notes = []
+        if self.order is None and prior.order == bernstein_order.highest_order(data.size):
+            notes.append(
+                f"The data may have finer detail than order {prior.order} can follow, and the "
+                f"density's intervals would then be too narrow; raise order= (up to {MAX_ORDER:,}) "
+                "or use sb.DPMixture()."
+            )
+        draws = Warped(batch(trace), axis)
+        evidence = None if is_scipy(prior.concentration) else _log_evidence(data, axis, law)
+        return Fit(draws, prior, parameters, None, evidence, None, diagnostics, tuple(notes))
 
     def draw(self, size: int, *, rng: Seed = None) -> Warped:
         """Draws from the prior. With no base and no support they are on [0, 1]."""
@@ -118,13 +134,28 @@ class Bernstein(Prior):
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         return Warped(BernsteinDensities(weights / weights.sum(axis=1)[:, None], orders), axis)
 
+    def _set_from(self, data: Observations, reduced: cells.Cells, placed: Unit) -> Bernstein:
+        """The prior for a large sample, with what was left out set and not learnt."""
+        order, concentration = self.order, self.concentration
+        if order is None:
+            options = [placed]
+            if self.base is None and isinstance(placed.distribution, Plateau):
+                # A closer bell resolves the bulk better, and the tails worse.
+                reach = -special.ndtri(1 / data.size) - 0.6
+                options.append(unit_axis.place(self, data, flat=False, reach=reach)[1])
+            scored = [(bernstein_order.choose(reduced, _polynomial_axis(o)), o) for o in options]
+            (_, order), placed = max(scored, key=lambda pair: pair[0])
+        if concentration is None and not is_scipy(order):
+            concentration = bernstein_order.shape_for(data.size) * order
+        return Bernstein(order, concentration, placed.distribution, placed.support)
+
     def _with_hyperpriors(self) -> Bernstein:
         from scipy import stats
 
         learnt = stats.lognorm(1.5, scale=10)
         return replace(
             self,
-            order=stats.geom(1 / 40) if self.order is None else self.order,
+            order=stats.nbinom(3, 0.04, loc=1) if self.order is None else self.order,
             concentration=learnt if self.concentration is None else self.concentration,
         )
 
@@ -137,6 +168,26 @@ class Bernstein(Prior):
             log_orders = np.log(_order_chances(self.order))
         base = nodes if axis is placed else placed.forward(axis.inverse(nodes))
         return Law(nodes, base, log_orders, np.log(at_scores(self.concentration, SCORES)))
+
+
+def _log_evidence(data: Observations, axis: Unit, law: Any) -> float | None:
+    """Exact, where there are few enough label vectors to add up."""
+    from stickbreak.samplers import bernstein_evidence as exact
+    from stickbreak.samplers.bernstein_basis import table, unit_rows
+    from stickbreak.samplers.bernstein_gibbs import base_cuts
+
+    orders = np.flatnonzero(np.isfinite(law.log_orders)).tolist()
+    if data.entry is not None or data.size > MAX_ENUMERATED:
+        return None
+    if sum(exact.work(data.size, order) for order in orders) > exact.MAX_WORK:
+        return None
+    unmerged = cells.reduce(data, data.size)
+    rows, terms = unit_rows(unmerged, axis), []
+    for order in orders:
+        columns = table(rows, order)[:, : rows.seen].repeat(rows.counts[: rows.seen].astype(int), 1)
+        shapes = np.exp(law.log_concentrations[0]) * np.diff(base_cuts(law, order))
+        terms.append(law.log_orders[order] + exact.log_evidence(columns, shapes))
+    return float(special.logsumexp(terms)) + bernstein_order.log_stretch(unmerged, axis)
 
 
 def _polynomial_axis(placed: Unit) -> Unit:
@@ -156,13 +207,3 @@ def _order_chances(order: Any) -> Array:
             f"on 1 to {MAX_ORDER:,}, such as geom(0.05)."
         )
     return np.asarray(np.trim_zeros(chances, "b") / chances.sum())
-
-
-def _best_order(score: Callable[[int], float], orders: Any) -> int:
-    """Climb the orders until the score has fallen twice."""
-    scores: list[float] = []
-    for order in orders:
-        scores.append(score(int(order)))
-        if len(scores) - np.argmax(scores) > 3:
-            break
-    return int(orders[np.argmax(scores)])

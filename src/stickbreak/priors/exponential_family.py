@@ -23,7 +23,6 @@ MAX_TERMS = 1024
 AUTOMATIC_TERMS = 256  # the most that are used unasked
 MAX_SCALE = 1e6  # a log-density of this size is all but a point mass
 MAX_DRAWS = 100_000
-REACH = 1.25  # the default base's normal score at the extreme values
 FAINT = 0.03  # a term with n·σ² below this is hardly moved by the data, and adds little doubt
 INFORMED = 0.1  # more terms are needed if the data remove this share of the last ones' variance
 
@@ -79,7 +78,7 @@ class ExponentialFamily(Prior):
         from stickbreak.samplers.series_laplace import approximate
         from stickbreak.samplers.series_rows import SeriesRows
 
-        data, axis = unit_axis.place(self, data, reach=REACH, flat=self.scales is not None)
+        data, axis = unit_axis.place(self, data, flat=self.scales is not None)
         prior = replace(self._with_hyperpriors(), base=axis.distribution, support=axis.support)
         rows, terms, laplace = SeriesRows(data, axis), self._first_terms(data.size), None
         while True:

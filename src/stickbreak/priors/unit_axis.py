@@ -8,10 +8,13 @@ from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support
 from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.distributions.plateau import Plateau
 from stickbreak.distributions.unit import Unit
 
 CROWDED = 0.0297  # the data's middle half fills less than this share of a bounded support
-EVENNESS = 0.1  # the worth of spreading the data evenly, against making them look normal
+EVENNESS = 0.2  # the worth of spreading the data evenly, against making them look normal
+BEND = 0.04  # the price of bending the axis, which makes the tails heavier
+SHOULDER = 0.5
 LEAST_MASS = 1e-6
 
 
@@ -29,12 +32,12 @@ def check_base(base: Any) -> None:
 
 
 def place(
-    prior: OnAxis, data: Observations, *, reach: float, flat: bool
+    prior: OnAxis, data: Observations, *, flat: bool, reach: float | None = None
 ) -> tuple[Observations, Unit]:
     """The data within the prior's own bounds, and the axis for them."""
     if prior.support is not None:
         data = _confine(data, as_support(prior.support))
-    base = _default_base(data, reach, flat) if prior.base is None else prior.base
+    base = _default_base(data, flat, reach) if prior.base is None else prior.base
     axis = _axis(base, data.support)
     return _confine(data, axis.support), axis
 
@@ -76,15 +79,13 @@ def _confine(data: Observations, support: Support) -> Observations:
         raise ValueError(f"The prior's base or support is too narrow: {error}") from None
 
 
-def _default_base(data: Observations, reach: float, flat: bool) -> Any:
-    """Uniform on a bounded support, and otherwise a Johnson SU that is wider than the data.
+def _default_base(data: Observations, flat: bool, reach: float | None) -> Any:
+    """Uniform on a bounded support, and otherwise a shape that spans the data without fitting them.
 
-    The most extreme values lie `reach` normal scores from its middle. A base that fitted the data
-    well would leave the posterior too sure of it. Data crowded into a corner of a bounded support
-    count as unbounded, unless `flat` is set.
+    A base that fitted the data would leave the posterior too sure of it. It is flat across them, or
+    a bell on which the extreme values have the normal score `reach`. Data crowded into a corner of
+    a bounded support count as unbounded, unless `flat` is set.
     """
-    from scipy import stats
-
     width = data.support[1] - data.support[0]
     middle_half = np.ptp(data.quantile([0.2499, 0.7501]))
     if np.isfinite(width) and (flat or not 0 < middle_half < CROWDED * width):
@@ -98,9 +99,11 @@ def _default_base(data: Observations, reach: float, flat: bool) -> Any:
             "support=, or use DirichletProcess."
         )
     centre, scale = _straighten(data, extremes)
-    low, high = np.arcsinh((extremes - centre) / scale)
-    slope = 2 * reach / (high - low)
-    return stats.johnsonsu(float(-slope * (low + high) / 2), float(slope), centre, scale)
+    low, high = np.arcsinh((extremes - centre) / scale).tolist()
+    if reach is not None:
+        return Plateau(centre, scale, (low + high) / 2, (low + high) / 2, (high - low) / 2 / reach)
+    # A normal sample's extremes vary by about this share of its range.
+    return Plateau(centre, scale, low, high, float(SHOULDER * (high - low) / np.log(data.size + 1)))
 
 
 def _straighten(data: Observations, extremes: Array) -> tuple[float, float]:
@@ -119,6 +122,7 @@ def _straighten(data: Observations, extremes: Array) -> tuple[float, float]:
     span = outer[..., 1] - outer[..., 0]
     variance = (z - (z @ weights)[..., None]) ** 2 @ weights + 1e-6 * span**2
     score = stretch - np.log(variance) / 2 + EVENNESS * (stretch - np.log(span))
+    score -= (BEND + 2.5 / data.size) * np.log(np.hypot(1, offsets[..., -2:])).max(axis=2)
     score += 1e-7 * np.arange(len(centres))[:, None]  # symmetric data tie, in any units
     best = np.unravel_index(score.argmax(), score.shape)
     return float(centres[best[0]]), float(scales[best])

@@ -12,7 +12,7 @@ from stickbreak.samplers.bernstein_hamiltonian import Slab
 from stickbreak.samplers.scores import at_score
 
 SWEEPS = 10  # a draw
-LABELS_MIX_UP_TO = 1000  # observations
+LABELS_MIX_UP_TO = 500  # observations
 ACCEPTANCE = 0.75
 
 

@@ -20,21 +20,21 @@ MAX_ITERATIONS = 200
 
 
 class Slab:
-    """The shape of the posterior of h at one order, in units of observations."""
+    """The posterior near its mode in log h, if every α_j were `shape`. h counts observations."""
 
-    def __init__(self, rows: Rows, order: int) -> None:
+    def __init__(self, rows: Rows, order: int, shape: float) -> None:
         self.columns = table(rows, order)
         self.seen = np.ascontiguousarray(self.columns[:, : rows.seen])
         self.counts = rows.counts[: rows.seen]
-        self.centre = _centre(rows, self.columns)
+        self.centre = _centre(rows, self.columns, shape)
         fitted = self.centre @ self.columns
         self.information = (self.seen * (self.counts / fitted[: rows.seen] ** 2)) @ self.seen.T
-        # Laplace's approximation in log h under the flat Dirichlet, over the same for the prior.
+        # Laplace's approximation in log h, over the same for the prior.
         scaled = self.centre[:, None] * self.columns / fitted
-        curvature = np.eye(order) + (scaled * rows.counts) @ scaled.T
+        curvature = np.eye(order) + (scaled * rows.counts) @ scaled.T / shape
         self.log_evidence = float(
             log_likelihood(rows.counts, fitted)
-            + np.log(self.centre / self.centre.mean()).sum()
+            + shape * np.log(self.centre / self.centre.mean()).sum()
             - np.log(np.maximum(np.linalg.eigvalsh(curvature), 1)).sum() / 2
         )
         self._last: tuple[bytes, Array, Array] | None = None
@@ -50,8 +50,7 @@ class Slab:
         if not len(free):
             return h, 1.0
         powers = np.maximum(shapes - 1, 0)
-        typical = self.centre + powers * np.minimum(self.centre, 1)
-        factor, inverse = self._metric(free, extra[free] ** 2 + (shapes / typical**2)[free])
+        factor, inverse = self._metric(free, extra[free] ** 2 + (shapes / self.centre**2)[free])
         held = np.where(extra < NEGLIGIBLE, 0.0, h) @ self.seen
         seen = self.seen if len(free) == len(h) else self.seen[free]
         velocity = inverse @ (factor @ rng.standard_normal(len(free)))
@@ -78,12 +77,12 @@ class Slab:
         return last[1:]
 
 
-def _centre(rows: Rows, columns: Array) -> Array:
-    """Maximise log L(h) + Σ log h_j by Newton's method, with a barrier that shrinks to one."""
+def _centre(rows: Rows, columns: Array, shape: float) -> Array:
+    """Maximise log L(h) + shape·Σ log h_j by Newton's method, from a higher barrier down."""
     order, size = len(columns), rows.counts[: rows.seen].sum()
     seen, visible = columns[:, : rows.seen], columns[:, rows.seen :]
     counts, at_risk = rows.counts[: rows.seen], -rows.counts[rows.seen :]
-    h, barrier = np.full(order, size / order), max(size / order, 1.0)
+    h, barrier = np.full(order, size / order), max(size / order, shape)
     for _ in range(MAX_ITERATIONS):
         rates = barrier * order / h.sum() + visible @ (at_risk / (h @ visible))
         scaled = h[:, None] * seen / (h @ seen)
@@ -95,9 +94,9 @@ def _centre(rows: Rows, columns: Array) -> Array:
         h = h * (1 + relative * 0.9 / max(-relative.min(), 0.9))
         h *= size**2 / ((h @ visible) @ at_risk)
         gain = gradient @ relative / barrier
-        if barrier == 1 and gain < 0.1:
+        if barrier == shape and gain < 0.1:
             break
-        barrier = max(barrier / 4, 1.0) if gain < order else barrier
+        barrier = max(barrier / 4, shape) if gain < order else barrier
     return h
 
 

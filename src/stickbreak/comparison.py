@@ -1,0 +1,238 @@
+"""Several priors on the same observations: which predicts best, and whether it matters."""
+
+from __future__ import annotations
+
+import html
+import numbers
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from stickbreak import distances
+from stickbreak.arrays import Array
+from stickbreak.data.intake import has_several_columns
+from stickbreak.fitting import fit
+from stickbreak.likelihood import Score
+from stickbreak.model import Prior
+from stickbreak.posterior import Posterior
+from stickbreak.tables import html_table, interval_text, text_table
+
+MAX_PRIORS = 100
+QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}
+SDS_IN_INTERVAL = 3.92
+
+Answers = dict[str, tuple[float, float, float]]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One prior, beside the best. What doesn't apply to it is None."""
+
+    name: str
+    loo: float | None
+    loo_se: float | None
+    difference: float | None  # of the scores
+    difference_se: float | None  # from the differences observation by observation
+    distance: float | None  # total variation between the predictives
+    answers: Answers  # the posterior median and the 95% interval of each
+    shift: float  # the largest move of an answer, in posterior sds
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` returns. Everything is ordered from the best score down."""
+
+    posteriors: dict[str, Posterior]
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def best(self) -> str:
+        return self.rows[0].name
+
+    def __getitem__(self, name: str) -> Posterior:
+        return self.posteriors[name]
+
+    def scores_table(self) -> list[list[str]]:
+        """As text, header first."""
+        return [["prior", "leave-one-out", "difference", "distance", "shift"]] + [
+            [
+                row.name,
+                "none" if row.loo is None else f"{row.loo:,.1f} ± {row.loo_se:,.1f}",
+                "" if row.loo is None else f"{row.difference:,.1f} ± {row.difference_se:,.1f}",
+                "" if row.distance is None else f"{row.distance:.3f}",
+                f"{row.shift:.1f} sd",
+            ]
+            for row in self.rows
+        ]
+
+    def answers_table(self) -> list[list[str]]:
+        """As text, header first."""
+        return [["prior", *self.rows[0].answers]] + [
+            [row.name, *("{} ({})".format(*interval_text(*a)) for a in row.answers.values())]
+            for row in self.rows
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"best": self.best, "rows": list(map(asdict, self.rows)), "notes": list(self.notes)}
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """The posteriors on one pair of axes."""
+        from stickbreak.plots.posterior import overlay
+
+        return overlay(self.posteriors, kind, **options)
+
+    def __repr__(self) -> str:
+        notes = "\n".join(textwrap.fill(note, 96, subsequent_indent="  ") for note in self.notes)
+        return "\n\n".join([*map(text_table, (self.scores_table(), self.answers_table())), notes])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        return (
+            f"{html_table(self.scores_table())}{html_table(self.answers_table())}<ul>{notes}</ul>"
+        )
+
+
+def compare(x: Any, priors: Iterable[Prior] | Mapping[str, Prior], **options: Any) -> Comparison:
+    """Fit each prior to `x`, rank them by leave-one-out score, and show how the answers move.
+
+    `priors` is a list, or a mapping from names to priors. The options are those of `fit`.
+    """
+    named = _named(priors)
+    if has_several_columns(x):
+        raise ValueError("compare takes one column, and x has several; pass one of them.")
+    if not isinstance(options.get("rng"), numbers.Integral):  # all fits read the data alike
+        options["rng"] = int(np.random.default_rng(options.get("rng")).integers(2**63))
+    posteriors = {}
+    for name, prior in named.items():
+        try:
+            posteriors[name] = fit(x, prior, **options)
+        except ValueError as error:
+            raise ValueError(f"Fitting {name}: {error}") from None
+
+    scores, notes = _scores(posteriors)
+    ranked = [*sorted(scores, key=lambda name: -scores[name].total), *named]
+    posteriors = {name: posteriors[name] for name in ranked}
+    best, answers = ranked[0], {name: _answers(post) for name, post in posteriors.items()}
+    rows = tuple(
+        Row(
+            name,
+            *_beside(scores.get(name), scores.get(best)),
+            0.0 if name == best else _distance(posteriors[best], post),
+            answers[name],
+            _shift(answers[best], answers[name], posteriors.values()),
+            post.diagnostics.converged,
+        )
+        for name, post in posteriors.items()
+    )
+    notes += [f"{row.name} has not converged." for row in rows if not row.converged]
+    return Comparison(posteriors, rows, (*_verdict(rows), *notes))
+
+
+def _named(priors: Any) -> dict[str, Prior]:
+    if isinstance(priors, str | Prior) or not isinstance(priors, Iterable):
+        raise TypeError(f"priors is {priors!r}; give a list, such as [sb.Bernstein(), sb.Auto()].")
+    listed = list(priors.values() if isinstance(priors, Mapping) else priors)
+    if not 2 <= len(listed) <= MAX_PRIORS:
+        raise ValueError(f"priors has {len(listed)} in it; compare from 2 to {MAX_PRIORS} priors.")
+    for prior in listed:
+        if not isinstance(prior, Prior):
+            raise TypeError(f"priors has {prior!r}; give prior objects, such as sb.DPMixture().")
+    if isinstance(priors, Mapping):
+        return dict(zip(map(str, priors), listed, strict=True))
+    kinds, named = Counter(map(type, listed)), {}
+    for k, prior in enumerate(listed, 1):
+        name = type(prior).__name__ if kinds[type(prior)] == 1 else repr(prior)
+        named[f"{name} #{k}" if name in named else name] = prior
+    return named
+
+
+def _scores(posteriors: dict[str, Posterior]) -> tuple[dict[str, Score], list[str]]:
+    """The scores that are of the same events, and why any other is left out."""
+    scores, events, notes = {}, {}, []
+    for name, post in posteriors.items():
+        try:
+            scores[name] = post.loo()
+        except TypeError:
+            notes.append(f"{name} has no score: its draws have atoms at the data, and no density.")
+        else:
+            events[name] = _events(post, scores[name]).tobytes()
+    usual = Counter(events.values()).most_common(1)
+    for name in events:
+        if events[name] != usual[0][0]:
+            del scores[name]
+            notes.append(
+                f"{name} has no score here: it reads ties or point masses in another way than the "
+                "others, so the scores would not be of the same events."
+            )
+        elif scores[name].unreliable:
+            notes.append(
+                f"{name}'s score may be too high: {scores[name].unreliable:,} of the observations "
+                "sway its fit too much for importance sampling."
+            )
+    return scores, notes
+
+
+def _events(post: Posterior, score: Score) -> Array:
+    """Each scored row's count, and whether it is scored by a density and not by a chance."""
+    by_density = (post.seen or post.data).points & post.has_density
+    return np.array([score.counts, np.pad(by_density, (0, len(score.counts) - len(by_density)))])
+
+
+def _beside(
+    score: Score | None, best: Score | None
+) -> tuple[float, float, float, float] | tuple[None, None, None, None]:
+    if score is None or best is None:
+        return None, None, None, None
+    equal = score.pointwise == best.pointwise  # infinite ones too
+    gaps = np.subtract(score.pointwise, best.pointwise, np.zeros(len(equal)), where=~equal)
+    paired = Score(gaps, score.counts)
+    return score.total, score.se, paired.total, paired.se
+
+
+def _distance(best: Posterior, other: Posterior) -> float | None:
+    """None between atoms and a density, which are always at distance one."""
+    smooth = [post.has_density and post.lattice is None for post in (best, other)]
+    if smooth[0] != smooth[1]:
+        return None
+    return float(distances.total_variation(best.predictive, other.predictive))
+
+
+def _answers(post: Posterior) -> Answers:
+    quantiles = post.quantile(list(QUANTILES.values()))
+    estimates = {"mean": post.expect(), "sd": post.std()}
+    estimates |= {name: quantiles[k] for k, name in enumerate(QUANTILES)}
+    return {name: (e.median, *e.interval()) for name, e in estimates.items()}
+
+
+def _shift(best: Answers, other: Answers, posteriors: Iterable[Posterior]) -> float:
+    """In units of the wider of the two intervals. A rounded quantile is unsure by a step too."""
+    step = max(0.0 if post.lattice is None else post.lattice.step for post in posteriors)
+    (a, *ends), (b, *others) = (np.array(list(each.values())).T for each in (best, other))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        width = np.maximum(ends[1] - ends[0], others[1] - others[0])
+        width += [2 * step * (name in QUANTILES) for name in best]
+        moves = SDS_IN_INTERVAL * np.abs(a - b) / width
+    return float(moves[np.isfinite(moves)].max(initial=0))
+
+
+def _verdict(rows: tuple[Row, ...]) -> list[str]:
+    best, furthest = rows[0], max(rows, key=lambda row: row.shift)
+    scored = [row for row in rows[1:] if row.loo is not None]
+    close = [r.name for r in scored if -(r.difference or 0) <= 2 * (r.difference_se or 0)]
+    lead = (
+        f"within two standard errors of {', '.join(close)}"
+        if close
+        else "by more than two standard errors"
+    )
+    sentences = [f"{best.name} predicts best, {lead}."] if scored else []
+    return [
+        *sentences,
+        f"Against {best.name}, no answer moves by more than {furthest.shift:.1f} posterior sd "
+        f"({furthest.name}). Distance is the total variation between the predictives.",
+    ]
