@@ -105,7 +105,8 @@ ASKS = {
     "1.234": ("id;mass\na;5\nb;1.234\n", "row 3.*ambiguous", {"decimal": "comma"}, [5, 1234]),
     "950 and 1.200": ("mass\n950\n1.200\n", "row 3.*ambiguous", {"decimal": "comma"}, [950, 1200]),
     "unit": ("mass\n12 kg\n3kg\n", "row 2.*first of 2.*--unit=kg", {"unit": ["kg"]}, [12, 3]),
-    "currency": ("mass\n$12\n$3.5\n", r"row 2.*--unit='\$'", {"unit": ["$"]}, [12, 3.5]),
+    "currency": ("mass\n-$12\n$ 3\n", r"row 2.*--unit='\$'", {"unit": ["$"]}, [-12, 3]),
+    "spaced sign": ("mass\n12 %\n3 %\n", "row 2.*--unit=%", {"unit": ["%"]}, [12, 3]),
     "total": (CLEAN + "\nTotal:,7\n", "row 7.*--totals", {"totals": "omit"}, VALUES),
     "average": (CLEAN + "Mean,7\n", "row 6.*--totals", {"totals": "keep"}, [*VALUES, 7]),
     "bare total": (CLEAN + ",1271.75\n", "row 6.*sum of the rows", {"totals": "omit"}, VALUES),
@@ -160,6 +161,13 @@ def test_other_columns_settle_a_mark_and_the_account_says_so(read):
     assert "comma is the decimal mark" in str(table.account)
     assert only(read("mass\n3.750\n4.250\n")) == [3.75, 4.25]
     assert only(read(workbook(a=[["x", "mass"], ["1,5", 3.125]]), name="a.xlsx")) == [3.125]
+
+
+def test_rows_of_data_are_not_taken_for_a_header(read):
+    assert read("NA\n1\n2\n", [], missing="omit").account.left_out == {"missing": 1}
+    assert only(read(",mass\na,1\nmass,2\nb,4\n")) == [1, 2, 4]
+    assert only(read("place,2019,2020\na,1,2\nb,3,4\n", ["2020"])) == [2, 4]
+    assert only(read("Results\n\n1,20\n2,35\n", ["column2"], header=0, missing="omit")) == [20, 35]
 
 
 def test_the_account_counts_every_row(read):

@@ -36,7 +36,8 @@ class Fate(IntEnum):
 class Column:
     """A column by name, and how to read it.
 
-    An "end" is a number that may be missing or infinite. A "side" is -1, 0 or 1 for cells such as
+    An "end" is a number that may be infinite, or missing if another end is not.
+    A "side" is -1, 0 or 1 for cells such as
     <5, 5 and >5, and a "limit" is the number in such a cell. A "label" is text, and so is a "mark",
     which is put in lower case. A "cell" is text, left as it is.
     """
@@ -83,8 +84,9 @@ class Projection:
         """A query for v0, v1, ... (the `columns`), `fate`, and `culprit`, the column to blame."""
         places = [self.place(column.name) for column in columns]
         values = [self._value(column, place) for column, place in zip(columns, places, strict=True)]
+        ends = [f"isfinite(v{i})" for i, column in enumerate(columns) if column.kind == "end"]
         checked = [
-            (self._fate(column, place, f"v{index}"), place)
+            (self._fate(column, place, f"v{index}", " OR ".join(ends)), place)
             for index, (column, place) in enumerate(zip(columns, places, strict=True))
             if column.kind not in ("side", "cell")
         ]
@@ -116,7 +118,7 @@ class Projection:
             cell = f"regexp_replace({cell}, {sign}, '')"
         return self.notation(place).sql(cell, self.reading.unit or ())
 
-    def _fate(self, column: Column, place: int, value: str) -> str:
+    def _fate(self, column: Column, place: int, value: str, some_end: str) -> str:
         cell, cases = _text(place), []
         if self.reading.omit:
             omitted = among(cell, self.reading.omit)
@@ -132,9 +134,10 @@ class Projection:
             absent = among(cell, notation.MISSING)
             if place in self.shape.typed:
                 absent = f"{value} IS NULL OR isnan({value})"
-            end = column.kind == "end"
-            cases.append((f"NOT isnan({value})" if end else f"isfinite({value})", Fate.KEPT))
-            cases += [(absent, Fate.KEPT if end else Fate.MISSING), ("true", Fate.UNREADABLE)]
+            cases.append((f"isfinite({value})", Fate.KEPT))
+            if column.kind == "end":
+                cases.append((f"isinf({value}) OR (({absent}) AND ({some_end}))", Fate.KEPT))
+            cases += [(absent, Fate.MISSING), ("true", Fate.UNREADABLE)]
         return _case(cases, Fate.KEPT)
 
     def _row_fate(self, fates: Sequence[str]) -> str:

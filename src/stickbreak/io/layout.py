@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from stickbreak.io.notation import COMMA, POINT, looks_numeric, mostly_numeric
+from stickbreak.io.notation import COMMA, MISSING, POINT, looks_numeric, mostly_numeric
 from stickbreak.io.reading import Reading
 
 Row = list[str]
@@ -41,32 +41,34 @@ def find_delimiter(lines: Sequence[str], reading: Reading) -> str:
         if len(delimiter) != 1 or delimiter in '"\r\n':
             raise ValueError(f"--delimiter {delimiter!r} must be one character, or 'tab'.")
         return delimiter
-    lines = [line for line in lines if line.strip()]
     if _is_one_column(lines, reading):
         return _NO_DELIMITER
-    agreeing = {}
-    for delimiter in "\t;|, ":  # a tie goes to the one less likely to be inside a cell
-        widths = Counter(len(row) for row in split(lines, delimiter, strict=False))
-        width, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
-        agreeing[delimiter] = rows if width > 1 else 0
-        if delimiter == "," and any(agreeing.values()):
-            break
-    best = max(agreeing, key=agreeing.__getitem__)
-    spaced_units = best == " " and looks_numeric(lines[-1]) and lines[-1].strip()[-1].isalpha()
-    return best if agreeing[best] and not spaced_units else _NO_DELIMITER
+    lines = [line for line in lines if line.strip()]
+    agreeing = {delimiter: _agreeing(lines, delimiter) for delimiter in "\t;|,"}
+    if any(agreeing.values()):  # a tie goes to the one less likely to be inside a cell
+        return max(agreeing, key=agreeing.__getitem__)
+    has_unit = lines and looks_numeric(lines[-1]) and not all(map(looks_numeric, lines[-1].split()))
+    return " " if _agreeing(lines, " ") and not has_unit else _NO_DELIMITER
+
+
+def _agreeing(lines: Sequence[str], delimiter: str) -> int:
+    """How many rows have the commonest number of fields; none if that number is one."""
+    widths = Counter(len(row) for row in split(lines, delimiter, strict=False))
+    width, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
+    return rows if width > 1 else 0
 
 
 def _is_one_column(lines: Sequence[str], reading: Reading) -> bool:
     """Whether lines such as 1,5 are single numbers: so under a header of one name, or if told."""
-    numeric = [POINT.accepts(line.strip()) or COMMA.accepts(line.strip()) for line in lines]
-    if 2 * sum(numeric) < len(lines) or not lines:
+    cells = [line.strip() for line in lines]
+    numeric = [bool(cell) and (POINT.accepts(cell) or COMMA.accepts(cell)) for cell in cells]
+    if not any(numeric) or 2 * sum(numeric) < sum(map(bool, cells)):
         return False
     first = numeric.index(True)
-    if first == 0:
+    header = cells[first - 1] if first else ""
+    if not header or _is_comment([header]):
         return reading.decimal is not None
-    return not re.search(
-        r"[,;\t]" if "," in "".join(lines[first:]) else r"\S\s+\S", lines[first - 1]
-    )
+    return not re.search(r"[,;\t]" if "," in "".join(cells[first:]) else r"\s", header)
 
 
 def find_header(head: Sequence[Row], wanted: Sequence[str], reading: Reading) -> int:
@@ -84,7 +86,8 @@ def find_header(head: Sequence[Row], wanted: Sequence[str], reading: Reading) ->
     if len(head) > 2 and not (names[1] or data[2] or all(map(looks_numeric, head[0]))):
         data[0] = False  # a title such as "Sales, 2024"
     above = data.index(True) if any(data) else len(head)
-    candidates = [index for index in range(len(head)) if asked and asked <= names[index]]
+    named = [index for index in range(len(head)) if asked and asked <= names[index]]
+    candidates = [index for index in named if index < above] or named[:1]
     candidates = candidates or [index for index in range(above) if names[index]]
 
     def rank(index: int) -> tuple[bool, int, bool]:
@@ -100,7 +103,8 @@ def _is_comment(row: Row) -> bool:
 
 
 def _is_data(row: Row, numeric: Sequence[bool]) -> bool:
-    votes = [looks_numeric(cell) for cell, flag in zip(row, numeric, strict=False) if flag]
+    cells = [cell.strip().lower() for cell, flag in zip(row, numeric, strict=False) if flag]
+    votes = [looks_numeric(cell) or cell in MISSING for cell in cells if cell]
     return any(votes) and 2 * sum(votes) >= sum(numeric) and not _is_comment(row)
 
 

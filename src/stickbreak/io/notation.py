@@ -15,7 +15,7 @@ BELOW, ABOVE = "<≤", ">≥"
 
 _GAPS = " \u00a0\u202f\u2009'’"  # these separate thousands under either decimal mark
 _DRESSED = re.compile(
-    rf"(?P<sign>[{BELOW}{ABOVE}]=?)?\s*(?P<before>[$€£¥₹]?)\s*"
+    rf"(?P<sign>[{BELOW}{ABOVE}]=?)?\s*(?:[-−]?(?P<before>[$€£¥₹]))?\s*"
     rf"(?P<number>[-+−]?[.,]?\d(?:[\d.,{_GAPS}]*\d)?\.?(?:[eE][-+]?\d+)?)\s*(?P<after>[^\d\s]{{0,5}})"
 )
 
@@ -49,7 +49,8 @@ class Notation:
         text = trimmed(cell)
         if units:
             unit = "|".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", unit) for unit in units)
-            text = trimmed(f"regexp_replace({text}, {quoted(f'^(?:{unit})|(?:{unit})$')}, '')")
+            beside = quoted(f"^([-−]?)(?:{unit})|(?:{unit})$")
+            text = trimmed(rf"regexp_replace({text}, {beside}, '\1')")
         marks = quoted(f"−{self.decimal or '.'}{self.thousands}{_GAPS}")
         careful = (
             f"CASE WHEN regexp_full_match({text}, {quoted(self.pattern)}) "

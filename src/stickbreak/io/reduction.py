@@ -9,7 +9,7 @@ from stickbreak.data.histogram import BUCKETS, Plan, Tally, make_plan, observati
 from stickbreak.data.observations import Observations
 from stickbreak.io.columns import Column, Fate
 from stickbreak.io.scan import Account, Scan
-from stickbreak.io.table import rows_by_label
+from stickbreak.io.table import ends_with_sum, rows_by_label
 
 _BUCKET = f"(hash(v0) & {BUCKETS - 1})::INTEGER"
 
@@ -38,7 +38,17 @@ def reduce_scan(scan: Scan, columns: Sequence[Column]) -> tuple[dict[str, Observ
     low, high, counts, *labels = map(np.asarray, second.fetchnumpy().values())
     tally = Tally(low, high, counts)
     members = rows_by_label(labels[0]) if grouped else {"": np.arange(len(counts))}
-    return {label: observations(tally.take(its), plan) for label, its in members.items()}, account
+    samples = {label: observations(tally.take(its), plan) for label, its in members.items()}
+    if scan.may_have_totals and not grouped and _tops_with_sum(samples[""]):
+        raise ValueError(
+            f"The largest value in {scan.name}, {tally.high.max():.15g}, is the sum of the others. "
+            f"Give --omit={float(tally.high.max())!r} to leave it out, or --totals keep."
+        )
+    return samples, account
+
+
+def _tops_with_sum(rows: Observations) -> bool:
+    return rows.counts[-1] == 1 and ends_with_sum(rows.values * rows.counts)
 
 
 def _alone(plan: Plan) -> str:

@@ -54,6 +54,10 @@ class Scan:
         self.parts = [Projection(self.connection, files, self.reading) for files in alike.values()]
         self.name = self.parts[0].sources[0].name + (" and others" if len(paths) > 1 else "")
 
+    @property
+    def may_have_totals(self) -> bool:
+        return self.parts[-1].shape.delimiter is not None and self.reading.totals != "keep"
+
     def spelled(self, name: str) -> str:
         """The column `name` as the file spells it."""
         return self.parts[0].shape.columns[self.parts[0].place(name)]
@@ -62,6 +66,8 @@ class Scan:
         part = self.parts[0]
         taken = {part.place(name) for name in besides}
         names = [part.shape.columns[place] for place in part.numeric if place not in taken]
+        if not any(map(any, part.sample)):
+            raise ValueError(f"{self.name} has no rows of data.")
         if not names:
             raise ValueError(
                 f"{self.name} has no column of numbers among {shown(part.shape.columns)}. "

@@ -78,8 +78,7 @@ def settle(
     """The rows of `fetched` that are kept, and the account of them all."""
     fates, values = fetched[0].copy(), fetched[1]
     kept = np.flatnonzero(fates == Fate.KEPT)
-    edited = scan.parts[-1].shape.delimiter is not None
-    if edited and scan.reading.totals != "keep" and _ends_with_sum(values[kept]):
+    if scan.may_have_totals and columns[0].kind != "end" and ends_with_sum(values[kept]):
         if scan.reading.totals == "raise":
             where, _, _ = scan.locate(columns, Fate.KEPT, skip=len(kept) - 1)
             raise ValueError(
@@ -90,7 +89,7 @@ def settle(
     return [array[kept] for array in fetched[1:]], account
 
 
-def _ends_with_sum(values: Array) -> bool:
+def ends_with_sum(values: Array) -> bool:
     """Whether the last value is the sum of the others, to the rounding of a displayed total."""
     if np.count_nonzero(values[:-1]) < 3 or values[-1] == 0 or values[-1] in values[:-1]:
         return False
