@@ -21,12 +21,12 @@ class Diagnostics:
 
     rhat: float
     ess: float
-    sweeps: int = 0  # of each chain, warm-up included; 0 if the draws are exact
+    sweeps: int = 0  # of each chain, warm-up included; 0 if no chain was needed
     converged: bool = True
 
     def __str__(self) -> str:
         if self.sweeps == 0:
-            return "exact, independent draws"
+            return "independent draws"
         figures = f"R-hat {self.rhat:.3f}, {self.ess:,.0f} effective draws, {self.sweeps:,} sweeps"
         if self.converged:
             return f"converged ({figures})"

@@ -82,7 +82,7 @@ def run_chains(
         empty: list[Trace] = [{} for _ in chains]
         extend(empty, -(-warmup // 25), 25, True)
         traces, sweeps = extend(empty, length, thin, False), warmup + length * thin
-        verdict = _judge(monitor(join(traces)), sampling, sweeps)
+        verdict = judge(monitor(join(traces)), sampling, sweeps)
         for _ in range(min(doublings, sampling.doublings)):
             if verdict.converged:
                 break
@@ -92,11 +92,12 @@ def run_chains(
             traces = [{name: a[latest] for name, a in trace.items()} for trace in traces]
             traces = extend(traces, length - kept, thin, False)
             sweeps += (length - kept) * thin
-            verdict = _judge(monitor(join(traces)), sampling, sweeps)
+            verdict = judge(monitor(join(traces)), sampling, sweeps)
     return {name: a[: sampling.draws] for name, a in join(traces).items()}, verdict
 
 
-def _judge(watched: Array, sampling: Sampling, sweeps: int) -> Diagnostics:
+def judge(watched: Array, sampling: Sampling, sweeps: int) -> Diagnostics:
+    """The verdict on label-free quantities, of shape (draws, quantities)."""
     rhat = float(diagnostics.rhat(watched, sampling.chains).max())
     ess = float(diagnostics.ess(watched, sampling.chains).min())
     # Short chains' R-hat is noisy even when their draws are independent.

@@ -82,15 +82,12 @@ def _neighbours(counts: Integers, ends: Array, rows: Integers, step: float | Non
 
     On a lattice room is counted in steps. Otherwise it is distinct values, and only repeats count.
     """
-    cumulative, last = np.cumsum(counts), len(counts) - 1
+    cumulative = np.cumsum(np.maximum(counts - 1, 0) if step is None else counts)
 
     def window(start: Integers) -> tuple[Integers, Array, Array]:
-        wanted = cumulative[start] + (50 if step is None else 10)
-        stop = np.minimum(np.searchsorted(cumulative, wanted), last)
-        seen = cumulative[stop] - cumulative[start]
-        if step is None:
-            return stop, np.maximum(seen - (stop - start), 0), stop - start
-        return stop, seen, np.rint((ends[stop] - ends[start]) / step)
+        stop = np.minimum(np.searchsorted(cumulative, cumulative[start] + 10), len(counts) - 1)
+        room = stop - start if step is None else np.rint((ends[stop] - ends[start]) / step)
+        return stop, cumulative[stop] - cumulative[start], room
 
     stop, seen, room = window(rows)
     _, farther, farther_room = window(stop)

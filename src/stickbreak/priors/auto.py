@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from stickbreak.arrays import Array
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
-from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.warped import Warped
@@ -18,81 +17,123 @@ from stickbreak.distributions.warps import Warp
 from stickbreak.likelihood import importance_loo, log_likelihood
 from stickbreak.model import Fit, Prior
 from stickbreak.priors import log_spline
-from stickbreak.priors.dp_mixture import DPMixture
 from stickbreak.priors.log_spline.search import Model
-from stickbreak.sampling import Sampling
+from stickbreak.sampling import Sampling, judge
 
-TEMPERATURE = 1.5
-EDGE_COST = 1.0
-NEGLIGIBLE = 0.01
+TEMPERATURE = 1.3  # scores are noisy, so their softmax is flattened
+NEGLIGIBLE = 0.02  # a weight
+SCORED_CELLS = 400
 SCORED_DRAWS = 500
+MAX_DOUBLINGS = 4
+HOPELESS = 8.0  # in log posterior, beyond what the best spline pays for its complexity
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     name: str
     draws: Densities
-    scores: Array
-    diagnostics: Diagnostics | None = None
-    fit: Fit | None = None
+    score: float
+    mixture: Fit | None = None
+    warp: Warp | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Auto(Prior):
+    """A log-spline and up to two normal mixtures, weighed by their leave-one-out scores."""
+
     finds_atoms = True
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        candidates, counts, edges = self.candidates(data, sampling)
-        totals = np.array([counts @ c.scores for c in candidates])
-        totals[0] -= EDGE_COST * edges
-        weights = np.exp((totals - totals.max()) / TEMPERATURE)
-        weights[weights < NEGLIGIBLE * weights.sum()] = 0
-        sizes = whole_counts(weights / weights.sum() * sampling.draws)
-        used = [(c, size) for c, size in zip(candidates, sizes, strict=True) if size]
-        draws = Blend.of([c.draws.spread(size) for c, size in used], sampling.rng)
-        shares = ", ".join(f"{size / sampling.draws:.0%} {c.name}" for c, size in used)
-        verdicts = [c.diagnostics for c, _ in used if c.diagnostics]
-        worst = min(verdicts, key=lambda v: (v.converged, v.ess), default=None)
+        contest = _Contest(data, sampling)
+        models = log_spline.find_models(data)
+        field = [contest.spline(models)]
+        # A short run shows whether a mixture deserves any weight, and is often enough.
+        field += [contest.mixture(warp, doublings=0) for warp in _promising_axes(models)]
+        fit = contest.blend(field, self)
+        if fit.diagnostics is not None and not fit.diagnostics.converged:
+            for k, weight in enumerate(_weights(field)):
+                if weight and (run := field[k].mixture) and not run.diagnostics.converged:  # type: ignore[union-attr]
+                    field[k] = contest.mixture(field[k].warp, MAX_DOUBLINGS)
+            fit = contest.blend(field, self)
+        return fit
+
+
+class _Contest:
+    """Fits candidates to one sample, and scores them all on the same cells."""
+
+    def __init__(self, data: Observations, sampling: Sampling) -> None:
+        self.data, self.sampling = data, sampling
+        cells = reduce(data, SCORED_CELLS)
+        self.rows = Observations(cells.lower, cells.upper, cells.counts)
+        self.entries, self.entry_counts = cells.entries, cells.entry_counts
+        self.probes = self.rows.quantile(np.linspace(0.1001, 0.9001, 9))
+
+    def score(self, draws: Densities) -> float:
+        draws = draws.spread(SCORED_DRAWS)
+        logs = log_likelihood(draws, self.rows)
+        # A value on a bound has no density to speak of, under any candidate.
+        logs[:, self.rows.points & np.isin(self.rows.lower, self.data.support)] = 0
+        survival = np.maximum(draws.sf(self.entries).mean(axis=0), 1e-300)
+        return float(
+            self.rows.counts @ importance_loo(logs)[0] - self.entry_counts @ np.log(survival)
+        )
+
+    def spline(self, models: list[Model]) -> Candidate:
+        draws = log_spline.draw(models, self.sampling.spawn())
+        # Leaving out the value next to a learnt edge would move the edge past it, which no draw
+        # shows. That costs one nat on average.
+        edges = log_spline.chances(models) @ [model.shape.learnt_edges for model in models]
+        return Candidate(log_spline.describe(models[0]), draws, self.score(draws) - edges)
+
+    def mixture(self, warp: Warp | None, doublings: int) -> Candidate:
+        from stickbreak.priors.dp_mixture import DPMixture
+
+        data = self.data if warp is None else self.data.warped(warp)
+        fit = DPMixture().posterior(data, replace(self.sampling.spawn(), doublings=doublings))
+        assert isinstance(fit.draws, Densities)
+        draws = fit.draws if warp is None else Warped(fit.draws, warp)
+        name = "normal mixture" + " on a log axis" * (warp is not None)
+        return Candidate(name, draws, self.score(draws), fit, warp)
+
+    def blend(self, field: list[Candidate], prior: Prior) -> Fit:
+        sizes = whole_counts(_weights(field) * self.sampling.draws)
+        used = [(candidate, size) for candidate, size in zip(field, sizes, strict=True) if size]
+        draws = Blend.of(
+            [candidate.draws.spread(size) for candidate, size in used], self.sampling.rng
+        )
+        runs = [c.mixture.diagnostics for c, _ in used if c.mixture and c.mixture.diagnostics]
+        sweeps = max((run.sweeps for run in runs), default=0)
+        shares = "; ".join(f"{size / len(draws):.0%} {c.name}" for c, size in used)
         return Fit(
             draws,
-            self,
-            diagnostics=worst,
+            prior,
+            diagnostics=judge(draws.pdf(self.probes), self.sampling, sweeps) if runs else None,
             notes=(f"Weights: {shares}.",),
-            mixture=candidates[1].fit,
         )
 
-    def candidates(self, data, sampling):
-        cells = reduce(data, 400)
-        rows = Observations(
-            np.append(cells.lower, cells.entries),
-            np.append(cells.upper, np.full(len(cells.entries), np.inf)),
-            np.append(cells.counts, -cells.entry_counts),
-        )
 
-        def score(draws: Densities) -> Array:
-            return importance_loo(log_likelihood(draws.spread(SCORED_DRAWS), rows))[0]
-
-        models = log_spline.find_models(data)
-        spline = log_spline.draw(models, sampling.spawn())
-        found = [Candidate("log-spline", spline, score(spline))]
-        edges = sum(
-            w * sum(e is not None and e.gap is not None for e in m.shape.edges)
-            for m, w in zip(models, log_spline.chances(models))
-        )
-        for warp in (None, _second_axis(models)):
-            fit = DPMixture().posterior(
-                data if warp is None else data.warped(warp), sampling.spawn()
-            )
-            draws = fit.draws if warp is None else Warped(fit.draws, warp)
-            found.append(Candidate("normal mixture", draws, score(draws), fit.diagnostics, fit))
-        return found, rows.counts, edges
+def _weights(field: list[Candidate]) -> Array:
+    scores = np.array([candidate.score for candidate in field])
+    weights = np.exp((scores - scores.max()) / TEMPERATURE)
+    weights[weights < NEGLIGIBLE * weights.sum()] = 0
+    return np.asarray(weights / weights.sum())
 
 
-def _second_axis(models: list[Model]) -> Warp:
-    """The best logarithmic axis that doesn't hinge on where exactly an edge lies."""
-    steady = (
-        m
-        for m in models
-        if m.shape.axis == "log" and all(e is None or e.gap is None for e in m.shape.edges)
+def _promising_axes(models: list[Model]) -> list[Warp | None]:
+    """The data's own axis and a logarithmic one, unless the splines show them to be hopeless.
+
+    A mixture can do better than a spline on the same axis by saving on complexity, but it can't
+    make a hard edge.
+    """
+    best = models[0]
+    floor = best.score - HOPELESS - 1.5 * best.fit.complexity
+    bounded = tuple(np.isfinite(best.design.sample.support))
+    own = next(
+        (m for m in models if m.design.bounded == bounded and not m.shape.learnt_edges), best
     )
-    return next(steady, models[0]).design.warp
+    axes: list[Warp | None] = [None] if own.score > floor else []
+    for model in models:
+        far = all(edge is None or edge.gap is None or edge.gap >= 3 for edge in model.shape.edges)
+        if model.shape.axis == "log" and model.design.bounded != bounded and far:
+            return axes + [model.design.warp] * bool(model.score > max(floor, own.score + 1))
+    return axes

@@ -99,6 +99,12 @@ class Approximation:
     precisions: Array
     ridges: Array  # (amplitudes, coefficients): the prior's precisions for θ
 
+    @property
+    def complexity(self) -> float:
+        """The effective number of coefficients."""
+        variances = self.axes**2 @ (1 / self.precisions[self.amplitude])
+        return float(np.sum(1 - variances * self.ridges[self.amplitude]))
+
 
 def approximate(
     likelihood: Likelihood, profile: Array, start: Array, amplitude: int

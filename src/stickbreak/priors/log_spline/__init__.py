@@ -54,3 +54,14 @@ def draw(models: list[Model], sampling: Sampling) -> Blend:
                 theta, _ = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
                 parts.append(model.design.densities(theta))
     return Blend.of(parts, sampling.rng)
+
+
+def describe(model: Model) -> str:
+    shape, design = model.shape, model.design
+    traits = [f"an edge at {end:.4g}" for end in design.ends if np.isfinite(end)]
+    traits += [
+        f"a {'jump' if jump else 'kink'} at {design.sample.places[place]:.4g}"
+        for place, jump in design.breaks
+    ]
+    axis = "" if shape.axis == "linear" else " on a log axis"
+    return f"log-spline{axis}" + (f" (likeliest with {', '.join(traits)})" if traits else "")

@@ -41,6 +41,10 @@ class Shape:
     breaks: frozenset[tuple[int, bool]] = frozenset()  # places, and whether a jump or a kink
 
     @property
+    def learnt_edges(self) -> int:
+        return sum(edge is not None and edge.gap is not None for edge in self.edges)
+
+    @property
     def outline(self) -> Shape:
         """All but the cosines."""
         return replace(self, terms=0, rough=False)
