@@ -26,8 +26,9 @@ class Curve:
     steps: bool = False
 
     def top(self, level: float) -> float:
-        """How high to show: all of the band, unless that would flatten the curve."""
-        return float(np.fmin(np.fmax.reduce(self.estimate.band(level)[1]), 2 * self.peak))
+        """How high to show: the interval and some room, unless that would flatten the curve."""
+        highest = np.fmax.reduce(self.estimate.interval(level)[1])
+        return float(np.fmin(1.12 * highest, 1.8 * self.peak))
 
 
 def default_kind(posterior: Posterior) -> str:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import NullLocator
 
 from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
 from stickbreak.estimate import Estimate
 from stickbreak.plots.empirical import empirical_cdf
-from stickbreak.plots.style import COLORS, FAINT, INK, MUTED, percent
-from stickbreak.plots.window import Window, bar_edges, data_ends, plain, smooth_rows
+from stickbreak.plots.style import COLORS, INK, MUTED, percent
+from stickbreak.plots.window import Window, bar_edges, censored_rows, data_ends, plain, smooth_rows
 from stickbreak.posterior import Posterior
 
 MOST_TICKS = 400
@@ -55,13 +55,18 @@ def data_label(data: Observations) -> str:
     return "data (Kaplan–Meier)" if only_right else "data (Turnbull)"
 
 
+def histogram(ax: Axes, heights: Array, edges: Array) -> None:
+    look = {"facecolor": "#f1ede6", "edgecolor": "#a79f92", "lw": 0.7}
+    ax.stairs(heights, edges, fill=True, zorder=0.4, label="data", **look)
+
+
 def bars(ax: Axes, posterior: Posterior, window: Window) -> tuple[Array, Array]:
     """A histogram of the smooth part, with censored rows shared out; gives heights and widths."""
     edges = bar_edges(posterior, window)
     widths = np.diff(window.position(edges))
     share = 1 - sum(mass.mean for mass in posterior.atoms.values())
     heights = share * np.diff(data_cdf(posterior, smooth_rows(posterior), edges)) / widths
-    ax.stairs(heights, edges, fill=True, color=FAINT, lw=0, zorder=0.8, label="data")
+    histogram(ax, heights, edges)
     return heights, widths
 
 
@@ -69,8 +74,7 @@ def ticks(ax: Axes, data: Observations) -> None:
     """A tick for each value, if they are few, and an arrowhead for each censored one."""
     if len(data.counts) > MOST_TICKS:
         return
-    above = ~data.points & (data.upper == data.support[1])
-    below = ~data.points & (data.lower == data.support[0]) & ~above
+    below, above = censored_rows(data)
     for x, marker, label in (
         (data.lower[data.points], "|", None),
         (data.lower[above], ">", "right-censored"),
@@ -110,10 +114,11 @@ def point_masses(ax: Axes, posterior: Posterior, level: float, bar_width: float)
     if posterior.atom_values is None or posterior.atom_masses is None:
         return
     masses = posterior.estimate(posterior.atom_masses)
-    unit = min(1 / bar_width, 0.95 * ax.get_ylim()[1] / masses.interval(level)[1].max())
+    full = ax.get_ylim()[1] / masses.interval(level)[1].max()
+    unit = np.clip(1 / bar_width, 0.3 * full, 0.95 * full)
     stems(ax, posterior.atom_values, masses, level, color=COLORS[1], label="point mass", unit=unit)
     right = ax.secondary_yaxis("right", functions=(lambda y: y / unit, lambda p: p * unit))
-    right.yaxis.set_major_formatter(PercentFormatter(1))
+    right.yaxis.set_major_formatter(lambda p, _: f"{100 * p:g}%")
     right.set_ylabel("chance of a point mass", color=COLORS[1])
     right.tick_params(colors=COLORS[1], labelsize="small", length=0)
     right.spines["right"].set_visible(False)
@@ -122,8 +127,8 @@ def point_masses(ax: Axes, posterior: Posterior, level: float, bar_width: float)
 def ends(ax: Axes, posterior: Posterior, window: Window) -> None:
     """Mark where the data end, or say how many values lie off the plot."""
     data = posterior.data
-    first, last = data_ends(smooth_rows(posterior))
-    first, last = min([first, *posterior.atoms]), max([last, *posterior.atoms])
+    half = 0 if posterior.lattice is None else posterior.lattice.step / 2
+    first, last = np.clip(data_ends(data) + np.array([-half, half]), *data.support)
     if data.entry is not None and np.isfinite(data.entry).all():
         first = data.entry.min()  # from here on, that nothing happened is data too
     label: str | None = "data end, the prior takes over"

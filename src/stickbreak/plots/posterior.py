@@ -85,7 +85,7 @@ def overlay(
     if few:
         label = f"{style.percent(level)} interval at each point"
         ax.fill_between([], [], color=style.MUTED, alpha=0.2, lw=0, label=label)
-    _set_height(ax, max(curve.top(level) for curve in curves))
+    _set_height(ax, 1 if kind in ("cdf", "survival") else max(c.top(level) for c in curves))
     marks.note_hidden(ax, list({id(m.data): m.data for m in members}.values()), window)
     return style.dress(ax, xlabel=name, ylabel=curves[0].label)
 

@@ -14,7 +14,7 @@ from stickbreak.model import Prior
 from stickbreak.plots import marks, style
 from stickbreak.plots.curves import step_points
 from stickbreak.plots.empirical import Binned
-from stickbreak.plots.window import Window, bar_edges, window_of
+from stickbreak.plots.window import Window, bar_edges, window_for, window_of
 from stickbreak.posterior import Posterior
 from stickbreak.predictive import density_of
 
@@ -33,6 +33,13 @@ def residuals(posterior: Posterior, x: Array) -> tuple[Array, Estimate]:
     expected = binned.expected(masses)
     noise = _noise(posterior, binned.edges, np.broadcast_to(expected, (REPLICATES, binned.cells)))
     return binned.accumulate(binned.observed(masses) - expected), Estimate(binned.accumulate(noise))
+
+
+def misfits(posterior: Posterior) -> bool:
+    """Whether the residual leaves the 99% band by more than one observation."""
+    residual, chance = residuals(posterior, step_points(posterior, window_for([posterior]))[0])
+    low, high = chance.band(0.99)
+    return bool(np.maximum(low - residual, residual - high).max() > 1 / posterior.data.size)
 
 
 def check(ax: Axes, posterior: Posterior, window: Window, level: float) -> str:
@@ -56,7 +63,7 @@ def replicates(ax: Axes, posterior: Posterior, window: Window, level: float) -> 
         masses = np.array([binned.expected(row) for row in masses])
     fresh = masses + _noise(posterior, binned.edges, masses)
     shares = Estimate(np.maximum(np.diff(binned.accumulate(fresh)), 0))
-    ax.stairs(np.diff(binned.accumulate(observed)), edges, fill=True, color="#d5dae0", label="data")
+    marks.histogram(ax, np.diff(binned.accumulate(observed)), edges)
     middles = window.value(window.position(edges[:-1]) + np.diff(window.position(edges)) / 2)
     ax.plot(middles, shares.mean, "o", color=style.COLORS[0], ms=3.5, label="fresh samples")
     interval = f"{style.percent(level)} of fresh samples"

@@ -68,8 +68,8 @@ def bands(
     ax: Axes, x: Array, estimate: "Estimate", level: float, *, color: str, steps: bool = False
 ) -> None:
     for ends, alpha, kind in (
-        (estimate.interval(level), 0.26, "interval at each point"),
-        (estimate.band(level), 0.12, "band for the whole curve"),
+        (estimate.interval(level), 0.28, "interval at each point"),
+        (estimate.band(level), 0.10, "band for the whole curve"),
     ):
         fill(ax, x, ends, steps, color=color, alpha=alpha, label=f"{percent(level)} {kind}")
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, Mask
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import Support
+from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.posterior import Posterior
 
 SKEWED = 8  # (q95 − median) / (median − q05): 3.6 if exponential, 5.2 if lognormal with σ = 1
@@ -113,9 +113,16 @@ def window_of(
 
 def data_ends(data: Observations) -> Support:
     """The first and last points about which the data say anything."""
-    low = np.where(np.isfinite(data.lower), data.lower, data.upper)
-    high = np.where(np.isfinite(data.upper), data.upper, data.lower)
+    below, above = censored_rows(data)
+    low, high = np.where(below, data.upper, data.lower), np.where(above, data.lower, data.upper)
     return float(low.min()), float(high.max())
+
+
+def censored_rows(data: Observations) -> tuple[Mask, Mask]:
+    """Left- and right-censored rows. A histogram's bar that ends on a bound isn't one."""
+    low, high = data.support if data.points.any() else WHOLE_LINE
+    above = ~data.points & (data.upper == high)
+    return ~data.points & (data.lower == low) & ~above, above
 
 
 def curve_points(posterior: Posterior, window: Window) -> Array:

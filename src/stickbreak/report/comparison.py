@@ -1,0 +1,51 @@
+"""The page of a comparison of priors."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from stickbreak.comparison import Comparison
+from stickbreak.plots.posterior import overlay, plot
+from stickbreak.report import wording
+from stickbreak.report.fit import PICTURES
+from stickbreak.report.page import Run, Section, picture, render, shared_notes
+
+SCORES = (
+    "The leave-one-out score says how well each value is predicted from the others; higher is "
+    "better. A difference within two standard errors (±) may be chance. Distance is the total "
+    "variation from the first prior's fit, from 0 to 1. Shift is the largest move of an answer, in "
+    "posterior standard deviations."
+)
+
+
+def comparison_report(comparison: Comparison, run: Run, *, name: str) -> str:
+    posteriors, best = comparison.posteriors, comparison[comparison.best]
+    fits = {key: posterior.diagnostics for key, posterior in posteriors.items()}
+    smooth = {key: posterior for key, posterior in posteriors.items() if posterior.has_density}
+    caption = "One curve for each prior. Where they part, the data leave the answer open."
+    pictures = [
+        picture(PICTURES[kind][0], caption, partial(overlay, members, kind, name=name))
+        for kind, members in (("density", smooth), ("cdf", posteriors))
+        if members
+    ]
+    title = f"Does {comparison.best} match the data?"
+    pictures.append(picture(title, PICTURES["check"][1], partial(plot, best, "check", name=name)))
+    assumed = shared_notes({key: posterior.notes for key, posterior in posteriors.items()})
+    sections = [
+        Section("Scores", [SCORES], tables=[comparison.scores_table()]),
+        Section("The fits", pictures=pictures),
+        Section("Answers", [wording.about_intervals(0.95)], tables=[comparison.answers_table()]),
+        Section("What was assumed", notes=[*run.notes, wording.INDEPENDENT, *assumed]),
+        Section(
+            "Models and diagnostics",
+            tables=[wording.sampler_table(fits)],
+            notes=[f"{key}: {posterior.prior!r}." for key, posterior in posteriors.items()],
+        ),
+    ]
+    return render(
+        f"Which prior suits {name}?",
+        run,
+        comparison.notes,
+        sections,
+        cautions=wording.unconverged(fits),
+    )

@@ -1,0 +1,127 @@
+"""The page of one column's posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from stickbreak.estimate import Estimate
+from stickbreak.plots.curves import default_kind
+from stickbreak.plots.posterior import plot
+from stickbreak.plots.predictive import misfits
+from stickbreak.plots.window import censored_rows, data_ends, plain
+from stickbreak.posterior import Posterior
+from stickbreak.report import wording
+from stickbreak.report.page import Picture, Run, Section, picture, render
+from stickbreak.summary import Summary
+
+PICTURES = {
+    "density": (
+        "Where values fall",
+        "The higher, the more common. Darker shading is the doubt at each point; lighter shading "
+        "holds the whole curve at once.",
+    ),
+    "cdf": ("The chance of a value or less", "The curve crosses one half at the median."),
+    "survival": ("The chance of more than a value", "The curve crosses one half at the median."),
+    "hazard": ("The hazard", "The rate of events among those that have lasted this long."),
+    "check": (
+        "Does the fit match the data?",
+        "The black line is the gap between the data and the fit. Chance alone keeps it within the "
+        "shading.",
+    ),
+    "predictive": (
+        "Would new samples look like this one?",
+        "Fresh samples of the same size, from the posterior, beside the data's histogram.",
+    ),
+}
+MISFIT = (
+    "The data differ from the fit by more than chance explains; see the check below. "
+    "Try another prior, or a less rigid one."
+)
+
+
+def fit_report(
+    posterior: Posterior,
+    run: Run,
+    *,
+    name: str,
+    answers: Mapping[str, Estimate] | None = None,
+    level: float = 0.95,
+) -> str:
+    """`answers` are the questions that the user asked, which come first."""
+    summary, fits = posterior.summary(level), {name: posterior.diagnostics}
+    answers = answers or {}
+    headlines = answers or {key: summary[key] for key in ("median", "mean")}
+    sections = [
+        Section("The distribution", pictures=_pictures(posterior, name, level)),
+        Section(
+            "Quantiles and other numbers",
+            [wording.about_intervals(level)],
+            tables=[_with_tails(summary, posterior).rows()],
+        ),
+        Section("What was assumed", notes=[*run.notes, wording.INDEPENDENT, *posterior.notes]),
+        Section(
+            "Model and diagnostics",
+            tables=[wording.sampler_table(fits)],
+            notes=[note for note in summary.notes if note not in posterior.notes],
+        ),
+    ]
+    return render(
+        f"The distribution of {name}",
+        run,
+        [*_asked(answers, level), _in_words(posterior, summary, name, level)],
+        sections,
+        cards=[wording.card(key, estimate, level) for key, estimate in headlines.items()],
+        cautions=wording.unconverged(fits) + [MISFIT] * misfits(posterior),
+    )
+
+
+def _asked(answers: Mapping[str, Estimate], level: float) -> list[str]:
+    sentences = [
+        f"The {key} is {wording.phrase(estimate, level, share=key.startswith('chance'))}."
+        for key, estimate in answers.items()
+    ]
+    return [" ".join(sentences)] if sentences else []
+
+
+def _in_words(posterior: Posterior, summary: Summary, name: str, level: float) -> str:
+    low, high = (wording.texts(summary[key], level)[0] for key in ("5%", "95%"))
+    size = posterior.data.size
+    sentences = [
+        f"Going by {size:,} value{'s' * (size > 1)}, the median of {name} is "
+        f"{wording.phrase(summary['median'], level)}, and about nine in ten lie between {low} and "
+        f"{high}."
+    ]
+    if np.isinf(summary["mean"].interval(level)).any():
+        sentences.append("Rare huge values dominate the mean, which may be infinite.")
+    if posterior.atoms:
+        value, mass = max(posterior.atoms.items(), key=lambda atom: atom[1].mean)
+        share = wording.phrase(mass, level, share=True)
+        sentences.append(f"The share that is exactly {plain(value, 10)} is {share}.")
+    data = posterior.data
+    (below, above), (first, last) = censored_rows(data), data_ends(data)
+    for side, end, cuts in ("below", first, data.upper[below]), ("above", last, data.lower[above]):
+        if end in cuts:
+            sentences.append(f"Values {side} {plain(end, 6)} weren't seen; the prior places them.")
+    return " ".join(sentences)
+
+
+def _with_tails(summary: Summary, posterior: Posterior) -> Summary:
+    entries = list(summary.estimates.items())
+    keys, tails = list(summary.estimates), posterior.quantile([0.01, 0.99])
+    entries.insert(keys.index("95%") + 1, ("99%", tails[1]))
+    entries.insert(keys.index("5%"), ("1%", tails[0]))
+    return replace(summary, estimates=dict(entries))
+
+
+def _pictures(posterior: Posterior, name: str, level: float) -> list[Picture]:
+    survival = bool(censored_rows(posterior.data)[1].any())
+    kinds = ["density"] * (default_kind(posterior) == "density")
+    kinds += ["survival" if survival else "cdf", "check"]
+    if len(kinds) == 3:
+        kinds.append("hazard" if survival and posterior.has_density else "predictive")
+    draw = partial(plot, posterior, name=name, level=level)
+    return [picture(*PICTURES[kind], partial(draw, kind)) for kind in kinds]

@@ -1,0 +1,164 @@
+"""The page of several groups' posteriors, each set beside a reference group."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from stickbreak.estimate import Estimate
+from stickbreak.groups import Groups
+from stickbreak.plots.posterior import overlay, plot
+from stickbreak.plots.window import censored_rows
+from stickbreak.posterior import Posterior
+from stickbreak.report import wording
+from stickbreak.report.fit import PICTURES
+from stickbreak.report.page import Picture, Run, Section, picture, render, shared_notes
+from stickbreak.tables import Rows
+
+MOST_DRAWN = 12  # groups on one plot
+MOST_DETAILED = 4  # groups with sentences and plots of their own
+SHIFT = (
+    "The difference between the groups at each quantile. Where the lighter shading leaves zero, "
+    "they clearly differ."
+)
+
+Numbers = dict[Any, dict[str, Estimate]]
+
+
+def groups_report(
+    groups: Groups,
+    run: Run,
+    *,
+    name: str,
+    by: str,
+    answers: Mapping[Any, Mapping[str, Estimate]] | None = None,
+    reference: Any = None,
+    level: float = 0.95,
+) -> str:
+    """`answers` are the user's questions, by group. The reference is the first group unless given."""
+    reference = next(iter(groups)) if reference is None else reference
+    listed = {reference: groups[reference], **dict(islice(groups.items(), wording.MOST_LISTED))}
+    others = [label for label in listed if label != reference]
+    numbers: Numbers = {
+        label: {
+            **(answers or {}).get(label, {}),
+            "mean": post.expect(),
+            "median": post.quantile(0.5),
+        }
+        for label, post in listed.items()
+    }
+    fits = {label: posterior.diagnostics for label, posterior in groups.items()}
+    text = [wording.about_intervals(level)]
+    if len(listed) < len(groups):
+        text.append(f"The first {len(listed):,} of {len(groups):,} groups; --json lists them all.")
+    contrasts = [_contrasts(numbers, reference, key, level) for key in numbers[reference]]
+    assumed = shared_notes({label: posterior.notes for label, posterior in listed.items()})
+    priors = shared_notes({k: [*p.fit.notes, f"Prior: {p.prior!r}."] for k, p in listed.items()})
+    sections = [
+        Section("The distributions", pictures=_pictures(groups, listed, others, name, level)),
+        Section("Each group", text, tables=[_each_group(listed, numbers, by, level)]),
+        *[Section(f"Differences from {reference}", tables=contrasts)] * bool(others),
+        Section(
+            "What was assumed",
+            notes=[
+                *run.notes,
+                "Rows are taken as independent; each group is fitted alone.",
+                *assumed,
+            ],
+        ),
+        Section("Models and diagnostics", tables=[wording.sampler_table(fits)], notes=priors),
+    ]
+    failed = [f"{label} was left out. {why}" for label, why in groups.failed.items()]
+    if len(failed) > MOST_DETAILED:
+        sections.append(Section("Groups left out", notes=failed[: wording.MOST_LISTED]))
+        failed = [f"{len(failed):,} groups could not be fitted; see the end of the page."]
+    if 0 < len(others) < MOST_DETAILED:
+        answer = [_in_words(groups, numbers, reference, label, level) for label in others]
+    else:
+        answer = [_extremes(numbers, name, level)]
+    cautions = wording.unconverged(fits) + failed
+    return render(f"{name} by {by}", run, answer, sections, cautions=cautions)
+
+
+def _in_words(groups: Groups, numbers: Numbers, reference: Any, label: Any, level: float) -> str:
+    sentences = []
+    for key, estimate in numbers[label].items():
+        difference = estimate - numbers[reference][key]
+        low, high = difference.interval(level)
+        if not np.isfinite([low, high]).all():
+            sentences.append(f"The data can't bound the difference in the {key}.")
+            continue
+        verdict = "higher" if low > 0 else "lower" if high < 0 else "not clearly higher or lower"
+        subject = f"is {verdict}" if sentences else f"is {verdict} in {label} than in {reference}"
+        amount = wording.phrase(difference, level, share=key.startswith("chance"))
+        sentences.append(f"The {key} {subject}: the difference is {amount}.")
+    wins = wording.phrase(groups.superiority(reference, label), level, share=True)
+    sentences.append(f"In a random pair, {label} has the larger value with a chance of {wins}.")
+    return " ".join(sentences)
+
+
+def _extremes(numbers: Numbers, name: str, level: float) -> str:
+    ranked = sorted(numbers, key=lambda label: numbers[label]["median"].median)
+    low, high = (
+        f"{wording.phrase(numbers[label]['median'], level)} in {label}"
+        for label in (ranked[0], ranked[-1])
+    )
+    if len(ranked) == 1:
+        return f"There is only one group to show. The median of {name} is {low}."
+    return f"Across {len(ranked):,} groups, the median of {name} runs from {low} to {high}."
+
+
+def _cell(key: str, estimate: Estimate, level: float) -> str:
+    return "{} ({})".format(*wording.texts(estimate, level, share=key.startswith("chance")))
+
+
+def _each_group(listed: Mapping[Any, Posterior], numbers: Numbers, by: str, level: float) -> Rows:
+    rows = [[by, "values", *next(iter(numbers.values())), "5%", "95%"]]
+    for label, posterior in listed.items():
+        tails = posterior.quantile([0.05, 0.95])
+        own = numbers[label] | {"5%": tails[0], "95%": tails[1]}
+        cells = [_cell(key, estimate, level) for key, estimate in own.items()]
+        rows.append([str(label), f"{posterior.data.size:,}", *cells])
+    return rows
+
+
+def _contrasts(numbers: Numbers, reference: Any, key: str, level: float) -> Rows:
+    rows = [[key, "difference", f"chance higher than {reference}"]]
+    for label, own in numbers.items():
+        if label != reference:
+            difference = own[key] - numbers[reference][key]
+            chance = wording.chance(difference.prob_above(0))
+            rows.append([str(label), _cell(key, difference, level), chance])
+    return rows
+
+
+def _pictures(
+    groups: Groups, listed: Mapping[Any, Posterior], others: list[Any], name: str, level: float
+) -> list[Picture]:
+    drawn = dict(islice(listed.items(), MOST_DRAWN))
+    survival = any(censored_rows(posterior.data)[1].any() for posterior in drawn.values())
+    kinds = ["density"] * all(posterior.has_density for posterior in drawn.values())
+    kinds.append("survival" if survival else "cdf")
+    caption = "One curve a group" + f", for the first {MOST_DRAWN}" * (len(groups) > MOST_DRAWN)
+    atoms = " Point masses are left out." * any(posterior.atoms for posterior in drawn.values())
+    pictures = [
+        picture(
+            PICTURES[kind][0],
+            f"{caption}.{atoms * (kind == 'density')}",
+            partial(overlay, drawn, kind, name=name, level=level),
+        )
+        for kind in kinds
+    ]
+    if len(listed) <= MOST_DETAILED:
+        reference = next(iter(listed))
+        for label in others:
+            draw = partial(groups.plot_shift, reference, label, level=level)
+            pictures.append(picture(f"{label} minus {reference}", SHIFT, draw))
+        for label, posterior in listed.items():
+            draw = partial(plot, posterior, "check", name=name, level=level)
+            pictures.append(picture(f"Does the fit match {label}?", PICTURES["check"][1], draw))
+    return pictures

@@ -1,0 +1,36 @@
+"""The page of a simulation study."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from stickbreak.lab.study import Study
+from stickbreak.plots.study import CHANCES, plot_masses, plot_study
+from stickbreak.report import wording
+from stickbreak.report.page import Run, Section, picture, render
+
+
+def study_report(study: Study, run: Run) -> str:
+    caption = "Both axes are logarithmic, so a power of n is a straight line."
+    pictures = [picture("Error against sample size", caption, partial(plot_study, study))]
+    if CHANCES.keys() & study.measures:
+        caption = "The mass away from the truth should fall to 0, and coverage should stay high."
+        pictures.append(picture("Mass and coverage", caption, partial(plot_masses, study)))
+    replicates = next(iter(study.measures.values())).shape[1]
+    assumed = [
+        *run.notes,
+        f"Each figure averages {replicates:,} independent samples from the truth, each with its "
+        "own fit; errors by their geometric mean.",
+        f"The distance is {study.distance}.",
+        "Intervals show the simulation's own error. An exponent is the slope over these sample "
+        "sizes, which may differ from the limit.",
+    ]
+    sections = [
+        Section("How the posterior closes in", pictures=pictures),
+        Section("Measurements", tables=[study.table()]),
+        Section("What was assumed", notes=assumed),
+    ]
+    cards = []
+    if len(study.sizes) > 1:
+        cards.append(wording.card("exponent r in n^−r", study.exponent, 0.95))
+    return render(study.title, run, [study.verdict], sections, cards=cards)

@@ -1,0 +1,66 @@
+"""Estimates, assumptions and diagnostics as a reader who isn't a statistician needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stickbreak.diagnostics import Diagnostics
+from stickbreak.estimate import Estimate
+from stickbreak.plots.style import percent
+from stickbreak.report.page import Card
+from stickbreak.tables import Rows, interval_text
+
+INDEPENDENT = "The rows are taken as independent draws from one unchanging distribution."
+MOST_LISTED = 200  # fits with a row of their own in a table
+
+
+def texts(estimate: Estimate, level: float, *, share: bool = False) -> tuple[str, str]:
+    """The posterior median and the interval; as percentages for a `share`."""
+    if not share:
+        return interval_text(estimate.median, *estimate.interval(level))
+    value, interval = interval_text(*100 * np.array([estimate.median, *estimate.interval(level)]))
+    return f"{value}%", interval.replace(" to ", "% to ") + "%"
+
+
+def phrase(estimate: Estimate, level: float, *, share: bool = False) -> str:
+    value, interval = texts(estimate, level, share=share)
+    return f"{value} ({percent(level)} interval {interval})"
+
+
+def card(name: str, estimate: Estimate, level: float) -> Card:
+    value, interval = texts(estimate, level, share=name.startswith("chance"))
+    return Card(name, value, f"{percent(level)} interval {interval}")
+
+
+def chance(probability: float) -> str:
+    """Draws can't show certainty, so neither does this."""
+    if 0.01 <= probability <= 0.99:
+        return f"{probability:.0%}"
+    return "above 99%" if probability > 0.5 else "below 1%"
+
+
+def about_intervals(level: float) -> str:
+    return (
+        f"An estimate is a posterior median. Given the data and the prior, its interval holds the "
+        f"true value with a chance of {percent(level)}."
+    )
+
+
+def unconverged(fits: Mapping[Any, Diagnostics]) -> list[str]:
+    """A caution for the top of the page, if one is due."""
+    names = [str(name) for name, diagnostics in fits.items() if not diagnostics.converged]
+    which = f" for {', '.join(names)}" if len(fits) > 1 else ""
+    advice = "so the intervals may be wrong. Run again with more --draws."
+    return [f"The sampler did not converge{which}, {advice}"] if names else []
+
+
+def sampler_table(fits: Mapping[Any, Diagnostics]) -> Rows:
+    rows = [["", "sampler", "R-hat", "effective draws"]]
+    for name, each in list(fits.items())[:MOST_LISTED]:
+        state = "converged" if each.converged else "not converged"
+        figures = [state, f"{each.rhat:.3f}"] if each.sweeps else ["exact", ""]
+        rows.append([str(name), *figures, f"{each.ess:,.0f}"])
+    return rows
