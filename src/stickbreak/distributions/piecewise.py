@@ -1,0 +1,96 @@
+"""Densities that follow a base distribution within each cell of a partition: the trees' draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import Support
+from stickbreak.distributions import integration
+from stickbreak.distributions.base import Densities, Function
+from stickbreak.distributions.inversion import count_below
+from stickbreak.distributions.partition import Partition
+
+
+@dataclass(frozen=True, eq=False)
+class Piecewise(Densities):
+    """f(x) = masses[draw, cell of x] × the base's density, conditioned on that cell."""
+
+    partition: Partition
+    masses: Array  # (draws, cells)
+
+    def __len__(self) -> int:
+        return len(self.masses)
+
+    @property
+    def support(self) -> Support:
+        return self.partition.support
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, masses=self.masses[indices])
+
+    def breaks(self) -> Array:
+        return np.unique(self.partition.edges[1:-1])
+
+    @cached_property
+    def _before(self) -> Array:
+        return np.pad(np.cumsum(self.masses[:, :-1], axis=1), ((0, 0), (1, 0)))
+
+    @cached_property
+    def _beyond(self) -> Array:
+        return np.pad(np.cumsum(self.masses[:, :0:-1], axis=1), ((0, 0), (1, 0)))[:, ::-1]
+
+    def _cdf(self, x: Array) -> Array:
+        cell = self.partition.locate(x)
+        inside = _pick(self.masses, cell) * self.partition.shares(x, cell)[0]
+        return np.minimum(_pick(self._before, cell) + inside, 1)
+
+    def _sf(self, x: Array) -> Array:
+        cell = self.partition.locate(x)
+        inside = _pick(self.masses, cell) * self.partition.shares(x, cell)[1]
+        return np.minimum(_pick(self._beyond, cell) + inside, 1)
+
+    def _logpdf(self, x: Array) -> Array:
+        cell = self.partition.locate(x)
+        base = self.partition.log_density(x) - np.log(self.partition.masses[cell] + 1e-308)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(_pick(self.masses, cell)) + base)
+
+    def _ppf(self, p: Array) -> Array:
+        cell = count_below(self._before, p) - 1
+        mass = np.maximum(_pick(self.masses, cell), np.finfo(float).tiny)
+        return self.partition.point((p - _pick(self._before, cell)) / mass, cell)
+
+    def edges(self, f: Function | None = None) -> Array:
+        return np.union1d(self.partition.rule(f)[0][1::3], self.breaks())
+
+    def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
+        nodes, shares, cells = self.partition.rule(f)
+        return nodes[None], self.masses[:, cells] * shares
+
+    def expect(self, f: Function) -> Array:
+        nodes, shares, cells = self.partition.rule(f)
+        means = np.bincount(cells, shares * integration.call(f, nodes), self.masses.shape[1])
+        with np.errstate(invalid="ignore"):  # f may be infinite where there is no mass
+            return np.asarray(np.sum(self.masses * means, axis=1, where=self.masses > 0))
+
+    def tail_indices(self) -> Array:
+        return np.tile(self.partition.tail_indices, (len(self), 1))
+
+    def _moment(self, order: int, about: Array) -> Array:
+        nodes, shares, cells = self.partition.rule(None)
+        centre, total = np.median(about), np.zeros(len(self))
+        factor = 1.0  # the binomial theorem, so that the nodes are summed once for all draws
+        for k in range(order + 1):
+            means = np.bincount(cells, shares * (nodes - centre) ** k, self.masses.shape[1])
+            total += factor * (self.masses @ means) * (centre - about) ** (order - k)
+            factor *= (order - k) / (k + 1)
+        return total
+
+
+def _pick(table: Array, cell: Integers) -> Array:
+    return table[:, cell[0]] if len(cell) == 1 else np.take_along_axis(table, cell, axis=1)

@@ -1,0 +1,181 @@
+"""The Dirichlet process."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array, Seed
+from stickbreak.data.coarsening import from_first_entry
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, Support, check_whole
+from stickbreak.distributions.base import Distributions
+from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.partition import Partition
+from stickbreak.model import Fit, Prior
+from stickbreak.priors.learnable import at_scores, check_learnable
+from stickbreak.priors.process.blocks import Blocks, into_blocks
+from stickbreak.priors.process.masses import Masses, block_masses
+from stickbreak.priors.process.within import fill
+from stickbreak.samplers.rising import log_rising
+from stickbreak.sampling import Sampling
+
+MAX_CONCENTRATION = 1e9
+
+
+@dataclass(frozen=True, repr=False)
+class DirichletProcess(Prior):
+    """DP(M, G): the masses of any partition are Dirichlet(M·G(cell)). Its draws are discrete.
+
+    The posterior is DP(M + n, Gₙ), and the predictive Gₙ = (M·G + Σ δ_x)/(M + n).
+
+    Parameters
+    ----------
+    concentration : M, the number of observations that the base is worth; 0 gives the Bayesian
+        bootstrap. A SciPy distribution is a hyperprior, for exact and unweighted data.
+    base : G, a SciPy distribution, which is conditioned on `support`. By default, the normal with
+        the data's mean and standard deviation.
+    """
+
+    concentration: Any = 1.0
+    base: Any = None
+
+    conjugate: ClassVar[bool] = True
+    takes_weights: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        given = self.concentration
+        if is_scipy(given):
+            check_learnable(given, "concentration")
+        elif isinstance(given, bool) or not (
+            isinstance(given, numbers.Real) and 0 <= float(given) <= MAX_CONCENTRATION
+        ):
+            raise ValueError(
+                f"concentration is {describe(given)}; give a number from 0 (the Bayesian "
+                f"bootstrap) to {MAX_CONCENTRATION:g}, or a SciPy distribution to learn it."
+            )
+        if self.base is not None:
+            Fixed(self.base)
+
+    @property
+    def has_density(self) -> bool:
+        return False
+
+    def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        data, notes = from_first_entry(data)
+        blocks = into_blocks(data)
+        prior = self._resolved(data)
+        if prior.base is None and self.concentration != 0:
+            notes += ("All values are equal, so the base has no scale and is left out.",)
+        partition = prior._partition(blocks, data.support)
+        plain = data.is_exact and data.weights is None
+        parameters, evidence = {}, None
+        if is_scipy(prior.concentration):
+            if not plain:
+                raise ValueError(
+                    "A hyperprior on the concentration needs exact, unweighted data; "
+                    "give concentration as a number."
+                )
+            assert partition is not None
+            parameters["concentration"] = _learn(prior.concentration, partition, data, sampling)
+        concentration = parameters.get("concentration", np.array([prior.concentration]))[:, None]
+        if plain and partition is not None and not parameters:
+            evidence = _log_evidence(prior.concentration, partition, data)
+
+        base = np.zeros(blocks.size) if partition is None else partition.masses
+        shapes = concentration[0] * base / (base.sum() or 1)
+        masses = block_masses(blocks, shapes, data.weights is not None, sampling)
+        draws, predictive = fill(blocks, masses, partition, concentration, sampling.rng)
+        notes += blocks.notes
+        return Fit(draws, prior, parameters, predictive, evidence, None, masses.diagnostics, notes)
+
+    def draw(self, size: int, *, rng: Seed = None) -> Distributions:
+        if self.base is None:
+            raise ValueError("DirichletProcess has no draws without a base; give base=.")
+        size, generator = check_whole(size, "size", 1, 1_000_000), np.random.default_rng(rng)
+        scores = generator.standard_normal(size if is_scipy(self.concentration) else 1)
+        nothing = Blocks(*[np.empty(0)] * 10)  # type: ignore[arg-type]
+        return fill(
+            nothing,
+            Masses(np.ones((size, 1)), np.ones(1)),
+            Partition.whole(self.base, WHOLE_LINE),
+            at_scores(self.concentration, scores)[:, None],
+            generator,
+        )[0]
+
+    def _resolved(self, data: Observations) -> DirichletProcess:
+        if self.base is not None or (self.concentration == 0 and data.is_exact):
+            return self
+        ends = data.lower if data.is_exact else np.append(data.lower, data.upper)
+        if (span := np.ptp(ends[np.isfinite(ends)])) == 0:
+            if data.points.all():
+                return replace(self, concentration=0.0)
+            raise ValueError(f"Every row is at {data.values[0]:g}, so give the process a base=.")
+        from scipy import stats
+
+        weights = data.counts if data.weights is None else data.weights
+        scaled = (data.values - data.values[0]) / span
+        mean = np.average(scaled, weights=weights)
+        sd = np.sqrt(np.average((scaled - mean) ** 2, weights=weights)) or 0.25
+        return replace(self, base=stats.norm(float(data.values[0] + span * mean), float(span * sd)))
+
+    def _partition(self, blocks: Blocks, support: Support) -> Partition | None:
+        if self.base is None or (self.concentration == 0 and blocks.size == 1):
+            return None
+        whole = Partition.whole(self.base, support)
+        low, high = whole.support
+        edges = np.concatenate([support[:1], blocks.cuts, support[1:]])
+        seen = np.unique(np.searchsorted(blocks.cuts, blocks.upper))
+        empty = np.searchsorted(seen, blocks.first) == np.searchsorted(seen, blocks.last, "right")
+        start, stop = edges[blocks.first], edges[blocks.last + 1]
+        if (impossible := empty & ((start >= high) | (stop < low))).any():
+            raise ValueError(
+                f"A row lies in ({start[impossible][0]:g}, {stop[impossible][0]:g}], where the "
+                f"base {describe(self.base)} has no mass; widen the base, or leave it out."
+            )
+        return whole.cut(np.clip(blocks.cuts, np.nextafter(low, -np.inf), high))
+
+
+def _log_ties(concentration: Array, partition: Partition, data: Observations) -> Array:
+    """The log chance of the data, for each concentration, less the factors free of it."""
+    base = Fixed(partition.base)
+    if base.is_discrete:
+        chances = base.mass(np.nextafter(data.lower, -np.inf), data.lower)[0] / partition.masses[0]
+        rows = [log_rising(each * chances, data.counts).sum() for each in concentration]
+        return np.asarray(rows - log_rising(concentration, data.size))
+    return np.asarray(
+        len(data.counts) * np.log(concentration) - log_rising(concentration, data.size)
+    )
+
+
+def _log_evidence(concentration: float, partition: Partition, data: Observations) -> float | None:
+    """With a continuous base, ties have a chance but no density; then there is no evidence."""
+    discrete = Fixed(partition.base).is_discrete
+    if not discrete and len(data.counts) < data.size:
+        return None
+    ties = _log_ties(np.array([concentration], float), partition, data)[0]
+    if discrete:
+        return float(ties)
+    return float(ties + np.sum(partition.log_density(data.lower) - np.log(partition.masses[0])))
+
+
+def _learn(hyperprior: Any, partition: Partition, data: Observations, sampling: Sampling) -> Array:
+    """Posterior draws of the concentration, from a grid of its logs that closes in on them."""
+    density, (low, high) = Fixed(hyperprior), Fixed(hyperprior).support
+    ends = np.log([max(low, 1e-100), min(high, MAX_CONCENTRATION)])
+    for _ in range(3):
+        edges = np.linspace(*ends, 1001)
+        middles = np.exp(edges[:-1] + np.diff(edges) / 2)
+        with np.errstate(divide="ignore"):
+            logs = density.logpdf(middles)[0] + np.log(middles)
+        logs += _log_ties(middles, partition, data)
+        if not np.isfinite(logs.max()):
+            raise ValueError("The data hold a value to which the base gives no chance; widen it.")
+        likely = np.flatnonzero(logs > logs.max() - 20)
+        ends = edges[[max(likely[0] - 1, 0), min(likely[-1] + 2, len(middles))]]
+    below = np.append(0, np.cumsum(special.softmax(logs)))
+    return np.exp(np.interp(sampling.rng.random(sampling.draws), below, edges))

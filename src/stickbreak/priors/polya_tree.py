@@ -1,0 +1,143 @@
+"""The Pólya tree."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stickbreak.arrays import Array, Seed
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, check_whole
+from stickbreak.distributions.base import Densities
+from stickbreak.distributions.partition import Partition
+from stickbreak.model import Fit, Prior
+from stickbreak.priors.trees import layout
+from stickbreak.priors.trees.posterior import Exact, SplitLaw, fit_trees, prior_draws
+from stickbreak.priors.trees.rows import Rows
+from stickbreak.priors.unit_axis import check_base
+from stickbreak.samplers import heaps
+from stickbreak.samplers.rising import log_split_evidence
+from stickbreak.sampling import Sampling
+
+MAX_DEPTH = 50
+LISTED_DEPTH = 12  # deeper trees make their splits on demand
+RIGID = 1e100  # a larger strength changes nothing
+
+
+@dataclass(frozen=True, repr=False)
+class PolyaTree(Prior):
+    """Halve the base's mass again and again; the splits that make level k are Beta(a_k, a_k).
+
+    Within a leaf, a draw follows the base. The posterior adds each cell's count to its parameter.
+
+    Parameters
+    ----------
+    base : a continuous SciPy distribution, the prior's mean, which is conditioned on `support`.
+        By default uniform on a bounded support, and otherwise a Johnson SU fitted to the data.
+    depth : the number of levels. By default the length of `strength`, or log₂ n from 6 to 10.
+    strength : a_1, a_2, …, as a sequence or a function of k. By default k².
+    anchors : a cell that holds any of these points is cut at the one nearest its middle, with the
+        split's mean moved to match. If the base is left out, they are the ends of the rounded,
+        binned and censored rows, which makes most such posteriors exact.
+    """
+
+    base: Any = None
+    depth: int | None = None
+    strength: Sequence[float] | Callable[[int], float] | None = None
+    anchors: Sequence[float] | None = None
+
+    conjugate: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_base(self.base)
+        if self.depth is not None:
+            check_whole(self.depth, "depth", 1, MAX_DEPTH)
+        if self.anchors is not None:
+            object.__setattr__(self, "anchors", layout.as_points(self.anchors, "anchors"))
+        if self.strength is not None and not callable(self.strength):
+            if np.ndim(self.strength) != 1:
+                raise ValueError(
+                    f"strength is {self.strength!r}; give one number a level, as a sequence or "
+                    "as a function such as lambda k: k**2."
+                )
+            object.__setattr__(self, "strength", tuple(self.strength))
+            if len(self.strength) < (self.depth or 1):
+                raise ValueError(
+                    f"strength has {len(self.strength)} values for a depth of {self.depth or 1}; "
+                    "give one a level."
+                )
+        self.strengths()
+
+    def strengths(self) -> Array:
+        """a_1…a_depth."""
+        given = self.strength or (lambda k: k**2)
+        depth = check_whole(self.depth or (10 if callable(given) else len(given)), "depth", 1, 50)
+        return np.array([_strength(given, k) for k in range(1, depth + 1)])
+
+    def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        rows, depth = Rows.of(data, self.base), self.depth
+        if depth is None and not isinstance(self.strength, tuple):
+            depth = layout.default_depth(data.size, 10)
+        strengths = replace(self, depth=depth).strengths()
+        prior = PolyaTree(rows.whole.base, len(strengths), strengths.tolist(), self.anchors)
+        if data.is_exact and prior._is_deep(sampling.draws):
+            from stickbreak.priors.trees.deep import fit_deep
+
+            return fit_deep(prior, strengths, rows, sampling)
+        layout.check_size(sampling.draws, len(strengths))
+        anchors = rows.anchors if self.base is None and self.anchors is None else self.anchors
+        tree = layout.halving(rows.whole, len(strengths), anchors)
+        prior = replace(prior, anchors=layout.anchors_used(anchors, [tree]))
+        return fit_trees(prior, BetaSplits(strengths), [tree], rows, sampling)
+
+    def draw(self, size: int, *, rng: Seed = None) -> Densities:
+        """Draws from the prior: on [0, 1] if it has no base, and of depth 10 if it has none."""
+        size, generator = check_whole(size, "size", 1, 1_000_000), np.random.default_rng(rng)
+        whole, strengths = Partition.whole(layout.own_base(self.base), WHOLE_LINE), self.strengths()
+        if self._is_deep(size):
+            from stickbreak.priors.trees.deep import deep_draws
+
+            return deep_draws(whole, strengths, np.empty(0, np.int64), np.empty(0), size, generator)
+        layout.check_size(size, len(strengths))
+        tree = layout.halving(whole, len(strengths), self.anchors)
+        return prior_draws(BetaSplits(strengths), [tree], size, generator)
+
+    def _is_deep(self, draws: int) -> bool:
+        depth = len(self.strengths())
+        return not self.anchors and (depth > LISTED_DEPTH or draws * 2**depth > layout.MAX_VALUES)
+
+
+def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> float:
+    try:
+        with np.errstate(over="ignore"):
+            value = given(level) if callable(given) else given[level - 1]
+    except OverflowError:
+        return RIGID
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and value >= 1e-100):  # type: ignore[operator]
+        raise ValueError(f"strength is {value!r} at level {level}; give a positive number.")
+    return float(min(value, RIGID))
+
+
+class BetaSplits(SplitLaw):
+    """Independent splits Beta(2a·s, 2a·(1 − s)), where s is the left cell's share of the base."""
+
+    def __init__(self, strengths: Array) -> None:
+        self.precisions = np.repeat(
+            2 * np.append(1, strengths), [2, *2 << np.arange(len(strengths))]
+        )
+
+    def given(self, counts: Array, shares: Array) -> Exact:
+        shapes, totals = self.precisions * shares, heaps.with_sibling(counts)
+        terms = log_split_evidence(shapes[2::2], shapes[3::2], counts[2::2], counts[3::2])
+        fewer = (shapes + np.maximum(counts - 1, 0)) / (self.precisions + np.maximum(totals - 1, 0))
+        mean = heaps.along_paths((shapes + counts) / (self.precisions + totals))
+        return Exact(float(terms.sum()), mean, heaps.along_paths(fewer))
+
+    def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
+        shapes = self.precisions * shares + counts
+        shapes[:2] = 1
+        return rng.beta(shapes[0::2], shapes[1::2], (size, len(shapes) // 2))

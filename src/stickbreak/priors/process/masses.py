@@ -1,0 +1,100 @@
+"""The posterior of the blocks' masses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.diagnostics import Diagnostics
+from stickbreak.priors.process.blocks import Blocks
+from stickbreak.samplers import blocks as kernels
+from stickbreak.sampling import Sampling, Trace, progress_bar, run_chains
+
+
+@dataclass(frozen=True, eq=False)
+class Masses:
+    draws: Array  # (draws, blocks)
+    mean: Array
+    diagnostics: Diagnostics | None = None
+
+
+def block_masses(blocks: Blocks, prior: Array, weighted: bool, sampling: Sampling) -> Masses:
+    """`prior` holds the blocks' Dirichlet parameters, all zero for the Bayesian bootstrap."""
+    if blocks.size == 1:
+        return Masses(np.ones((sampling.draws, 1)), np.ones(1))
+    if weighted or (blocks.is_open.any() and not prior.any()):
+        return _reweighted(blocks, prior, sampling)
+    settled = blocks.first == blocks.last
+    events = np.bincount(blocks.first, blocks.totals * settled, blocks.size)
+    entered = np.bincount(blocks.entry, blocks.totals, blocks.size)
+    if blocks.is_open.any():
+        return _sampled(blocks, prior + events, entered, sampling)
+    flow = np.bincount(blocks.first, blocks.totals * ~settled, blocks.size) - entered
+    here, beyond = kernels.hazard_shapes(prior, events, flow)
+    mean = np.divide(here, here + beyond, np.zeros(blocks.size), where=here > 0)
+    hazards, random = np.tile(mean, (sampling.draws, 1)), (here > 0) & (beyond > 0)
+    shape = (sampling.draws, int(random.sum()))
+    hazards[:, random] = sampling.rng.beta(here[random], beyond[random], shape)
+    return Masses(kernels.from_hazards(hazards), kernels.from_hazards(mean))
+
+
+def _reweighted(blocks: Blocks, prior: Array, sampling: Sampling) -> Masses:
+    """The weighted likelihood bootstrap: each row's weight is multiplied by an exponential.
+
+    A group's sum of those is taken as the gamma variate with its mean and variance, which gives
+    the design-based variance. The prior enters as one more row in each block.
+    """
+    some = np.flatnonzero(prior > 0)
+    first, last = np.append(blocks.first, some), np.append(blocks.last, some)
+    entry, means = np.append(blocks.entry, 0 * some), np.append(blocks.totals, prior[some])
+    scales = np.append(blocks.square_totals / blocks.totals, np.ones(len(some)))
+    tolerance = 1e-4 / np.sqrt(means.sum())
+
+    def solve(weights: Array) -> Array:
+        return kernels.self_consistent(weights, first, last, entry, blocks.size, tolerance)
+
+    draws = np.empty((sampling.draws, blocks.size))
+    with progress_bar(sampling.progress) as show:
+        for k in range(sampling.draws):
+            show("Reweighting", k / sampling.draws)
+            draws[k] = solve(sampling.rng.gamma(means / scales, scales))
+    return Masses(draws, draws.mean(axis=0) if blocks.is_open.any() else solve(means))
+
+
+@dataclass
+class _Chain:
+    shapes: Array
+    first: Integers
+    last: Integers
+    counts: Array
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.logs = np.log(self.rng.dirichlet(np.ones(len(self.shapes))))
+
+    def advance(self, draws: int, thin: int, tune: bool) -> Trace:
+        state = (self.logs, self.shapes, self.first, self.last, self.counts)
+        masses = np.empty((draws, len(self.logs)))
+        for k in range(draws * thin):
+            kernels.shift_between_runs(*state, 2 * len(self.logs), self.rng)
+            kernels.impute_and_draw(*state, self.rng)
+            masses[k // thin] = np.exp(self.logs)
+        return {"masses": masses}
+
+
+def _sampled(blocks: Blocks, shapes: Array, entered: Array, sampling: Sampling) -> Masses:
+    spans, late = blocks.first < blocks.last, 1 + np.flatnonzero(entered[1:])
+    first = np.append(blocks.first[spans], late)
+    last = np.append(blocks.last[spans], np.full(len(late), blocks.size - 1))
+    counts = np.append(blocks.totals[spans], -entered[late])
+    watched = np.unique(np.linspace(0, blocks.size - 2, 11).astype(int)[1:-1])
+    trace, diagnostics = run_chains(
+        lambda rng: _Chain(shapes, first, last, counts, rng),
+        lambda trace: np.round(np.cumsum(trace["masses"], axis=1)[:, watched], 9),
+        sampling,
+        warmup=100,
+        sweeps_per_call=100,
+    )
+    return Masses(trace["masses"], trace["masses"].mean(axis=0), diagnostics)

@@ -1,0 +1,133 @@
+"""A tree's base distribution and cuts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import as_column
+from stickbreak.distributions.partition import Partition
+from stickbreak.priors.unit_axis import CROWDED, _straighten, linear
+from stickbreak.samplers import heaps
+
+SAME_POINT = 1e-11  # in base mass: ends this close differ only by rounding error
+OUTERMOST = 1e-7  # no cut moves further into a tail of the base
+MAX_VALUES = 2**25  # draws × leaves
+FARTHEST = 12.0  # normal scores of the default base, at which its density is still a float
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The leaves, and the part of the base's mass that each holds."""
+
+    partition: Partition
+    widths: Array
+
+    @cached_property
+    def masses(self) -> Array:
+        """The base's mass in each node."""
+        return heaps.totals(np.append(np.zeros(len(self.widths)), self.widths))
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each node's part of its parent's base mass."""
+        return np.asarray(self.masses / heaps.with_sibling(self.masses))
+
+    def position(self, x: Array) -> Array:
+        """Points measured in leaves, so that the cuts are at the whole numbers."""
+        cell = self.partition.locate(x)
+        share, slack = self.partition.shares(x, cell)[0], SAME_POINT / self.widths[cell]
+        return np.asarray(
+            cell + np.where(abs(share - np.rint(share)) < slack, np.rint(share), share)
+        )
+
+
+def halving(whole: Partition, depth: int, anchors: Any = None, shift: float = 0.0) -> Layout:
+    """Cut each cell in two of equal base mass, or at the anchor in it that is nearest to that.
+
+    `shift` moves all the cuts along the base's logit scale.
+    """
+    points = np.empty(0) if anchors is None else np.unique(anchors)
+    marks = whole.shares(points, 0)[0]
+    usable = (np.diff(marks, prepend=0) > SAME_POINT) & (abs(marks - 0.5) < 0.5 - OUTERMOST)
+    points, marks = points[usable], _shifted(marks[usable], -shift)
+    edges, padded = np.array([0.0, 1.0]), np.concatenate([[-1.0], marks, [2.0]])
+    for _ in range(depth):
+        low, high = edges[:-1], edges[1:]
+        middle = (low + high) / 2
+        after = np.searchsorted(padded, middle)
+        # The small tilt settles ties between two anchors alike in any units.
+        nearest = padded[after - (middle - padded[after - 1] < 0.9987 * (padded[after] - middle))]
+        cuts = np.where((low < nearest) & (nearest < high), nearest, middle)
+        edges = np.append(np.column_stack([low, cuts]), 1.0)
+    levels = _shifted(edges, shift)
+    cuts = whole.point(levels[1:-1], 0)
+    anchored = np.isin(edges[1:-1], marks)
+    cuts[anchored] = points[np.searchsorted(marks, edges[1:-1][anchored])]
+    return Layout(whole.cut(np.maximum.accumulate(cuts)), np.maximum(np.diff(levels), 1e-300))
+
+
+def _shifted(levels: Array, shift: float) -> Array:
+    return np.asarray(special.expit(special.logit(levels) + shift)) if shift else levels
+
+
+def as_points(values: Any, name: str) -> tuple[float, ...]:
+    points = as_column(values, name)
+    if not np.isfinite(points).all():
+        raise ValueError(f"{name} has {points[~np.isfinite(points)][0]}; give finite numbers.")
+    return tuple(points.tolist())
+
+
+def check_size(draws: int, depth: int) -> None:
+    if draws * 2**depth > MAX_VALUES:
+        raise ValueError(
+            f"{draws:,} draws of depth {depth} make more than {MAX_VALUES:,} leaves; lower depth= "
+            "or draws=. Only a PolyaTree on exact values (resolution=0) can go deeper."
+        )
+
+
+def default_depth(size: int, most: int) -> int:
+    return int(np.clip(np.ceil(np.log2(size)) + most - 10, most - 4, most))
+
+
+def default_base(data: Observations) -> Any:
+    """Uniform on a bounded support; otherwise the Johnson SU that is closest to the data.
+
+    That family reaches from the normal to skewed and heavy-tailed shapes, and has every moment.
+    """
+    from scipy import stats
+
+    width = data.support[1] - data.support[0]
+    if np.isfinite(width) and not 0 < np.ptp(data.quantile([0.2499, 0.7501])) < CROWDED * width:
+        return linear(data.support).distribution
+    ends = data.lower[[0, -1]] if data.is_exact else np.append(data.lower, data.upper)
+    ends = ends[np.isfinite(ends)]
+    extremes = np.array([ends.min(), ends.max()])
+    if extremes[0] == extremes[1]:
+        raise ValueError(f"Every row is at {ends[0]:g}, so the data give no scale; pass base=.")
+    centre, scale = _straighten(data, extremes)
+    z = np.arcsinh((data.quantile((np.arange(1009) + 0.4987) / 1009) - centre) / scale)
+    farthest = abs(np.arcsinh((extremes - centre) / scale) - z.mean()).max()
+    # A little wider than the sample, whose own spread understates a small sample's tails.
+    sd = max(z.std() * (1 + 4 / data.size), farthest / FARTHEST)
+    return stats.johnsonsu(float(-z.mean() / sd), float(1 / sd), centre, scale)
+
+
+def own_base(base: Any) -> Any:
+    """The base of a prior that has seen no data."""
+    return linear((0.0, 1.0)).distribution if base is None else base
+
+
+def anchors_used(anchors: Any, layouts: Sequence[Layout]) -> tuple[float, ...] | None:
+    """Those that became cuts, which alone give the same trees again."""
+    if anchors is None:
+        return None
+    cuts = [each.partition.edges for each in layouts]
+    return tuple(np.intersect1d(anchors, cuts).tolist()) or None

@@ -1,0 +1,110 @@
+"""Splits whose precisions form a Markov chain down the tree: the forward–backward recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.priors.trees.posterior import Exact, SplitLaw
+from stickbreak.samplers import heaps
+from stickbreak.samplers.rising import log_split_evidence
+
+
+class Messages(NamedTuple):
+    """The likelihood of each node's subtree, up to a factor a node, with shape (nodes, states)."""
+
+    own: Array  # given the node's state
+    inherited: Array  # given its parent's
+    log_ratio: float
+
+
+def upward(logs: Array, moves: Array) -> Messages:
+    """`logs` (splits, states) are log likelihoods; `moves` has one more row, for the root."""
+    own, inherited = np.ones(logs.shape), np.ones((2 * len(logs), logs.shape[1]))
+    tops = logs.max(axis=1)
+    likelihoods, log_ratio = np.exp(logs - tops[:, None]), tops[1:].sum()
+    for nodes, left, right in reversed(list(heaps.levels(len(logs)))):
+        product = likelihoods[nodes] * inherited[left] * inherited[right]
+        scale = product.max(axis=1, keepdims=True)
+        own[nodes] = product / scale
+        inherited[nodes] = own[nodes] @ moves[:-1].T
+        log_ratio += np.log(scale).sum()
+    return Messages(own, inherited, float(log_ratio + np.log(own[1] @ moves[-1])))
+
+
+def downward(messages: Messages, moves: Array, factors: Array) -> Array:
+    """The posterior mean of a product of factors along the path to each node, by parent's state.
+
+    `factors` (nodes, states) depend on the state of the node's parent. With factors of one, a row
+    of the result is the posterior of that state.
+    """
+    own, inherited, _ = messages
+    result, reach = np.zeros(inherited.shape), np.zeros(inherited.shape)
+    result[:2, 0], reach[1] = 1, moves[-1] / (own[1] @ moves[-1])
+    for nodes, left, right in heaps.levels(len(own)):
+        for children in (left, right):
+            result[children] = reach[nodes] * own[nodes] * factors[children]
+            reach[children] = (
+                result[children] / np.maximum(inherited[children], 1e-300) @ moves[:-1]
+            )
+    return result
+
+
+class MarkovSplits(SplitLaw):
+    """The states are the precisions and, if a cell may stop, infinity."""
+
+    def __init__(self, precisions: Sequence[float], stop: float, stickiness: float) -> None:
+        steps = np.arange(len(precisions))
+        onward = np.triu(np.exp(-stickiness * abs(steps - steps[:, None])))
+        onward = np.vstack([onward, np.ones(len(steps))])
+        self.moves = onward / onward.sum(axis=1, keepdims=True)
+        self.precisions = np.array(precisions, float)
+        if stop > 0:
+            self.moves = np.column_stack([(1 - stop) * self.moves, np.full(len(onward), stop)])
+            self.moves = np.insert(self.moves, -1, np.append(0 * steps, 1), axis=0)
+            self.precisions = np.append(self.precisions, np.inf)
+        self._latest: tuple[Array, Array, Array] | None = None
+
+    def log_likelihoods(self, counts: Array, shares: Array) -> Array:
+        """Each split's evidence in each state, over that of following the base."""
+        left, right = counts[0::2], counts[1::2]
+        finite = self.precisions[np.isfinite(self.precisions)]
+        logs, stale = np.zeros((len(left), len(self.precisions))), left + right > 1
+        # A chain changes few counts from one sweep to the next.
+        if (latest := self._latest) is not None and latest[0] is shares:
+            same = (left == latest[1][0::2]) & (right == latest[1][1::2])
+            logs[same], stale = latest[2][same], stale & ~same
+        stale[0] = False
+        a, b = (shares[side::2][stale, None] * finite for side in (0, 1))
+        logs[stale, : len(finite)] = log_split_evidence(a, b, left[stale, None], right[stale, None])
+        self._latest = (shares, counts, logs)
+        return logs
+
+    def upward(self, logs: Array) -> Messages:
+        return upward(logs, self.moves)
+
+    def given(self, counts: Array, shares: Array) -> Exact:
+        messages = self.upward(self.log_likelihoods(counts, shares))
+        precisions, totals = np.minimum(self.precisions, 1e100), heaps.with_sibling(counts)
+
+        def means(fewer: int) -> Array:
+            here, both = (np.maximum(n - fewer, 0)[:, None] for n in (counts, totals))
+            return np.asarray(
+                (precisions * np.maximum(shares, 1e-300)[:, None] + here) / (precisions + both)
+            )
+
+        mean = downward(messages, self.moves, means(0)).sum(axis=1)
+        # p(x | the rest) = 1 / E[1 / p(x | the rest, the states)], under the full posterior.
+        inverse = np.where(counts[:, None] > 0, 1 / means(1), 1)
+        return Exact(
+            messages.log_ratio, mean, 1 / downward(messages, self.moves, inverse).sum(axis=1)
+        )
+
+    def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
+        from stickbreak.samplers.markov_tree import draw_splits
+
+        own = self.upward(self.log_likelihoods(counts, shares)).own
+        return draw_splits(self.moves, own, self.precisions, shares, counts, size, rng)

@@ -1,0 +1,111 @@
+"""The data as trees see them: counts on nodes, and rows that reach across nodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.cells import cell_limit, overlapping
+from stickbreak.data.coarsening import coarsened, from_first_entry
+from stickbreak.data.observations import Observations
+from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.distributions.partition import Partition
+from stickbreak.priors.trees.layout import Layout, default_base
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """As `samplers.tree_imputation` takes them."""
+
+    settled: Array
+    spans: Array
+    nodes: Integers  # for each interval row, the smallest node that holds it
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The data, reduced once so that counting them on a tree doesn't depend on their size."""
+
+    whole: Partition
+    data: Observations
+    intervals: Observations
+    coarse: bool
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, data: Observations, base: Any) -> Rows:
+        data, notes = from_first_entry(data)
+        whole = Partition.whole(default_base(data) if base is None else base, data.support)
+        low, high = whole.support
+        outside = (data.upper < low) | (data.lower > high)
+        outside |= ~data.points & ((data.upper == low) | (data.lower == high))
+        if outside.any():
+            raise ValueError(
+                f"data has {data.values[outside][0]:.12g}, where the base {describe(whole.base)} "
+                "has no mass; widen the base, or leave it out."
+            )
+        if data.is_exact:
+            return cls(whole, data, data.take(slice(0)), False, notes)
+        wide = overlapping(data) | (data.upper == data.support[1]) | (data.lower == data.support[0])
+        rows = coarsened(data, wide & ~data.points, max(128, cell_limit(data.size) // 2))
+        intervals = replace(rows, entry=None).take(~data.points)
+        if len(intervals.counts) and (rows is not data or data.entry is not None):
+            intervals = intervals.merged()
+        return cls(whole, replace(data, entry=rows.entry), intervals, rows is not data, notes)
+
+    @cached_property
+    def values(self) -> Array:
+        """The exact ones, sorted."""
+        return self.data.lower[self.data.points] if len(self.intervals.counts) else self.data.lower
+
+    @cached_property
+    def running(self) -> Integers:
+        return np.append(0, np.cumsum(self.data.counts[self.data.points]))
+
+    @cached_property
+    def anchors(self) -> Array:
+        """The intervals' ends: with cuts there, rounded and binned rows are nodes."""
+        ends = np.union1d(self.intervals.lower, self.intervals.upper)
+        return np.asarray(ends[(ends > self.whole.edges[0]) & (ends < self.whole.edges[1])])
+
+    @cached_property
+    def _entries(self) -> tuple[Array, Array]:
+        if self.data.entry is None:
+            return np.empty(0), np.empty(0)
+        entries, group = np.unique(self.data.entry, return_inverse=True)
+        return entries, np.bincount(group, self.data.counts)
+
+    def log_base(self) -> Array:
+        """Each row's log likelihood under the base."""
+        logs = np.empty(len(self.data.counts))
+        logs[self.data.points] = self.whole.log_density(self.values)
+        lower, upper = np.clip([self.intervals.lower, self.intervals.upper], *self.whole.support)
+        with np.errstate(divide="ignore"):
+            logs[~self.data.points] = np.log(Fixed(self.whole.base).mass(lower, upper)[0])
+        return np.asarray(logs - np.log(self.whole.masses[0]))
+
+    def before(self, partition: Partition) -> Integers:
+        """How many distinct exact values come before each cell, and then their number."""
+        inner = np.searchsorted(self.values, partition.edges[1:-1], side="right")
+        return np.concatenate([[0], inner, [len(self.values)]])
+
+    def tally(self, layout: Layout) -> Tally:
+        leaves = len(layout.widths)
+        settled = np.append(np.zeros(leaves), np.diff(self.running[self.before(layout.partition)]))
+        if self.data.is_exact:
+            return Tally(settled, np.empty((0, 3)), np.empty(0, np.int64))
+        start, stop = layout.position(self.intervals.lower), layout.position(self.intervals.upper)
+        first = np.minimum(start.astype(np.int64), leaves - 1)
+        last = np.maximum(np.ceil(stop).astype(np.int64) - 1, first)
+        height = np.frexp(first ^ last)[1]  # of their common ancestor
+        nodes = (first + leaves) >> height
+        fits = (height == 0) | (stop - start == 1 << height)
+        settled += np.bincount(nodes[fits], self.intervals.counts[fits], 2 * leaves)
+        entries = np.minimum(layout.position(self._entries[0]), np.nextafter(leaves, 0))
+        unseen = np.column_stack([0 * entries, entries, -self._entries[1]])[entries > 0]
+        spans = np.column_stack([start, stop, self.intervals.counts])[~fits]
+        return Tally(settled, np.vstack([spans, unseen]), nodes)

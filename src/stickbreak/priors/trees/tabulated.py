@@ -1,0 +1,105 @@
+"""Independent splits with any continuous laws: each posterior is tabulated on its own grid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array
+from stickbreak.distributions.fixed import Fixed
+from stickbreak.distributions.inversion import count_below
+from stickbreak.priors.trees.posterior import Exact, SplitLaw
+from stickbreak.samplers import heaps
+
+REACH = 30.0  # of the grids, in logits
+NEGLIGIBLE = 25.0  # log densities this far below the peak
+FRESH_SHARE = 0.05
+KNOTS = (49, 49, 49, 193)  # in each round of closing in
+
+
+class _Level:
+    """One level's law, on the logit scale z of its own support."""
+
+    def __init__(self, law: Any) -> None:
+        self.law = Fixed(law)
+        self.low, self.high = self.law.support
+        quantiles = self.law.ppf((np.arange(64) + 0.5) / 64)[0]
+        logits = special.logit((quantiles - self.low) / (self.high - self.low))
+        self.knots = np.union1d(np.linspace(-REACH, REACH, 31), np.clip(logits, -REACH, REACH))
+        ends = self.split(np.array([-REACH, REACH]))
+        self.beyond = np.array([self.law.cdf(ends[0]).item(), self.law.sf(ends[1]).item()])
+        # A Beta a little wider than the law, for Metropolis proposals.
+        mean = quantiles.mean()
+        precision = 0.8 * max(mean * (1 - mean) / max(quantiles.var(), 1e-30) - 1, 0.1)
+        self.like = (precision * mean, precision * (1 - mean))
+
+    def split(self, z: Array) -> Array:
+        return np.asarray(self.low + (self.high - self.low) * special.expit(z))
+
+    def log_density(self, y: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return self.law.logpdf(y.ravel()).reshape(y.shape)
+
+    def table(self, left: Array, right: Array) -> tuple[Array, Array, Array]:
+        """Knots, their posterior weights, and log E[Y^left (1 − Y)^right], for each pair."""
+        pairs, back = np.unique(left + 1j * right, return_inverse=True)
+        z, rows = self.knots[None], np.arange(len(pairs))
+        for size in (*KNOTS, 0):
+            y = self.split(z)
+            likelihood = pairs.real[:, None] * np.log(y) + pairs.imag[:, None] * np.log1p(-y)
+            logs = likelihood + self.log_density(y) - abs(z) - 2 * np.log1p(np.exp(-abs(z)))
+            if size:
+                likely = logs >= logs.max(axis=1, keepdims=True) - NEGLIGIBLE
+                first = np.maximum(likely.argmax(axis=1) - 1, 0)
+                last = z.shape[1] - 1 - np.maximum(likely[:, ::-1].argmax(axis=1) - 1, 0)
+                z = np.broadcast_to(z, logs.shape)
+                z = np.linspace(z[rows, first], z[rows, last], size, axis=1)
+        logs += np.log((z[:, 1:2] - z[:, :1]) * (self.high - self.low))
+        with np.errstate(divide="ignore"):
+            outside = np.log(self.beyond * (abs(z[:, [0, -1]]) == REACH)) + likelihood[:, [0, -1]]
+        logs[:, [0, -1]] = np.logaddexp(logs[:, [0, -1]] - np.log(2), outside)
+        total = special.logsumexp(logs, axis=1)
+        return z[back], np.exp(logs - total[:, None])[back], total[back]
+
+
+class TabulatedSplits(SplitLaw):
+    def __init__(self, laws: Sequence[Any]) -> None:
+        self.levels = list(zip(map(_Level, laws), heaps.levels(2 ** len(laws)), strict=True))
+
+    def given(self, counts: Array, shares: Array) -> Exact:
+        log_ratio, mean, fewer = 0.0, np.ones(len(counts)), np.ones(len(counts))
+        for level, (_, left, right) in self.levels:
+            a, b = counts[left], counts[right]
+            z, weights, logs = level.table(a, b)
+            mean[left] = np.sum(weights * level.split(z), axis=1)
+            mean[right] = 1 - mean[left]
+            fewer[left] = np.exp(logs - level.table(np.maximum(a - 1, 0), b)[2])
+            fewer[right] = np.exp(logs - level.table(a, np.maximum(b - 1, 0))[2])
+            log_ratio += logs @ (a + b > 0) - a @ np.log(shares[left]) - b @ np.log(shares[right])
+        return Exact(float(log_ratio), heaps.along_paths(mean), heaps.along_paths(fewer))
+
+    def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
+        splits = np.full((size, len(counts) // 2), 0.5)
+        for level, (nodes, left, right) in self.levels:
+            z, weights, _ = level.table(counts[left], counts[right])
+            knot = count_below(np.cumsum(weights[:, :-1], axis=1), rng.random((len(z), size)))
+            jitter = (rng.random(knot.shape) - 0.5) * (z[:, 1:2] - z[:, :1])
+            splits[:, nodes] = level.split(np.take_along_axis(z, knot, axis=1) + jitter).T
+        return splits
+
+    def step(self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator) -> Array:
+        """Independence Metropolis, from the posterior that a Beta like the law would have."""
+        # That misses where the data press against a law's bounds, so some steps are fresh draws.
+        if rng.random() < FRESH_SHARE:
+            return super().step(splits, counts, shares, rng)
+        moved = splits.copy()
+        for level, (nodes, left, right) in self.levels:
+            a, b = level.like
+            trial = rng.beta(a + counts[left], b + counts[right])
+            y = np.clip([splits[nodes], trial], heaps.SMALLEST_SPLIT, heaps.LARGEST_SPLIT)
+            old, new = level.log_density(y) - (a - 1) * np.log(y) - (b - 1) * np.log1p(-y)
+            moved[nodes] = np.where(new + rng.standard_exponential(len(trial)) > old, y[1], y[0])
+        return moved

@@ -1,0 +1,45 @@
+"""Draw a tree's splits when each node has a hidden state that depends on its parent's."""
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.jit import kernel
+
+
+@kernel
+def draw_splits(
+    moves: Array,
+    evidence: Array,
+    precisions: Array,
+    shares: Array,
+    counts: Array,
+    size: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Shape (size, splits), from the root down.
+
+    A node's state is j with a chance ∝ moves[parent's state, j] × evidence[node, j], and the root
+    reads the last row of `moves`. Its split is then Beta(ν_j·share + left, ν_j·(1 − share) + right).
+    """
+    leaves, kinds = evidence.shape
+    splits = np.full((size, leaves), 0.5)
+    states, running = np.full(leaves, len(moves) - 1), np.empty(kinds)
+    for draw in range(size):
+        for node in range(1, leaves):
+            state = states[node // 2]
+            if state != kinds - 1:  # the stiffest state is never left
+                total = 0.0
+                for j in range(kinds):
+                    total += moves[state, j] * evidence[node, j]
+                    running[j] = total
+                goal, state = rng.random() * total, 0
+                while state < kinds - 1 and running[state] <= goal:
+                    state += 1
+            states[node], share, precision = state, shares[2 * node], precisions[state]
+            if precision < np.inf:
+                share = rng.beta(
+                    precision * share + counts[2 * node],
+                    precision * shares[2 * node + 1] + counts[2 * node + 1],
+                )
+            splits[draw, node] = share
+    return splits
