@@ -33,6 +33,10 @@ class Plateau:
     def _area(self) -> float:
         return float(self.stop - self.start + self.shoulder * ROOT_TWO_PI)
 
+    @property
+    def _mirrored(self) -> "Plateau":
+        return Plateau(-self.centre, self.scale, -self.stop, -self.start, self.shoulder)
+
     def _parts(self, x: Array) -> tuple[Array, Array]:
         """The nearest point of the flat part, and how many shoulders x lies beyond it."""
         with np.errstate(over="ignore"):
@@ -57,6 +61,12 @@ class Plateau:
         flat = np.clip(area - shoulders / 2, 0, self.stop - self.start)
         beyond = special.ndtri(np.clip((area - flat) / shoulders, 0, 1))
         return self._warp.inverse(self.start + flat + self.shoulder * beyond)
+
+    def sf(self, x: Array) -> Array:
+        return self._mirrored.cdf(np.negative(x))
+
+    def isf(self, p: Array) -> Array:
+        return -self._mirrored.ppf(p)
 
     def __repr__(self) -> str:
         return f"Plateau({', '.join(f'{name}={value:.4g}' for name, value in vars(self).items())})"
