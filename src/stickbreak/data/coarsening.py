@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stickbreak.arrays import Mask
+from stickbreak.arrays import Array, Mask
 from stickbreak.data.cells import landmarks, nearest
 from stickbreak.data.observations import Observations
 
@@ -29,11 +29,11 @@ def coarsened(data: Observations, wide: Mask, limit: int) -> Observations:
         return data
     grid = np.concatenate([data.support[:1], landmarks(times, limit), data.support[1:]])
 
-    def nearest(x: np.ndarray) -> np.ndarray:
+    def mark(x: Array) -> Array:
         index = 1 + nearest(grid[1:-1], x)
         return np.where(x <= grid[0], 0, np.where(x >= grid[-1], len(grid) - 1, index))
 
-    first, last = nearest(data.lower[wide]), nearest(data.upper[wide])
+    first, last = mark(data.lower[wide]), mark(data.upper[wide])
     # A row narrower than the grid's step becomes the step that holds its middle.
     step = np.clip(np.searchsorted(grid, data.values[wide]), 1, len(grid) - 1)
     lower, upper = data.lower.copy(), data.upper.copy()
@@ -43,4 +43,4 @@ def coarsened(data: Observations, wide: Mask, limit: int) -> Observations:
         return replace(data, lower=lower, upper=upper)
     start = np.where(data.points, np.nextafter(lower, -np.inf), lower)
     latest = np.maximum(np.searchsorted(grid, start, side="right") - 1, 0)
-    return replace(data, lower=lower, upper=upper, entry=grid[np.minimum(nearest(entry), latest)])
+    return replace(data, lower=lower, upper=upper, entry=grid[np.minimum(mark(entry), latest)])

@@ -92,7 +92,7 @@ class Partition:
         return np.clip(np.clip(x, self.edges[cell], self.edges[cell + 1]), -largest, largest)
 
     def rule(self, f: Function | None) -> tuple[Array, Array, Integers]:
-        """Gauss nodes fine enough for E f(X), their shares of their cells' masses, and the cells."""
+        """Gauss nodes fine enough for E f(X), their shares of their cells, and those cells."""
         whole = self.cut(np.empty(0))
         grid = np.unique(whole.point(np.append(_TAIL, 1 - _TAIL), 0))
         if f is not None and not self._fixed.is_discrete:

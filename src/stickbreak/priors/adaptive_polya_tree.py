@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stickbreak.arrays import Array, Seed
+from stickbreak.arrays import Seed
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, check_whole
 from stickbreak.distributions.base import Densities

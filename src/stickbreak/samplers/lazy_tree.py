@@ -78,7 +78,7 @@ def walk(
 
     The result has shape (4, trees, targets). A target is a leaf's number or, BY_MASS, a mass to
     reach. BY_EDGE stops at the largest node that starts at the leaf, which is enough for the mass
-    before it. Neighbouring targets share the upper part of their paths. See `LazyTree` for the rest.
+    before it. Neighbouring targets share the upper part of their paths. See also `LazyTree`.
     """
     found = np.empty((4, len(seeds), targets.shape[1]))
     # For each node on the path: its leaves, which of `occupied` are among them, and its masses.

@@ -19,7 +19,7 @@ def draw_splits(
     """Shape (size, splits), from the root down.
 
     A node's state is j with a chance ∝ moves[parent's state, j] × evidence[node, j], and the root
-    reads the last row of `moves`. Its split is then Beta(ν_j·share + left, ν_j·(1 − share) + right).
+    reads the last row of `moves`. Its split is Beta(ν_j·share + left, ν_j·(1 − share) + right).
     """
     leaves, kinds = evidence.shape
     splits = np.full((size, leaves), 0.5)
