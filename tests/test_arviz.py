@@ -27,6 +27,7 @@ def test_arviz_scores_a_posterior_as_we_do(kind):
     assert az.loo(tree).elpd == pytest.approx(post.loo().total, abs=1)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # R-hat of a quantile that is always 0
 def test_the_summary_reads_the_same_draws_chain_by_chain():
     post = sb.fit(sample("zeros"), sb.ExponentialFamily(), draws=402, rng=0)
     tree = post.to_arviz()

@@ -3,11 +3,11 @@
 import json
 import zipfile
 from collections.abc import Iterable
-from importlib import metadata
 from typing import Any
 
 from numpy.lib import format as npy
 
+from stickbreak import __version__
 from stickbreak.arrays import Array
 from stickbreak.io import schema
 from stickbreak.io.atomic import Location, atomic
@@ -27,7 +27,7 @@ def save(posterior: object, path: Location, *, inputs: Iterable[Location] = ()) 
     root = encoder.encode(posterior, "posterior")
     document = {
         "version": schema.version(),
-        "written_by": metadata.version("stickbreak"),
+        "written_by": __version__,
         "arrays": len(encoder.arrays),
         "objects": encoder.objects,
         "root": root,
@@ -81,6 +81,8 @@ def _check_size(archive: zipfile.ZipFile, path: Location, pending: int = 0) -> N
 
 def _upgraded(document: dict[str, Any], path: Location) -> dict[str, Any]:
     version = document["version"]
+    if version < 1:
+        raise ValueError(f"its version is {version}")
     if version > schema.version():
         raise _Refusal(
             f"{path} has format version {version}, from stickbreak {document.get('written_by')}, "

@@ -17,6 +17,7 @@ CLASSES = {
     "AverageDensity": "distributions.average.AverageDensity",
     "BernsteinDensities": "distributions.bernstein.BernsteinDensities",
     "Blend": "distributions.blend.Blend",
+    "DeepTree": "distributions.deep_tree.DeepTree",
     "Discrete": "distributions.discrete.Discrete",
     "Fixed": "distributions.fixed.Fixed",
     "LazyTree": "distributions.lazy_tree.LazyTree",
@@ -45,6 +46,7 @@ CLASSES = {
     "JointMixtures": "multivariate.normal_mixtures.JointMixtures",
     "JointPosterior": "multivariate.posterior.JointPosterior",
     "Posterior": "posterior.Posterior",
+    "AdaptivePolyaTree": "priors.adaptive_polya_tree.AdaptivePolyaTree",
     "Auto": "priors.auto.Auto",
     "Bernstein": "priors.bernstein.Bernstein",
     "DirichletProcess": "priors.dirichlet_process.DirichletProcess",
@@ -59,6 +61,8 @@ CLASSES = {
     "NormalKernel": "priors.mixture.kernels.Normal",
     "PoissonKernel": "priors.mixture.kernels.Poisson",
     "WeibullKernel": "priors.mixture.kernels.Weibull",
+    "PolyaTree": "priors.polya_tree.PolyaTree",
+    "TailFree": "priors.tail_free.TailFree",
 }
 
 # UPGRADES[i] rewrites, in place, the JSON document of a version i + 1 file as version i + 2.

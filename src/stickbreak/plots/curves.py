@@ -39,7 +39,7 @@ def default_kind(posterior: Posterior) -> str:
 
 
 def density(posterior: Posterior, window: Window) -> Curve:
-    x = curve_points(posterior, window)
+    x = _density_points(posterior, window)
     curve = posterior.pdf(x)
     if window.log:
         curve = Estimate(curve.draws * window.stretch(x), posterior.origin, limits=(0, np.inf))
@@ -64,7 +64,7 @@ def survival(posterior: Posterior, window: Window) -> Curve:
 
 
 def hazard(posterior: Posterior, window: Window) -> Curve:
-    x = curve_points(posterior, window)
+    x = _density_points(posterior, window)
     curve = posterior.hazard(x)
     x, curve = x[finite := np.isfinite(curve.median)], curve[finite]
     first, last = smooth_rows(posterior).quantile([0.02, 0.98])
@@ -99,6 +99,14 @@ def discrete_masses(posterior: Posterior, window: Window) -> tuple[Array, Estima
     masses = posterior.draws.mass(np.nextafter(x, -np.inf), x)
     possible = masses.any(axis=0)
     return x[possible], posterior.estimate(masses[:, possible])
+
+
+def _density_points(posterior: Posterior, window: Window) -> Array:
+    if not posterior.has_density:
+        raise TypeError(
+            'This posterior is discrete, so it has no density or hazard; plot "cdf" or "survival".'
+        )
+    return curve_points(posterior, window)
 
 
 def _few_values(posterior: Posterior) -> bool:

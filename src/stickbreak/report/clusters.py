@@ -60,8 +60,8 @@ def cluster_report(
         shares = ", ".join(f"{size / sizes.sum():.0%}" for size in sizes[:6])
         answer = (
             f"The {sizes.sum():,} rows fall into {len(sizes)} clusters, which hold {shares}"
-            f"{', …' * (len(sizes) > 6)} of them. For {np.sum(own >= SURE):,} rows, the chance that "
-            f"the label is right is at least {SURE:.0%}."
+            f"{', …' * (len(sizes) > 6)} of them. For {np.sum(own >= SURE):,} rows, the chance "
+            f"that the label is right is at least {SURE:.0%}."
         )
     title = f"Clusters in {', '.join(columns) if len(columns) <= 2 else f'{len(columns)} columns'}"
     return render(title, run, [answer], sections, cautions=wording.unconverged(fits))

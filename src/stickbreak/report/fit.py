@@ -54,7 +54,7 @@ def fit_report(
     """`answers` are the questions that the user asked, which come first."""
     summary, fits = posterior.summary(level), {name: posterior.diagnostics}
     answers = answers or {}
-    headlines = answers or {key: summary[key] for key in ("median", "mean")}
+    headlines = {**answers, "median": summary["median"], "mean": summary["mean"]}
     sections = [
         Section("The distribution", pictures=_pictures(posterior, name, level)),
         Section(
@@ -81,7 +81,8 @@ def fit_report(
 
 def _asked(answers: Mapping[str, Estimate], level: float) -> list[str]:
     sentences = [
-        f"The {key} is {wording.phrase(estimate, level, share=key.startswith('chance'))}."
+        f"The {wording.spoken(key)} is "
+        f"{wording.phrase(estimate, level, share=key.startswith('chance'))}."
         for key, estimate in answers.items()
     ]
     return [" ".join(sentences)] if sentences else []

@@ -39,7 +39,7 @@ def groups_report(
     reference: Any = None,
     level: float = 0.95,
 ) -> str:
-    """`answers` are the user's questions, by group. The reference is the first group unless given."""
+    """`answers` are the user's questions, by group. The reference is by default the first."""
     reference = next(iter(groups)) if reference is None else reference
     listed = {reference: groups[reference], **dict(islice(groups.items(), wording.MOST_LISTED))}
     others = [label for label in listed if label != reference]
@@ -90,12 +90,12 @@ def _in_words(groups: Groups, numbers: Numbers, reference: Any, label: Any, leve
         difference = estimate - numbers[reference][key]
         low, high = difference.interval(level)
         if not np.isfinite([low, high]).all():
-            sentences.append(f"The data can't bound the difference in the {key}.")
+            sentences.append(f"The data can't bound the difference in the {wording.spoken(key)}.")
             continue
         verdict = "higher" if low > 0 else "lower" if high < 0 else "not clearly higher or lower"
         subject = f"is {verdict}" if sentences else f"is {verdict} in {label} than in {reference}"
         amount = wording.phrase(difference, level, share=key.startswith("chance"))
-        sentences.append(f"The {key} {subject}: the difference is {amount}.")
+        sentences.append(f"The {wording.spoken(key)} {subject}: the difference is {amount}.")
     wins = wording.phrase(groups.superiority(reference, label), level, share=True)
     sentences.append(f"In a random pair, {label} has the larger value with a chance of {wins}.")
     return " ".join(sentences)

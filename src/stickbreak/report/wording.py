@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,9 +31,15 @@ def phrase(estimate: Estimate, level: float, *, share: bool = False) -> str:
     return f"{value} ({percent(level)} interval {interval})"
 
 
+def spoken(name: str) -> str:
+    """A question's name in a table, as it reads in a sentence."""
+    name = re.sub(r"^quantile (.*)", r"\1 quantile", name)
+    return re.sub(r"^chance above", "chance of more than", name)
+
+
 def card(name: str, estimate: Estimate, level: float) -> Card:
     value, interval = texts(estimate, level, share=name.startswith("chance"))
-    return Card(name, value, f"{percent(level)} interval {interval}")
+    return Card(spoken(name), value, f"{percent(level)} interval {interval}")
 
 
 def chance(probability: float) -> str:
