@@ -15,7 +15,7 @@ def lattice_of(values):
 
 def atoms_of(values):
     data = Observations.exact(values)
-    split = split_atoms(data, find_lattice(data), discrete=True)
+    split = split_atoms(data, discrete=True)
     return [] if split is None else split.values.tolist()
 
 

@@ -4,6 +4,9 @@ import numpy as np
 
 from stickbreak.arrays import Array
 
+FOLDS = 4
+LARGEST_MULTIPLE = 100.0
+
 
 def order_statistic(ordered: Array, rank: float) -> Array:
     """Interpolate between sorted draws, any of which may be infinite."""
@@ -22,38 +25,33 @@ def pointwise(ordered: Array, level: float) -> tuple[Array, Array]:
 
 
 def simultaneous(draws: Array, level: float) -> tuple[Array, Array]:
-    """The narrowest rank envelope that holds `level` of fresh curves; draws is (draws, points).
+    """Limits that hold `level` of fresh curves; draws is (draws, points).
 
-    Each draw stands in for a fresh one, and is judged against the envelope of the others. If too
-    many leave even the widest envelope, it is stretched beyond the draws.
+    The band is the median plus one multiple of each point's own reach, below and above. The
+    multiple is set on draws that had no part in the reaches, so that it suits fresh ones too.
     """
-    ordered, count = np.sort(draws, axis=0), len(draws)
-    allowed = (1 - level) * (count + 1) - 1
-
-    def escapes(trimmed: int) -> int:
-        outside = (draws < ordered[trimmed + 1]) | (draws > ordered[count - 2 - trimmed])
-        return int(outside.any(axis=1).sum())
-
-    if count < 4 or escapes(0) > allowed:
-        return _stretched(draws, ordered, allowed)
-    holds, fails = 0, count // 2 - 1
-    while fails - holds > 1:
-        middle = (holds + fails) // 2
-        holds, fails = (middle, fails) if escapes(middle) <= allowed else (holds, middle)
-    rank = holds + min(1, (allowed - escapes(holds)) / max(1, escapes(fails) - escapes(holds)))
-    # Ties, such as a CDF that is 0 in most draws, must not make it narrower than pointwise.
-    rank = min(rank, (count + 1) * (1 - level) / 2 - 1)
-    return order_statistic(ordered, rank), order_statistic(ordered, count - 1 - rank)
+    if len(draws) < 4 * FOLDS:
+        return draws.min(axis=0), draws.max(axis=0)
+    needed = []
+    with np.errstate(all="ignore"):  # where draws are all equal or infinite, a point asks nothing
+        for fold in np.array_split(np.arange(len(draws)), FOLDS):
+            centre, below, above = _reaches(np.sort(np.delete(draws, fold, axis=0), axis=0))
+            excess = np.fmax((draws[fold] - centre) / above, (centre - draws[fold]) / below)
+            needed.append(np.nan_to_num(excess, posinf=LARGEST_MULTIPLE).max(axis=1))
+        multiple = order_statistic(np.sort(np.concatenate(needed)), level * (len(draws) + 1) - 1)
+        centre, below, above = _reaches(ordered := np.sort(draws, axis=0))
+        low, high = pointwise(ordered, level)
+        return np.fmin(centre - multiple * below, low), np.fmax(centre + multiple * above, high)
 
 
-def _stretched(draws: Array, ordered: Array, allowed: float) -> tuple[Array, Array]:
-    """Go past each extreme by a multiple of its distance from a draw some way inside."""
-    inside = min(len(draws) - 2, max(1, len(draws) // 20))
-    with np.errstate(all="ignore"):  # tied or infinite draws give no information on the tail
-        below = (ordered[1] - draws) / (ordered[inside + 1] - ordered[1])
-        above = (draws - ordered[-2]) / (ordered[-2] - ordered[-2 - inside])
-        excess = np.nan_to_num(np.fmax(below, above), posinf=0).max(axis=1)
-        stretch = max(0.0, np.sort(excess)[-1 - max(0, int(allowed))])
-        down = np.nan_to_num(stretch * (ordered[inside] - ordered[0]), posinf=0)
-        up = np.nan_to_num(stretch * (ordered[-1] - ordered[-1 - inside]), posinf=0)
-    return ordered[0] - down, ordered[-1] + up
+def _reaches(ordered: Array) -> tuple[Array, Array, Array]:
+    """The median and its distances from the 2% and 98% points.
+
+    Where draws have a long tail the reach follows the farthest, or that one point would widen the
+    band everywhere.
+    """
+    low, centre, high = (
+        order_statistic(ordered, p * (len(ordered) - 1)) for p in (0.02, 0.5, 0.98)
+    )
+    farthest = np.nan_to_num(abs(ordered[[0, -1]] - centre), posinf=0) / 2
+    return centre, np.fmax(centre - low, farthest[0]), np.fmax(high - centre, farthest[1])

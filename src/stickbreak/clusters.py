@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 ANCHORS = 2000
 LABELS = 200_000  # draws × anchors in the search
+FEWEST_DRAWS = 50
 CHUNK = 50_000  # draws × rows whose components are weighed at a time
 STARTS = 3
 
@@ -87,7 +88,7 @@ class Clusters:
     def _few(self) -> Components:
         """The draws that are read: more rows make do with fewer."""
         draws = len(self._draws)
-        wanted = min(draws, LABELS // min(ANCHORS, self._counts.sum()))
+        wanted = min(draws, max(FEWEST_DRAWS, LABELS // self._counts.sum()))
         return self._draws.take(np.arange(wanted) * draws // wanted)
 
     @cached_property
@@ -180,7 +181,7 @@ def _shares(draws: Components, rows: Array) -> Array:
 
 def of_column(posterior: Posterior, loss: str) -> Clusters:
     """The clusters of one column. A fit to `Observations` labels their distinct, sorted rows."""
-    fit, data = posterior.fit.mixture or posterior.fit, posterior.data
+    fit, data = posterior.fit, posterior.data
     if "clusters" not in fit.parameters:
         raise TypeError(
             f"This {type(posterior.prior).__name__} posterior has no mixture components to make "

@@ -104,6 +104,20 @@ def update(
     return _fit_column(data, posterior.prior, posterior.resolution, sampling, None)
 
 
+def with_components(posterior: Posterior) -> Posterior:
+    """The posterior itself or, if its draws aren't plain mixtures, a mixture's of the same rows."""
+    from stickbreak.priors.auto import Auto
+    from stickbreak.priors.dp_mixture import DPMixture
+
+    is_default = isinstance(posterior.prior, Auto)
+    reweighted = posterior.data.weights is not None and isinstance(posterior.prior, DPMixture)
+    if not (posterior.has_density and (is_default or reweighted)):
+        return posterior
+    sampling = Sampling(np.random.default_rng(posterior.origin.key), len(posterior.draws))
+    prior = DPMixture() if is_default else posterior.prior
+    return replace(posterior, fit=prior.posterior(posterior.seen or posterior.data, sampling))
+
+
 def _default_prior() -> Prior:
     from stickbreak.priors.auto import Auto
 
@@ -147,7 +161,7 @@ def _fit_column(
         lattice=lattice,
         atom_values=None if split is None else split.values,
         atom_masses=masses,
-        rows=rows if result.mixture or "clusters" in result.parameters else None,
+        rows=rows if prior.finds_atoms or "clusters" in result.parameters else None,
         resolution=resolution,
         notes=_notes(data, lattice, split),
     )
@@ -181,16 +195,16 @@ def _interpret(
     if not prior.has_density or (resolution == 0 and not prior.finds_atoms):
         return None, None, data
     automatic = resolution == "auto"
-    lattice = rounding.find_lattice(data) if automatic or resolution == 0 else None
+    lattice = rounding.find_lattice(data) if automatic else None
     if not automatic and resolution > 0:
         lattice = rounding.given_lattice(data, float(resolution))
-    if lattice is not None and resolution != 0:
+    if lattice is not None:
         data = rounding.snapped(data, lattice)
-    split = split_atoms(data, lattice, discrete=automatic)
+    split = split_atoms(data, discrete=automatic)
     smooth = data if split is None else split.smooth
     if smooth is None or resolution == 0:
         return None, split, smooth
-    smooth = rounding.untied(smooth) if lattice is None else rounding.unrounded(smooth, lattice)
+    smooth = rounding.unrounded(smooth, lattice, stretch=automatic)
     return lattice, split, smooth
 
 
@@ -203,8 +217,7 @@ def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[F
     result = prior.posterior(equivalent, sampling)
     assert isinstance(result.draws, Densities)
     draws = weighting.with_design_variance(result.draws, data)
-    mixture = result.mixture or (result if "clusters" in result.parameters else None)
-    return replace(result, draws=draws, log_evidence=None, mixture=mixture), equivalent
+    return replace(result, draws=draws, log_evidence=None), equivalent
 
 
 def _notes(data: Observations, lattice: Lattice | None, split: Split | None) -> tuple[str, ...]:

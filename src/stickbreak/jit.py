@@ -6,6 +6,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from stickbreak import compiling
+
+compiling.announce()
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -63,4 +63,3 @@ class Fit:
     loo: Array | None = None  # for each row of the data, log p(row | all but one of its counts)
     diagnostics: Diagnostics | None = None  # None if the draws are exact and independent
     notes: tuple[str, ...] = ()  # sentences for the summary
-    mixture: Fit | None = None  # the mixture whose components are the clusters, if not this fit

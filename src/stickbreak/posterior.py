@@ -110,7 +110,7 @@ class Posterior:
 
     def highest_density_region(self, mass: float = 0.95) -> Any:
         """The shortest union of intervals that holds this share of values."""
-        return functionals.highest_density_region(self.latent.draws, mass)
+        return functionals.highest_density_region(self.latent.draws, mass, self.estimate)
 
     def functional(self, f: Callable[[Predictive], Any]) -> Estimate:
         """Anything computed from one drawn distribution: `lambda d: d.ppf(0.9) / d.ppf(0.1)`."""
@@ -206,8 +206,9 @@ class Posterior:
 
     def clusters(self, loss: str = "vi") -> Any:
         from stickbreak.clusters import of_column
+        from stickbreak.fitting import with_components
 
-        return of_column(self, loss)
+        return of_column(with_components(self), loss)
 
     def summary(self, level: float = 0.95) -> Summary:
         from stickbreak.summary import summarize

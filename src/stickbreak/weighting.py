@@ -7,7 +7,7 @@ import numpy as np
 from stickbreak.arrays import Array
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.observations import Observations
-from stickbreak.data.rounding import untied
+from stickbreak.data.rounding import unrounded
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.reweighted import Reweighted
 
@@ -31,7 +31,7 @@ def equivalent_sample(data: Observations) -> Observations:
             f"The weights leave an effective size of {shares.sum():.1f}, too few for a density; "
             "use sb.DirichletProcess(), or trim the largest weights."
         )
-    return untied(replace(unweighted, counts=whole_counts(shares)).merged())
+    return unrounded(replace(unweighted, counts=whole_counts(shares)).merged(), None)
 
 
 def with_design_variance(draws: Densities, data: Observations) -> Densities:

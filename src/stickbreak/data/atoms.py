@@ -10,11 +10,11 @@ from scipy import special
 from stickbreak.arrays import Array, Integers
 from stickbreak.data.cells import overlapping
 from stickbreak.data.observations import Observations
-from stickbreak.data.rounding import Lattice, exact_tally
+from stickbreak.data.rounding import exact_tally
 
 FAR_MORE = 2.0  # times what the neighbours explain
 STEEPEST_TREND = 4.0  # the most that a rise towards a value is extrapolated
-FALSE_ALARMS = 0.02  # expected, over the whole sample
+FALSE_DISCOVERIES = 0.02
 FEW_VALUES = 5  # a column with no more distinct values than this is discrete
 MAX_ATOMS = 5000
 
@@ -34,7 +34,7 @@ class Split:
         return np.asarray(weights[:, :-1] / weights.sum(axis=1, keepdims=True))
 
 
-def split_atoms(data: Observations, lattice: Lattice | None, *, discrete: bool) -> Split | None:
+def split_atoms(data: Observations, *, discrete: bool) -> Split | None:
     """None if the data have no point mass. `discrete` lets a few values make the whole answer."""
     if data.counts[data.points].max(initial=0) < 2:
         return None
@@ -45,8 +45,8 @@ def split_atoms(data: Observations, lattice: Lattice | None, *, discrete: bool) 
     rows = Observations(data.lower, data.upper, data.counts).merged()
     rows = rows.take(rows.points | ~overlapping(rows))
     excess = np.zeros_like(rows.counts)
-    for _ in range(3):  # a point mass can hide a smaller one next to it
-        excess = _excess(rows, excess, lattice)
+    for _ in range(8):  # a point mass can hide a smaller one next to it
+        excess = _excess(rows, excess)
     found = np.sort(np.argsort(-excess, kind="stable")[: min(MAX_ATOMS, np.count_nonzero(excess))])
     if not len(found):
         return None
@@ -56,41 +56,40 @@ def split_atoms(data: Observations, lattice: Lattice | None, *, discrete: bool) 
     return split
 
 
-def _excess(rows: Observations, known: Integers, lattice: Lattice | None) -> Integers:
-    """How much of each row's count is a point mass."""
+def _excess(rows: Observations, known: Integers) -> Integers:
+    """How much of each row's count is a point mass.
+
+    Only repeats are compared, not the room between values, so the test needs no lattice and isn't
+    misled by data that were rounded to significant figures.
+    """
     tied = np.flatnonzero(rows.points & (rows.counts > 1))
-    count, rest = rows.counts[tied], rows.counts - known
-    step = None if lattice is None else lattice.step
-    below = _neighbours(rest[::-1], -rows.lower[::-1], len(rest) - 1 - tied, step)
-    above = _neighbours(rest, rows.upper, tied, step)
-    seen, room, trend = np.stack([below, above], axis=1)
-    # Given that a value was seen once, its repeats and its neighbours' are split binomially.
+    count, repeats = rows.counts[tied], np.maximum(rows.counts - known - 1, 0)
+    sides = [_neighbours(repeats[::-1], len(repeats) - 1 - tied), _neighbours(repeats, tied)]
+    seen, room, trend = np.stack(sides, axis=1)
+    # At FAR_MORE times its neighbours' rate, a value would split the repeats with them binomially.
     share = FAR_MORE * trend / (FAR_MORE * trend + room)
     chance = np.where(room > 0, special.betainc(count - 1, seen + 1, share), 0).max(axis=0)
-    tests = len(tied) if lattice is None else len(rest)
-    is_atom = (chance * tests < FALSE_ALARMS) & (room > 0).any(axis=0)
+    # The more point masses there are, the less each must prove (Benjamini and Hochberg).
+    allowed = FALSE_DISCOVERIES * (1 + np.count_nonzero(known)) / len(tied)
+    is_atom = (chance < allowed) & (room > 0).any(axis=0)
     # The smooth part keeps what the neighbours explain, and nothing at either end of the data.
     with np.errstate(invalid="ignore"):
-        explained = np.maximum(1, np.rint(np.mean(seen / room, axis=0) + (lattice is None)))
+        explained = np.nan_to_num(1 + np.rint(np.mean(seen / room, axis=0)))
     excess = np.zeros_like(known)
-    excess[tied] = is_atom * np.maximum(0, count - np.nan_to_num(explained))
+    excess[tied] = is_atom * np.maximum(0, count - explained)
     return excess
 
 
-def _neighbours(counts: Integers, ends: Array, rows: Integers, step: float | None) -> Array:
-    """After each row: observations nearby, the room that they fill, and their rise towards it.
+def _neighbours(repeats: Integers, rows: Integers) -> Array:
+    """After each row: the nearest repeats, how many values they take, and their rise towards it."""
+    cumulative = np.cumsum(repeats)
 
-    On a lattice room is counted in steps. Otherwise it is distinct values, and only repeats count.
-    """
-    cumulative = np.cumsum(np.maximum(counts - 1, 0) if step is None else counts)
+    def window(start: Integers) -> tuple[Integers, Integers]:
+        stop = np.minimum(np.searchsorted(cumulative, cumulative[start] + 10), len(repeats) - 1)
+        return cumulative[stop] - cumulative[start], stop - start
 
-    def window(start: Integers) -> tuple[Integers, Array, Array]:
-        stop = np.minimum(np.searchsorted(cumulative, cumulative[start] + 10), len(counts) - 1)
-        room = stop - start if step is None else np.rint((ends[stop] - ends[start]) / step)
-        return stop, cumulative[stop] - cumulative[start], room
-
-    stop, seen, room = window(rows)
-    _, farther, farther_room = window(stop)
+    seen, room = window(rows)
+    farther, farther_room = window(rows + room)
     with np.errstate(divide="ignore", invalid="ignore"):
         rise = (seen / room) / (farther / farther_room)
     return np.stack([seen, room, np.clip(np.nan_to_num(rise, nan=1), 1, STEEPEST_TREND)])

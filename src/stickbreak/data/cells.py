@@ -128,14 +128,14 @@ def _graded(cuts: Integers, edges: Array) -> Integers:
     return cuts
 
 
-def _landmarks(values: Array, limit: int) -> Array:
+def landmarks(values: Array, limit: int) -> Array:
     """At most `limit` of the finite values, evenly spaced in rank and finer in the tails."""
     finite = np.sort(values[np.isfinite(values)])
     ranks = np.sin(np.linspace(0, np.pi / 2, limit)) ** 2 * (len(finite) - 1)
     return np.unique(finite[np.rint(ranks).astype(int)])
 
 
-def _nearest(grid: Array, values: Array) -> Integers:
+def nearest(grid: Array, values: Array) -> Integers:
     return np.searchsorted(grid[:-1] + MIDDLE * np.diff(grid), values)
 
 
@@ -143,8 +143,8 @@ def _snap(rows: Observations, narrow_edges: Array, limit: int) -> Observations:
     """Move censored rows' ends to the nearest of a few points, so that many rows become equal."""
     bounded = np.isfinite(rows.upper - rows.lower)
     points = limit // 2 if len(narrow_edges) else limit
-    grid = _landmarks(np.concatenate([rows.lower, rows.upper]), max(points, 8))
-    first, last = _nearest(grid, rows.lower), _nearest(grid, rows.upper)
+    grid = landmarks(np.concatenate([rows.lower, rows.upper]), max(points, 8))
+    first, last = nearest(grid, rows.lower), nearest(grid, rows.upper)
     lower = np.where(np.isfinite(rows.lower), grid[first], rows.lower)
     upper = np.where(np.isfinite(rows.upper), grid[last], rows.upper)
     # A row narrower than the grid's step becomes the step that holds its middle.
@@ -162,8 +162,8 @@ def _entries(data: Observations, limit: int) -> tuple[Array, Integers]:
         return np.empty(0), np.empty(0, np.int64)
     entry, counts = data.entry[late], data.counts[late]
     grid = np.unique(entry)
-    grid = grid if len(grid) <= limit else _landmarks(entry, limit)
-    group = _nearest(grid, entry)
+    grid = grid if len(grid) <= limit else landmarks(entry, limit)
+    group = nearest(grid, entry)
     totals = np.bincount(group, counts, len(grid))
     offsets = np.bincount(group, counts * (entry - grid[group]), len(grid)) / totals
     return grid + offsets, totals.astype(np.int64)

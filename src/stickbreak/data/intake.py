@@ -1,5 +1,6 @@
 """Recognise the kinds of data that `fit` accepts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy
 def has_several_columns(data: Any) -> bool:
     if hasattr(data, "__dask_graph__"):
         return False
+    if isinstance(data, Mapping):
+        return len(data) > 1
     if isinstance(data, list | tuple):
         rows = all(isinstance(row, list | tuple | np.ndarray) and np.ndim(row) for row in data[:2])
         return rows and len({len(row) for row in data[:2]}) == 1 and len(data[0]) > 1

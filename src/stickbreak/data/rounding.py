@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stickbreak.arrays import Array, Mask
-from stickbreak.data.cells import territories
 from stickbreak.data.observations import Observations
 
 STRAY_SHARE = 0.05  # of rows, which may lie off the lattice
@@ -93,30 +92,31 @@ def snapped(data: Observations, lattice: Lattice) -> Observations:
     return replace(data, lower=lower, upper=upper).merged()
 
 
-def unrounded(data: Observations, lattice: Lattice) -> Observations:
-    """Each exact value as the interval that rounds to it."""
-    position = lattice.position(data.values)
-    position = np.where(lattice.holds(data.values), np.rint(position), position)
-    return _widened(data, data.points, lattice.value(position - 0.5), lattice.value(position + 0.5))
+def unrounded(data: Observations, lattice: Lattice | None, *, stretch: bool = True) -> Observations:
+    """Each exact value as the interval that rounds to it.
 
-
-def untied(data: Observations) -> Observations:
-    """Tied values with no lattice, such as logs of counts, reach halfway to their neighbours."""
+    With `stretch`, a tied value reaches at least halfway to its nearest neighbour. Ties that the
+    lattice doesn't explain come from coarser rounding (to significant figures, or before taking
+    logs), and would otherwise be fitted as spikes.
+    """
+    values = lower = upper = data.values
+    if lattice is not None:
+        position = lattice.position(values)
+        position = np.where(lattice.holds(values), np.rint(position), position)
+        lower, upper = lattice.value(position - 0.5), lattice.value(position + 0.5)
     tied = data.points & (data.counts > 1)
-    if not tied.any() or len(values := np.unique(data.values)) < 2:
+    if stretch and tied.any() and len(distinct := np.unique(values[data.points])) > 1:
+        gaps = np.pad(np.diff(distinct), 1, constant_values=np.inf)
+        reach = np.interp(values, distinct, np.minimum(gaps[:-1], gaps[1:]) / 2)
+        tied &= reach > 0.6 * (upper - lower)
+        lower, upper = np.where(tied, values - reach, lower), np.where(tied, values + reach, upper)
+    elif lattice is None:
         return data
-    edges = territories(values, values)
-    edges[0], edges[-1] = 2 * values[0] - edges[1], 2 * values[-1] - edges[-2]
-    row = np.searchsorted(values, data.values)
-    return _widened(data, tied, edges[row], edges[row + 1])
-
-
-def _widened(data: Observations, rows: Mask, lower: Array, upper: Array) -> Observations:
     floor = data.support[0] if data.entry is None else np.maximum(data.entry, data.support[0])
     return replace(
         data,
-        lower=np.where(rows, np.maximum(lower, floor), data.lower),
-        upper=np.where(rows, np.minimum(upper, data.support[1]), data.upper),
+        lower=np.where(data.points, np.maximum(lower, floor), data.lower),
+        upper=np.where(data.points, np.minimum(upper, data.support[1]), data.upper),
     ).merged()
 
 
@@ -153,7 +153,9 @@ def _fit_lattice(values: Array, counts: Array, step: float) -> Lattice | None:
     # The commonest value may be a point mass, which says nothing about the others.
     strays = counts[~on].sum() / max(counts.sum() - counts.max(), 1)
     points = len(np.unique(np.rint(lattice.position(values[on]))))
-    by_chance = lattice.slack ** max(points - 3, 1)
+    # A loose fit is believed only where it is dense: a fine enough lattice fits anything.
+    filled = points * lattice.step / np.ptp(values[on]) if points > 1 else 0
+    by_chance = min(1, lattice.slack * (1 if filled > 0.4 else 8)) ** max(points - 3, 1)
     fits = strays <= (STRAY_SHARE if points >= 5 else 0) and by_chance < 1e-5
     return lattice if fits and lattice.slack < 2 * LOOSEST_FIT else None
 

@@ -88,6 +88,18 @@ class Fixed(Densities):
     def _ppf(self, p: Array) -> Array:
         return self._call("ppf", "icdf", p)
 
+    def tail_indices(self) -> Array:
+        """From how fast the farthest quantiles recede."""
+        chances = np.array([1e-7, 1e-10, 1e-13])
+        distances = abs(
+            np.array([self._ppf(chances), self.isf(chances)]) - self._ppf(np.array(0.5))
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            nearer, indices = np.log(1e3) / np.diff(np.log(distances)).T
+        # Lognormal tails look like a power at any one distance, but all their moments are finite.
+        power = np.isinf(self.support) & (indices < 1.05 * nearer)
+        return np.tile(np.where(power, np.round(indices, 2), np.inf), (self.size, 1))
+
     def isf(self, p: Array) -> Array:
         """The point with chance p above it, in the shape of p."""
         return self._call("isf", "iccdf", p)

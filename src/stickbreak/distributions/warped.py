@@ -11,7 +11,8 @@ import numpy as np
 from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
-from stickbreak.distributions.warps import Affine, Asinh, Log, Warp
+from stickbreak.distributions.fixed import Fixed
+from stickbreak.distributions.warps import Affine, Asinh, Cdf, Log, Warp
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,8 @@ class Warped(Densities):
     def tail_indices(self) -> Array:
         if isinstance(self.warp, Asinh | Log):
             return np.where(np.isinf(self.support), self.inner.decay_rates(), np.inf)
+        if isinstance(self.warp, Cdf):
+            return Fixed(self.warp.distribution, len(self)).tail_indices()
         linear = isinstance(self.warp, Affine)
         return self.inner.tail_indices() if linear else super().tail_indices()
 

@@ -53,7 +53,8 @@ class Likelihood:
         shares = np.exp(np.maximum(logs.T - top, -600))
         total = shares.sum(axis=0)
         shares /= total
-        value = self.totals @ theta + self.constant - self.size * (top + np.log(total))
+        points = self.size - self.counts.sum()
+        value = self.totals @ theta + self.constant - points * (top + np.log(total))
         if len(self.counts):
             value = value + self.counts @ np.log(np.maximum(self._runs(shares), 1e-280))
         return value, shares
