@@ -81,7 +81,7 @@ class AdaptivePolyaTree(Prior):
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         rows, depth = Rows.of(data, self.base), self.depth or layout.default_depth(data.size, 11)
         layout.check_size(sampling.draws, depth)
-        anchors = rows.anchors if self.base is None and self.anchors is None else self.anchors
+        anchors = rows.anchors(self.base is not None) if self.anchors is None else self.anchors
         trees = self._trees(rows.whole, depth, anchors)
         stop, stickiness = self._learn(rows, trees[len(trees) // 8 :: max(1, len(trees) // 4)])
         prior = replace(self, base=rows.whole.base, depth=depth, stop=stop, stickiness=stickiness)

@@ -41,8 +41,9 @@ class PolyaTree(Prior):
     depth : the number of levels. By default the length of `strength`, or log₂ n from 6 to 10.
     strength : a_1, a_2, …, as a sequence or a function of k. By default k².
     anchors : a cell that holds any of these points is cut at the one nearest its middle, with the
-        split's mean moved to match. If the base is left out, they are the ends of the rounded,
-        binned and censored rows, which makes most such posteriors exact.
+        split's mean moved to match. By default they are the ends of the rounded, binned and censored
+        rows, which makes most such posteriors exact; with a given base, only if one interval holds
+        more than 256 observations. Pass () to keep the base's own cuts.
     """
 
     base: Any = None
@@ -89,7 +90,7 @@ class PolyaTree(Prior):
 
             return fit_deep(prior, strengths, rows, sampling)
         layout.check_size(sampling.draws, len(strengths))
-        anchors = rows.anchors if self.base is None and self.anchors is None else self.anchors
+        anchors = rows.anchors(self.base is not None) if self.anchors is None else self.anchors
         tree = layout.halving(rows.whole, len(strengths), anchors)
         prior = replace(prior, anchors=layout.anchors_used(anchors, [tree]))
         return fit_trees(prior, BetaSplits(strengths), [tree], rows, sampling)

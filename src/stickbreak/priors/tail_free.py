@@ -36,7 +36,7 @@ class TailFree(Prior):
     splits : the law of the splits that make level k = 1, 2, …, a continuous SciPy distribution
         within [0, 1]: one for all levels, a sequence, or a function of k. By default Beta(k², k²).
     partition : the 2^depth − 1 rising cuts; the middle one is the first. By default the base's
-        quantiles.
+        quantiles, which move to the ends of intervals if one holds more than 256 observations.
     base : the shape of a draw within each leaf, as for `PolyaTree`.
     depth : by default that of `partition` or `splits`, or else log₂ n from 4 to 8.
     """
@@ -69,6 +69,9 @@ class TailFree(Prior):
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         rows, laws = Rows.of(data, self.base), self._laws(layout.default_depth(data.size, 8))
         prior = replace(self, splits=laws, base=rows.whole.base, depth=len(laws))
+        if self.partition is None and (anchors := rows.anchors(own_cuts=True)) is not None:
+            cuts = layout.halving(rows.whole, len(laws), anchors).partition.edges[1:-1]
+            prior = replace(prior, partition=cuts.tolist())
         tree = prior._tree(rows.whole, len(laws), sampling.draws)
         return fit_trees(prior, TabulatedSplits(laws), [tree], rows, sampling)
 

@@ -1,9 +1,38 @@
-"""Draw a tree's splits when each node has a hidden state that depends on its parent's."""
+"""A tree's splits when each node has a hidden state that depends on its parent's."""
 
 import numpy as np
 
 from stickbreak.arrays import Array
 from stickbreak.jit import kernel
+
+
+@kernel
+def upward(logs: Array, moves: Array) -> tuple[Array, Array, float]:
+    """Each subtree's likelihood given its state, and given its parent's; and the log evidence.
+
+    `logs` (splits, states) are the splits' own log likelihoods. Each node's values are rescaled.
+    """
+    leaves, kinds = logs.shape
+    own, inherited, evidence = np.ones((leaves, kinds)), np.ones((2 * leaves, kinds)), 0.0
+    for node in range(leaves - 1, 0, -1):
+        top, scale = -np.inf, 0.0
+        for j in range(kinds):
+            top = max(top, logs[node, j])
+        for j in range(kinds):
+            here = np.exp(logs[node, j] - top) if logs[node, j] < top else 1.0
+            own[node, j] = here * inherited[2 * node, j] * inherited[2 * node + 1, j]
+            scale = max(scale, own[node, j])
+        evidence += top + np.log(scale)
+        for i in range(kinds - 1, -1, -1):
+            own[node, i] /= scale
+            total = 0.0
+            for j in range(i, kinds):  # states never fall
+                total += moves[i, j] * own[node, j]
+            inherited[node, i] = total
+    total = 0.0
+    for j in range(kinds):
+        total += moves[kinds, j] * own[1, j]
+    return own, inherited, evidence + np.log(total)
 
 
 @kernel

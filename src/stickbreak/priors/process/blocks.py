@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stickbreak.arrays import Array, Integers
-from stickbreak.data.cells import _landmarks, overlapping
+from stickbreak.data.cells import landmarks, overlapping
 from stickbreak.data.coarsening import coarsened
 from stickbreak.data.observations import Observations
 
@@ -53,8 +53,8 @@ def into_blocks(data: Observations) -> Blocks:
         return Blocks(np.empty(0), *rows, zero, zero, zero, np.array(size), np.array(size))
 
     notes = []
-    crossing = ~data.points & (data.upper < data.support[1]) & _overlaps(data)
-    own = data.points | ~(_overlaps(data) | np.isinf(data.upper - data.lower))
+    wide = ~data.points & _overlaps(data)
+    crossing, own = wide & (data.upper < data.support[1]), ~wide
     if len(np.unique(data.upper[own & ~data.points])) <= MAX_BARS:
         own = data.points
     elif not (own == data.points).all():
@@ -68,7 +68,7 @@ def into_blocks(data: Observations) -> Blocks:
     if weighted and own.any():
         # Rows of unequal weight aren't Dirichlet, so a block holds one or a few neighbours.
         values, most = rows.upper[own], WEIGHT_BLOCKS if not iterates else MAX_OPEN_CUTS
-        times.append((values if len(values) <= most else _landmarks(values, most))[:-1])
+        times.append((values if len(values) <= most else landmarks(values, most))[:-1])
     cuts = np.unique(np.concatenate(times))
     # A cut on the lower bound is kept only to part an exact value there from the rows above it.
     on_bound = (data.points & (data.lower == data.support[0])).any()
@@ -100,7 +100,7 @@ def into_blocks(data: Observations) -> Blocks:
 
 def _overlaps(data: Observations) -> Array:
     """Rows that are unbounded or reach into another; the same bar may come with several entries."""
-    new = np.append(True, (np.diff(data.lower) != 0) | (data.upper[1:] != data.upper[:-1]))
+    new = np.append(True, (data.lower[1:] != data.lower[:-1]) | (data.upper[1:] != data.upper[:-1]))
     return np.asarray(overlapping(data.take(new))[np.cumsum(new) - 1])
 
 

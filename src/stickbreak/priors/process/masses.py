@@ -78,7 +78,7 @@ class _Chain:
         state = (self.logs, self.shapes, self.first, self.last, self.counts)
         masses = np.empty((draws, len(self.logs)))
         for k in range(draws * thin):
-            kernels.shift_between_runs(*state, 2 * len(self.logs), self.rng)
+            kernels.shift_between_runs(*state, len(self.logs), self.rng)
             kernels.impute_and_draw(*state, self.rng)
             masses[k // thin] = np.exp(self.logs)
         return {"masses": masses}

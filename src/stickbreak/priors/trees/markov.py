@@ -9,7 +9,7 @@ import numpy as np
 
 from stickbreak.arrays import Array
 from stickbreak.priors.trees.posterior import Exact, SplitLaw
-from stickbreak.samplers import heaps
+from stickbreak.samplers import heaps, markov_tree
 from stickbreak.samplers.rising import log_split_evidence
 
 
@@ -19,20 +19,6 @@ class Messages(NamedTuple):
     own: Array  # given the node's state
     inherited: Array  # given its parent's
     log_ratio: float
-
-
-def upward(logs: Array, moves: Array) -> Messages:
-    """`logs` (splits, states) are log likelihoods; `moves` has one more row, for the root."""
-    own, inherited = np.ones(logs.shape), np.ones((2 * len(logs), logs.shape[1]))
-    tops = logs.max(axis=1)
-    likelihoods, log_ratio = np.exp(logs - tops[:, None]), tops[1:].sum()
-    for nodes, left, right in reversed(list(heaps.levels(len(logs)))):
-        product = likelihoods[nodes] * inherited[left] * inherited[right]
-        scale = product.max(axis=1, keepdims=True)
-        own[nodes] = product / scale
-        inherited[nodes] = own[nodes] @ moves[:-1].T
-        log_ratio += np.log(scale).sum()
-    return Messages(own, inherited, float(log_ratio + np.log(own[1] @ moves[-1])))
 
 
 def downward(messages: Messages, moves: Array, factors: Array) -> Array:
@@ -84,7 +70,7 @@ class MarkovSplits(SplitLaw):
         return logs
 
     def upward(self, logs: Array) -> Messages:
-        return upward(logs, self.moves)
+        return Messages(*markov_tree.upward(logs, self.moves))
 
     def given(self, counts: Array, shares: Array) -> Exact:
         messages = self.upward(self.log_likelihoods(counts, shares))
@@ -104,7 +90,5 @@ class MarkovSplits(SplitLaw):
         )
 
     def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
-        from stickbreak.samplers.markov_tree import draw_splits
-
         own = self.upward(self.log_likelihoods(counts, shares)).own
-        return draw_splits(self.moves, own, self.precisions, shares, counts, size, rng)
+        return markov_tree.draw_splits(self.moves, own, self.precisions, shares, counts, size, rng)

@@ -144,7 +144,7 @@ def _sampled(
 ) -> Fit:
     parts, verdicts = [], []
     # Each tree has its own chains, which must be long enough to be judged.
-    trees = min(len(layouts), max(1, sampling.draws // (25 * sampling.chains)))
+    trees = min(len(layouts), max(1, sampling.draws // (50 * sampling.chains)))
     chosen = (np.arange(trees) * 2 + 1) * len(layouts) // (2 * trees)
     for k, size in zip(chosen, _sizes(sampling.draws, trees), strict=True):
         trace, verdict = run_chains(

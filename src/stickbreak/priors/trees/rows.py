@@ -16,6 +16,8 @@ from stickbreak.distributions.fixed import Fixed, describe
 from stickbreak.distributions.partition import Partition
 from stickbreak.priors.trees.layout import Layout, default_base
 
+HEAVY = 256  # observations in one interval
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:
@@ -66,11 +68,14 @@ class Rows:
     def running(self) -> Integers:
         return np.append(0, np.cumsum(self.data.counts[self.data.points]))
 
-    @cached_property
-    def anchors(self) -> Array:
-        """The intervals' ends: with cuts there, rounded and binned rows are nodes."""
-        ends = np.union1d(self.intervals.lower, self.intervals.upper)
-        return np.asarray(ends[(ends > self.whole.edges[0]) & (ends < self.whole.edges[1])])
+    def anchors(self, own_cuts: bool) -> Array | None:
+        """The intervals' ends: with cuts there, rounded and binned rows are nodes.
+
+        A prior that has cuts of its own keeps them, unless imputing its counts wouldn't mix.
+        """
+        if self.intervals.counts.max(initial=0) <= HEAVY * own_cuts:
+            return None
+        return np.union1d(self.intervals.lower, self.intervals.upper)
 
     @cached_property
     def _entries(self) -> tuple[Array, Array]:

@@ -1,0 +1,242 @@
+"""One posterior for each group, and the contrasts between them."""
+
+from __future__ import annotations
+
+import contextlib
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from stickbreak.arrays import Array, Seed
+from stickbreak.data.grouping import MAX_GROUPS, split_by
+from stickbreak.distributions.base import Distributions
+from stickbreak.estimate import Estimate, _combine
+from stickbreak.executors import executor_for
+from stickbreak.fitting import fit
+from stickbreak.model import Prior
+from stickbreak.posterior import Posterior
+from stickbreak.sampling import progress_bar
+from stickbreak.tables import html_table, interval_text, text_table
+
+Functional: TypeAlias = "str | float | Callable[[Posterior], Estimate]"
+
+NAMED: dict[str, Callable[[Posterior], Estimate]] = {
+    "mean": Posterior.expect,
+    "median": lambda posterior: posterior.quantile(0.5),
+    "std": Posterior.std,
+}
+SHIFT_LEVELS = np.linspace(0.02, 0.98, 49)
+MOST_SHOWN = 20
+
+
+def fit_groups(
+    values: Any,
+    by: Any = None,
+    prior: Prior | None = None,
+    *,
+    counts: Any = None,
+    weights: Any = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    rng: Seed = None,
+    **options: Any,
+) -> Groups:
+    """Fit each group on its own. One that can't be fitted is reported, and the others still run.
+
+    Parameters
+    ----------
+    values : a column of numbers, or a mapping from each label to what `fit` takes.
+    by : each row's label, if `values` is a column.
+    executor : any `concurrent.futures` executor; by default, threads on the local cores. A group's
+        answer depends only on its own data, its label and the seed.
+    counts, weights, options : as for `fit`.
+    """
+    if not isinstance(values, Mapping):
+        omit = options.get("nan_policy") == "omit"
+        samples, unlabelled = split_by(by, omit, data=values, counts=counts, weights=weights)
+    elif by is None and counts is None and weights is None:
+        samples, unlabelled = {label: {"data": data} for label, data in values.items()}, 0
+    else:
+        raise ValueError(
+            "values is a mapping, which is grouped already; leave out by, counts and weights."
+        )
+    if not 0 < len(samples) <= MAX_GROUPS:
+        raise ValueError(f"There are {len(samples):,} groups; give from 1 to {MAX_GROUPS:,}.")
+
+    entropy, results = int(np.random.default_rng(rng).integers(2**63)), {}
+    with (
+        executor_for() if executor is None else contextlib.nullcontext(executor) as pool,
+        progress_bar(progress) as show,
+    ):
+        jobs = {
+            label: pool.submit(
+                _fit_group, sample | options, prior, [entropy, zlib.crc32(ascii(label).encode())]
+            )
+            for label, sample in samples.items()
+        }
+        try:
+            for label, job in jobs.items():
+                show("Fitting groups", len(results) / len(jobs))
+                results[label] = job.result()
+        finally:
+            for label in jobs.keys() - results.keys():
+                jobs[label].cancel()
+    failed = {label: why for label, why in results.items() if isinstance(why, str)}
+    if len(failed) == len(results):
+        label, why = next(iter(failed.items()))
+        raise ValueError(f"No group could be fitted. For {label!r}: {why}")
+    fitted = {label: each for label, each in results.items() if not isinstance(each, str)}
+    return Groups(fitted, failed, unlabelled)
+
+
+def _fit_group(arguments: dict[str, Any], prior: Prior | None, seed: list[int]) -> Posterior | str:
+    try:
+        result: Posterior = fit(prior=prior, progress=False, rng=seed, **arguments)
+    except ValueError as error:
+        return str(error) + " Rows are counted within the group." * (" at row " in str(error))
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contrast:
+    """One functional in two groups: `b` set against `a`."""
+
+    a: Estimate
+    b: Estimate
+
+    @property
+    def difference(self) -> Estimate:
+        return _combine(np.subtract, (self.b, self.a))
+
+    @property
+    def ratio(self) -> Estimate:
+        return _combine(np.divide, (self.b, self.a))
+
+    @property
+    def prob_larger(self) -> Any:
+        return self.b.prob_above(self.a)
+
+    def __repr__(self) -> str:
+        chance = np.round(self.prob_larger, 3)
+        return f"difference: {self.difference}\nratio: {self.ratio}\nchance larger: {chance}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Groups(Mapping[Any, Posterior]):
+    """The posteriors, by label. `failed` says why each of the other groups has none."""
+
+    posteriors: dict[Any, Posterior]
+    failed: dict[Any, str] = field(default_factory=dict)
+    unlabelled: int = 0  # rows left out for want of a label
+
+    def __getitem__(self, label: Any) -> Posterior:
+        if label in self.failed:
+            raise KeyError(f"The group {label!r} could not be fitted. {self.failed[label]}")
+        if label not in self.posteriors:
+            raise KeyError(f"There is no group {label!r}; the first are {list(self)[:MOST_SHOWN]}.")
+        return self.posteriors[label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.posteriors)
+
+    def __len__(self) -> int:
+        return len(self.posteriors)
+
+    def contrast(self, a: Any, b: Any, of: Functional = "mean") -> Contrast:
+        """`of` is "mean", "median", "std", a quantile's level, or a function of a posterior."""
+        return Contrast(measure(self[a], of), measure(self[b], of))
+
+    def superiority(self, a: Any, b: Any) -> Estimate:
+        """P(B > A) + P(B = A)/2, for a new value from each group."""
+        pair = (self[a], self[b])
+        levels = np.sin(np.linspace(0, np.pi / 2, 130)[1:-1]) ** 2
+        points = np.unique([each.predictive.ppf(levels) for each in pair])
+        # A point's own cell holds its ties; the values within any other cell count as tied too.
+        cuts = np.union1d(points, np.nextafter(points, -np.inf))
+        below = [_padded_cdf(each.draws, cuts) for each in pair]
+        numbers = tuple(each.estimate(np.arange(len(each.draws))) for each in pair)
+        return _combine(partial(_chance_above, *below), numbers)
+
+    def shift(self, a: Any, b: Any, p: Any = None) -> Estimate:
+        """The shift function: b's quantiles minus a's. Its `band` holds at all levels at once."""
+        levels = SHIFT_LEVELS if p is None else p
+        return self.contrast(a, b, lambda posterior: posterior.quantile(levels)).difference
+
+    def table(self, of: Functional = "mean", level: float = 0.95) -> list[list[str]]:
+        """Rows of text, with a header first."""
+        rows = [["group", "values", name_of(of), f"{100 * level:g}% interval"]]
+        for label, posterior in self.items():
+            estimate = measure(posterior, of)
+            numbers = interval_text(estimate.median, *estimate.interval(level))
+            rows.append([str(label), f"{posterior.data.size:,}", *numbers])
+        return rows
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Plot every group's density, "cdf", "survival" or "hazard"; give the axes."""
+        from stickbreak.plots.posterior import overlay
+
+        return overlay(self, kind, **options)
+
+    def plot_contrast(self, of: Functional = "mean", reference: Any = None, **options: Any) -> Any:
+        """Plot a functional in each group or, given a reference group, its differences from that."""
+        from stickbreak.plots.groups import plot_estimates
+
+        estimates = {label: measure(posterior, of) for label, posterior in self.items()}
+        if reference is None:
+            return plot_estimates(estimates, name_of(of), **options)
+        base = measure(self[reference], of)
+        changes = {label: each - base for label, each in estimates.items() if label != reference}
+        return plot_estimates(changes, f"{name_of(of)}, less {reference}'s", zero=True, **options)
+
+    def plot_shift(self, a: Any, b: Any, p: Any = None, **options: Any) -> Any:
+        from stickbreak.plots.posterior import plot_curve
+
+        shift = self.shift(a, b, p)
+        labels = {"xlabel": "quantile", "ylabel": f"{b} minus {a}"}
+        return plot_curve(shift.at, shift, reference=0, **labels | options)
+
+    def _head(self) -> tuple[list[list[str]], list[list[str]]]:
+        shown = Groups(dict(list(self.items())[:MOST_SHOWN])).table("median")
+        notes = [f"{label} was not fitted. {why}" for label, why in self.failed.items()]
+        notes = notes[:MOST_SHOWN] + [f"{len(notes):,} groups failed."] * (len(notes) > MOST_SHOWN)
+        notes += [f"{len(self):,} groups in all."] * (len(self) > MOST_SHOWN)
+        notes += [f"Rows with no label, left out: {self.unlabelled:,}."] * bool(self.unlabelled)
+        return shown, [[note] for note in notes]
+
+    def __repr__(self) -> str:
+        rows, notes = self._head()
+        return "\n".join([text_table(rows), *(note for (note,) in notes)])
+
+    def _repr_html_(self) -> str:
+        rows, notes = self._head()
+        return html_table(rows) + (html_table([["notes"], *notes]) if notes else "")
+
+
+def measure(posterior: Posterior, of: Functional) -> Estimate:
+    if isinstance(of, str) and of not in NAMED:
+        raise ValueError(
+            f"of is {of!r}; give {', '.join(map(repr, NAMED))}, a quantile's level such as 0.9, "
+            "or a function such as lambda post: post.sf(100)."
+        )
+    function = NAMED[of] if isinstance(of, str) else of
+    estimate = function(posterior) if callable(function) else posterior.quantile(function)
+    if not isinstance(estimate, Estimate):
+        raise TypeError(f"of gave a {type(estimate).__name__}; it must give an Estimate.")
+    return estimate
+
+
+def name_of(of: Functional) -> str:
+    return of if isinstance(of, str) else "estimate" if callable(of) else f"{of:g} quantile"
+
+
+def _padded_cdf(draws: Distributions, cuts: Array) -> Array:
+    return np.pad(draws.cdf(cuts), ((0, 0), (1, 1)), constant_values=(0, 1))
+
+
+def _chance_above(first: Array, second: Array, i: Array, j: Array) -> Array:
+    return np.asarray(np.vecdot(np.diff(second[j]), (first[i, :-1] + first[i, 1:]) / 2))

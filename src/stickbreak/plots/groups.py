@@ -1,0 +1,84 @@
+"""Plots that set groups side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from stickbreak.estimate import Estimate
+from stickbreak.plots import style
+
+if TYPE_CHECKING:
+    from stickbreak.two_sample import TwoSampleTest
+
+MOST_NAMED = 30
+
+
+def plot_estimates(
+    estimates: Mapping[Any, Estimate],
+    name: str,
+    *,
+    zero: bool = False,
+    ax: Axes | None = None,
+    level: float = 0.95,
+) -> Axes:
+    """A row for each group: its median, inside its 50% interval and that of `level`."""
+    if not estimates or any(each.shape for each in estimates.values()):
+        raise ValueError("This plot needs one number a group, and a group besides the reference.")
+    ax, rows = style.axes(ax), np.arange(len(estimates))
+    few = len(rows) <= MOST_NAMED
+    if zero:
+        ax.axvline(0, color=style.INK, lw=0.8)
+    for share, width in ((level, 1.2), (0.5, 3.5)):
+        low, high = np.transpose([each.interval(share) for each in estimates.values()])
+        label = f"{style.percent(share)} interval"
+        ax.hlines(
+            rows, low, high, color=style.COLORS[0], lw=width if few else width / 4, label=label
+        )
+    medians = [each.median for each in estimates.values()]
+    ax.plot(medians, rows, "o", color=style.INK, ms=5 if few else 1, label="median")
+    named = slice(None, None, -(-len(rows) // MOST_NAMED))
+    ax.set_yticks(rows[named], [style.literal(label) for label in estimates][named])
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    return style.dress(ax, xlabel=name)
+
+
+def plot_two_sample(
+    test: TwoSampleTest,
+    *,
+    ax: Axes | None = None,
+    level: float = 0.95,
+    name: str = "value",
+    labels: tuple[str, str] = ("x", "y"),
+) -> Axes:
+    """The ratio of the two distributions, on an axis along which the pooled sample is even."""
+    ax, values = style.axes(ax), np.asarray(test.ratio.at)
+    edges = np.append(0, np.cumsum(test.pooled_shares))
+    low, high = (np.append(end, end[-1]) for end in test.ratio.interval(level))
+    ax.axhline(1, color=style.INK, lw=0.8)
+    ax.stairs(
+        test.ratio.median, edges, baseline=None, color=style.COLORS[0], lw=1.8, label="median"
+    )
+    label = f"{style.percent(level)} interval at each point"
+    style.fill(ax, edges, (low, high), True, color=style.COLORS[0], alpha=0.28, label=label)
+    for region in test.regions:
+        first, last = np.searchsorted(values, [region.low, region.high])
+        side = "xy".index(region.more)
+        look = {"color": style.COLORS[1 + side], "label": style.literal(f"more of {labels[side]}")}
+        ax.axvspan(edges[first], edges[last + 1], ymax=0.03, lw=0, **look)
+    ticks = np.unique(np.searchsorted(edges[1:], np.linspace(0.02, 0.98, 9)))
+    middles = (edges[ticks] + edges[ticks + 1]) / 2
+    ax.set_xticks(middles, [f"{value:.4g}" for value in values[ticks]])
+    ax.set(xlim=(0, 1), yscale="log")
+    if high.max() < 4 * low.min():
+        ax.set_yscale("linear")
+    else:
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.yaxis.set_minor_formatter(NullFormatter())
+    xlabel = f"{name}, spaced by the pooled sample's quantiles"
+    return style.dress(ax, xlabel=xlabel, ylabel=f"density of {labels[1]} over {labels[0]}'s")

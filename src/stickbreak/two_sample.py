@@ -1,0 +1,237 @@
+"""Do two samples come from one distribution, and if not, where do they differ?
+
+The pooled sample is halved again and again. At each split, the two samples either share one
+chance of going left, or have independent Beta chances: a pair of coupled Pólya trees. The
+likelihood is conditional on the pooled values, so that only their order matters, ties are exact,
+and under "no difference" the Bayes factor exceeds k with a chance of at most 1/k.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array, Integers, Seed
+from stickbreak.data.intake import observe
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import NanPolicy, check_level, check_whole
+from stickbreak.estimate import Estimate
+from stickbreak.samplers import heaps
+from stickbreak.tables import text_table
+
+MAX_DEPTH = 12
+STRENGTHS = 4.0 ** np.arange(7)  # the smaller Beta parameter: from large differences to slight ones
+TERMS = 129  # of the sum over tables with the same margins
+DRAWS = 2000
+
+
+class Region(NamedTuple):
+    """Values from `low` to `high`, both included, where one sample's distribution has more mass."""
+
+    low: float
+    high: float
+    more: str  # "x" or "y"
+    share_x: float  # of the samples themselves
+    share_y: float
+    chance: float  # that this is so, in the region as a whole and at its least certain point
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TwoSampleTest:
+    log_bayes_factor: float  # for "they differ", against "they are the same"
+    regions: tuple[Region, ...]
+    ratio: Estimate  # of y's mass to x's in each cell, whose largest value is in `ratio.at`
+    pooled_shares: Array  # of the pooled sample in each cell
+
+    @property
+    def bayes_factor(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_bayes_factor))
+
+    @property
+    def prob_differ(self) -> float:
+        """From even prior odds."""
+        return float(special.expit(self.log_bayes_factor))
+
+    def plot(self, **options: Any) -> Any:
+        """Plot the ratio of the two distributions, with the regions marked; give the axes."""
+        from stickbreak.plots.groups import plot_two_sample
+
+        return plot_two_sample(self, **options)
+
+    def __repr__(self) -> str:
+        power = self.log_bayes_factor / np.log(10)
+        factor = f"{self.bayes_factor:.3g}" if power < 6 else f"10^{power:,.0f}"
+        head = f"Bayes factor for a difference: {factor} (chance {self.prob_differ:.3f})"
+        rows = [
+            [f"{r.low:.6g} to {r.high:.6g}", r.more, f"{r.share_x:.2%}", f"{r.share_y:.2%}"]
+            for r in self.regions
+        ]
+        table = text_table([["region", "more of", "share of x", "share of y"], *rows])
+        return f"{head}\n{table}" if rows else head
+
+
+def two_sample_test(
+    x: Any,
+    y: Any,
+    *,
+    level: float = 0.95,
+    depth: int = 10,
+    nan_policy: NanPolicy = "raise",
+    rng: Seed = 0,
+) -> TwoSampleTest:
+    """A Bayes factor for "x and y have different distributions", and the regions that differ.
+
+    Parameters
+    ----------
+    x, y : columns of numbers, or `Observations` whose rows are equal or disjoint.
+    level : the posterior chance from which a region is reported.
+    depth : how often the pooled sample is halved.
+    rng : seeds the draws behind the regions. The Bayes factor needs none.
+    """
+    check_level(level)
+    rows, running = _pooled(_sample(x, "x", nan_policy), _sample(y, "y", nan_policy))
+    edges = _halves(running.sum(axis=0), check_whole(depth, "depth", 1, MAX_DEPTH))
+    in_leaves = np.diff(running[:, edges])
+    counts = np.array([heaps.totals(np.append(0 * own, own)) for own in in_leaves])
+    left, right = counts[:, 0::2], counts[:, 1::2]
+    nodes = np.flatnonzero((left.sum(axis=0) > 0) & (right.sum(axis=0) > 0))
+    left, right = left[:, nodes], right[:, nodes]
+
+    # About 1/(k + 2) of the splits at level k differ, however many there are.
+    levels = np.frexp(nodes)[1] - 1
+    chances = 0.5**levels / (levels + 2)
+    logs = _log_factors(left, right) + np.log(chances / len(STRENGTHS) / (1 - chances))[:, None]
+    log_odds = special.logsumexp(logs, axis=1)
+    after, before = np.logaddexp(0, log_odds).sum(), -np.log1p(-chances).sum()
+    log_factor = float(_log_expm1(after) - _log_expm1(before)) if len(nodes) else 0.0
+
+    cells = np.flatnonzero(np.diff(edges))
+    ratios = _ratios(logs, left, right, nodes, len(edges) - 1, np.random.default_rng(rng))[:, cells]
+    # The draws give "no difference" the chance exp(−after), which even prior odds replace.
+    scale = special.expit(log_factor) / max(-np.expm1(-after), 1e-300)
+    sure = np.minimum(scale * np.mean([ratios < 1, ratios > 1], axis=1), 1)
+    ends = rows.lower[edges[cells]], rows.upper[edges[cells + 1] - 1]
+    pooled = in_leaves[:, cells].sum(axis=0) / running[:, -1].sum()
+    regions = tuple(_regions(sure, level, *ends, in_leaves[:, cells]))
+    return TwoSampleTest(log_factor, regions, Estimate(ratios, at=ends[1]), pooled)
+
+
+def _sample(data: Any, name: str, nan_policy: NanPolicy) -> Observations:
+    try:
+        rows = observe(data, counts=None, weights=None, nan_policy=nan_policy)[0]
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"In {name}: {error}") from None
+    if rows.entry is not None or rows.weights is not None:
+        raise ValueError(
+            f"{name} has weights or late entry; compare such samples by sb.fit_groups."
+        )
+    return rows
+
+
+def _pooled(x: Observations, y: Observations) -> tuple[Observations, Array]:
+    """The pooled rows, and each sample's running count along them, of shape (2, rows + 1)."""
+    rows = x.joined(y)
+    if (crossing := rows.upper[:-1] > rows.lower[1:]).any():
+        k = crossing.argmax()
+        raise ValueError(
+            f"The interval ({rows.lower[k]:g}, {rows.upper[k]:g}] overlaps another row, so the "
+            "rows have no order; compare censored samples by sb.fit_groups."
+        )
+    running = np.zeros((2, len(rows.counts) + 1))
+    for own, sample in zip(running, (x, y), strict=True):
+        # A value sorts before the interval that starts at it.
+        place = np.searchsorted(rows.lower, sample.lower)
+        own[1 + place + (rows.upper[place] != sample.upper)] = sample.counts
+    return rows, np.cumsum(running, axis=1)
+
+
+def _halves(running: Array, depth: int) -> Integers:
+    """The leaves' first rows. A cell with one distinct value passes whole to its left child."""
+    edges = np.array([0, len(running) - 1])
+    for _ in range(depth):
+        low, high = edges[:-1], edges[1:]
+        half = (running[low] + running[high]) / 2
+        cut = np.maximum(np.searchsorted(running, half), 1)
+        cut -= half - running[cut - 1] <= running[cut] - half
+        cut = np.where(high - low > 1, np.clip(cut, low + 1, high - 1), high)
+        edges = np.append(np.column_stack([low, cut]), edges[-1])
+    return edges
+
+
+def _shapes(left: Array, right: Array) -> tuple[Array, Array]:
+    """Beta parameters, (splits, strengths), centred on the pooled share."""
+    sides = np.array([left.sum(axis=0), right.sum(axis=0)])
+    a, b = (sides / sides.min(axis=0))[:, :, None] * STRENGTHS
+    return a, b
+
+
+def _log_factors(left: Array, right: Array) -> Array:
+    """Each split's Bayes factor at each strength: P(x's left count | the margins), over the
+    hypergeometric chance. `left` and `right` have shape (2, splits)."""
+    a, b = (shape[..., None] for shape in _shapes(left, right))
+    m, n = (left + right)[:, :, None, None]
+    seen, total = left[0, :, None, None], left.sum(axis=0)[:, None, None]
+
+    def log_ways(k: Array) -> Array:
+        return np.asarray(_log_choose(m, k) + _log_choose(n, total - k))
+
+    def log_beta(k: Array) -> Array:
+        return np.asarray(
+            special.betaln(a + k, b + m - k) + special.betaln(a + total - k, b + n - total + k)
+        )
+
+    # Sum over the counts that x could have had: all of them, or an even comb through their bulk.
+    spreads = [size * a * b * (a + b + size) / ((a + b) ** 2 * (a + b + 1)) for size in (m, n)]
+    reach = 12 * np.sqrt(spreads[0] * spreads[1] / (spreads[0] + spreads[1])) + 12
+    first = np.maximum(np.maximum(total - n, 0), np.floor(total * m / (m + n) - reach))
+    last = np.minimum(np.minimum(total, m), np.ceil(total * m / (m + n) + reach))
+    terms = int(min(TERMS, (last - first).max(initial=0) + 1))
+    step = np.maximum((last - first + 1) / terms, 1)
+    k = first + (step - 1) / 2 + step * np.arange(terms)
+    logs = np.where(
+        k <= last, log_ways(np.minimum(k, last)) + log_beta(np.minimum(k, last)), -np.inf
+    )
+    margin = special.logsumexp(logs, axis=2, keepdims=True) + np.log(step)
+    return np.asarray((log_beta(seen) - margin + _log_choose(m + n, total))[..., 0])
+
+
+def _log_choose(n: Array, k: Array) -> Array:
+    return np.asarray(special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1))
+
+
+def _log_expm1(t: float) -> float:
+    return float(t + np.log(-np.expm1(-t)))
+
+
+def _ratios(
+    logs: Array, left: Array, right: Array, nodes: Integers, leaves: int, rng: np.random.Generator
+) -> Array:
+    """Draws of y's mass over x's in each leaf. A shared split cancels, so it is set to a half."""
+    odds = np.exp(logs - np.logaddexp(0, special.logsumexp(logs, axis=1, keepdims=True)))
+    below, u = np.cumsum(odds, axis=1), rng.random((DRAWS, len(nodes)))
+    draw, split = np.nonzero(u < below[:, -1])
+    strength = np.sum(u[draw, split, None] >= below[split], axis=1)
+    a, b = (shape[split, strength] for shape in _shapes(left, right))
+    splits = np.full((2, DRAWS, leaves), 0.5)
+    splits[:, draw, nodes[split]] = rng.beta(a + left[:, split], b + right[:, split])
+    return np.asarray(heaps.leaf_masses(splits[1]) / heaps.leaf_masses(splits[0]))
+
+
+def _regions(sure: Array, level: float, low: Array, high: Array, counts: Array) -> Iterator[Region]:
+    side = np.where(sure.max(axis=0) >= level, sure.argmax(axis=0), -1)
+    sizes = counts.sum(axis=1)
+    for run in np.split(np.arange(len(side)), 1 + np.flatnonzero(np.diff(side))):
+        if (more := side[run[0]]) < 0:
+            continue
+        # The tree may put a bump's deficit on its neighbour, so a region's own counts must agree.
+        held = counts[:, run].sum(axis=1)
+        means = (held + 0.5) / (sizes + 1)
+        score = (means[more] - means[1 - more]) / np.sqrt(np.sum(means * (1 - means) / (sizes + 2)))
+        if (chance := float(min(sure[more, run].min(), special.ndtr(score)))) >= level:
+            x, y = (held / sizes).tolist()
+            yield Region(float(low[run[0]]), float(high[run[-1]]), "xy"[more], x, y, chance)
