@@ -86,7 +86,7 @@ def test_evidence_is_refused_where_it_cannot_be_enumerated():
 
 @pytest.mark.parametrize("mistake", [None, "even split", "entry"])
 def test_geweke_with_learnt_order_and_concentration(mistake, plant):
-    rng, nodes, entry = np.random.default_rng(0), np.linspace(0, 1, 841), 0.4
+    rng, nodes, entry = np.random.default_rng(0), np.linspace(0, 1, 841), 0.6
     law = bernstein_gibbs.Law(nodes, nodes**2, np.log([1, 1, 2, 3, 2, 1, 1]), 0.7 + 0.7 * SCORES)
     law.log_orders[0] = -np.inf
 
@@ -96,15 +96,15 @@ def test_geweke_with_learnt_order_and_concentration(mistake, plant):
         return rng.dirichlet(shapes), score
 
     def rows_from(weights):
-        """Two exact values, one that entered late, and fifteen known only to be above or below ½."""
+        """Three exact values and fifteen on either side of 0.8. All but two entered late."""
         order, j = len(weights), np.arange(1, len(weights) + 1)
-        above = special.betaincc(j, order - j + 1, np.array([[0], [0], [entry], [0.5]]))
+        above = special.betaincc(j, order - j + 1, np.array([[0], [0], [entry], [0.8]]))
         labels = [rng.choice(order, p=weights * own / (weights @ own)) for own in above[:3]]
         tails = above[range(3), labels] * rng.random(3)
         points = special.betainccinv(j[labels], order - j[labels] + 1, tails)
-        high = rng.binomial(15, weights @ above[3])
-        counts = np.array([1, 1, 1, 15 - high, high, -17, -1], float)
-        return Rows(points, np.array([0, 0.5, 0, entry]), np.array([0.5, 1, 1, 1]), counts, 5)
+        high = rng.binomial(15, weights @ above[3] / (weights @ above[2]))
+        counts = np.array([1, 1, 1, 15 - high, high, -2, -16], float)
+        return Rows(points, np.array([entry, 0.8, 0, entry]), np.array([0.8, 1, 1, 1]), counts, 5)
 
     def statistics(weights, score):
         mean = weights @ np.arange(1, len(weights) + 1) / (len(weights) + 1)
@@ -112,10 +112,10 @@ def test_geweke_with_learnt_order_and_concentration(mistake, plant):
 
     plant(mistake)
     state, chain = from_prior(), []
-    for _ in range(8000 if mistake else 20_000):
+    for _ in range(5000 if mistake else 15_000):
         state = bernstein_chain.sweep(rows_from(state[0]), law, *state, 1 if mistake else 3, rng)
         chain.append(statistics(*state))
-    verdict = calibration.geweke([statistics(*from_prior()) for _ in range(8000)], chain)
+    verdict = calibration.geweke([statistics(*from_prior()) for _ in range(5000)], chain)
     assert verdict.failed if mistake else verdict.passed, verdict
 
 

@@ -6,6 +6,7 @@ from stickbreak.arrays import Array
 from stickbreak.data.validation import check_level
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
+from stickbreak.distributions.discrete import EXACT_ROWS, Discrete
 from stickbreak.peaks import highest_density_region, modes
 
 __all__ = [
@@ -62,14 +63,14 @@ def tail_mean(draws: Distributions, p: float, side: str = "upper") -> Array:
 
 def gini(draws: Distributions) -> Array:
     """E |X − X′| / (2·E X), for two independent values. It is one if the mean is infinite."""
-    means, negative = draws.moment(1), draws.cdf(-np.finfo(float).tiny).mean()
+    nodes, weights = _in_order(draws)
+    means, negative = draws.moment(1), _mean(nodes < 0, weights).mean()
     if negative > MOSTLY_POSITIVE or not (means > 0).all():
         raise ValueError(
             f"The Gini coefficient needs positive values, but {negative:.1%} of the mass is below "
             f"zero and the lowest drawn mean is {means.min():.3g}; fit with support=(0, None)."
         )
-    nodes, weights = _in_order(draws)
-    # Σ w·(1 − 2·F) is zero, and in this form the heavy upper tail enters through the mean alone.
+    # |X − X′| = X + X′ − 2·min(X, X′), so a heavy upper tail enters through the mean alone.
     above = 1 - (np.cumsum(weights, axis=1) - weights / 2)
     with np.errstate(invalid="ignore"):
         smaller = 2 * _mean(nodes * above, weights)  # E min(X, X′)
@@ -88,6 +89,13 @@ def entropy(draws: Distributions) -> Array:
             "has no entropy; fit the other values alone, or use sb.DirichletProcess()."
         )
     nodes, weights = _in_order(draws)
+    if isinstance(draws, Discrete) and (
+        len(draws.upper) > EXACT_ROWS or np.median(draws.tree.shapes) < 1.5
+    ):
+        raise ValueError(
+            f"These draws have {len(draws.upper):,} atoms at the data, too many or too rarely "
+            "repeated for their entropy to mean much; use a density prior such as sb.DPMixture()."
+        )
     last = np.pad(nodes[:, 1:] != nodes[:, :-1], ((0, 0), (0, 1)), constant_values=True)
     reached = np.maximum.accumulate(np.cumsum(weights, axis=1) * last, axis=1)
     masses = np.diff(reached, axis=1, prepend=0)  # of each distinct value, at its last place

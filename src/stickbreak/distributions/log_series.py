@@ -81,9 +81,10 @@ class LogSeries(Densities):
         p = np.broadcast_to(p, (len(self), p.shape[1]))
         panel = np.array([row.searchsorted(own) for row, own in zip(below, p, strict=True)]) - 1
         start, stop = _pick(below, panel), _pick(below, panel + 1)
-        rise = np.clip(_pick(logs, panel + 1) - _pick(logs, panel), -30, 700)
+        rise = np.clip(_pick(logs, panel + 1) - _pick(logs, panel), -700, 700)
         rise[rise == 0] = 1e-30
-        share = np.log1p((p - start) / (stop - start) * np.expm1(rise)) / rise
+        with np.errstate(divide="ignore"):  # at the far end of a steep fall
+            share = np.log1p((p - start) / (stop - start) * np.expm1(rise)) / rise
         return np.asarray(self.nodes[panel] + np.minimum(share, 1) * np.diff(self.nodes)[panel])
 
 

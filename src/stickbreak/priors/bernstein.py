@@ -27,7 +27,7 @@ MAX_ORDER = 1000  # binomial coefficients overflow from 1,030 on
 LEARNS_UP_TO = 500  # observations; beyond that, moves between orders are rarely accepted
 LEAST_SHAPE = 0.1
 MAX_CELLS = 320
-REACH = 1.8  # the default base's normal score at the extreme values
+REACH = 1.8  # the default base's normal score at the extreme values; less for few values
 MAX_ENUMERATED = 1000  # observations
 MAX_DRAWS = 100_000
 
@@ -62,7 +62,8 @@ class Bernstein(Prior):
         from stickbreak.samplers.bernstein_chain import BernsteinChain
         from stickbreak.samplers.bernstein_hamiltonian import Slab
 
-        data, placed = unit_axis.place(self, data, flat=self.order is not None, reach=REACH)
+        reach = min(REACH, -0.8 * special.ndtri(1 / (data.size + 1.5)))
+        data, placed = unit_axis.place(self, data, flat=self.order is not None, reach=reach)
         reduced = cells.reduce(data, min(cells.cell_limit(data.size), MAX_CELLS))
         prior = replace(self, base=placed.distribution, support=placed.support)
         if data.size > LEARNS_UP_TO:

@@ -80,7 +80,8 @@ class ExponentialFamily(Prior):
 
         data, axis = unit_axis.place(self, data, flat=self.scales is not None)
         prior = replace(self._with_hyperpriors(), base=axis.distribution, support=axis.support)
-        rows, terms, laplace = SeriesRows(data, axis), self._first_terms(data.size), None
+        rows, laplace = SeriesRows(data, axis), None
+        terms = self._first_terms(min(data.size, len(data.counts) ** 4))  # few bars show no detail
         while True:
             nodes = rows.with_ends(bases.grid(self.basis, terms))
             model = rows.likelihood(nodes, bases.design(self.basis, nodes, terms))
@@ -101,7 +102,7 @@ class ExponentialFamily(Prior):
             monitor,
             sampling,
             warmup=75,
-            doublings=4,
+            doublings=4 if terms < 100 else 2,
             sweeps_per_call=max(25, 20_000 // terms),
         )
         parameters = {

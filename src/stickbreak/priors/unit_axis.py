@@ -98,12 +98,22 @@ def _default_base(data: Observations, flat: bool, reach: float | None) -> Any:
             f"Every value is {extremes[0]:g}, so the data give no scale; pass base= or a bounded "
             "support=, or use DirichletProcess."
         )
+    extremes += _unseen(data, extremes)
     centre, scale = _straighten(data, extremes)
     low, high = np.arcsinh((extremes - centre) / scale).tolist()
     if reach is not None:
         return Plateau(centre, scale, (low + high) / 2, (low + high) / 2, (high - low) / 2 / reach)
     # A normal sample's extremes vary by about this share of its range.
     return Plateau(centre, scale, low, high, float(SHOULDER * (high - low) / np.log(data.size + 1)))
+
+
+def _unseen(data: Observations, extremes: Array) -> Array:
+    """Room beyond each extreme: up to the data's range, if the rows near it are all open-ended."""
+    span, shares = np.ptp(extremes), []
+    for extreme, end in zip(extremes, (data.lower, data.upper), strict=True):
+        near = data.counts * (np.abs(data.values - extreme) <= 0.2497 * span)
+        shares.append(near[np.isinf(end)].sum() / max(near.sum(), 1))
+    return np.asarray(span * np.sqrt(shares) * [-1, 1])
 
 
 def _straighten(data: Observations, extremes: Array) -> tuple[float, float]:

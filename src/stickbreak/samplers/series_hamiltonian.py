@@ -18,7 +18,7 @@ from stickbreak.samplers.series_laplace import Laplace, Scales, scales_at
 from stickbreak.samplers.series_likelihood import Likelihood, log_likelihood
 
 QUARTER_TURN = np.pi / 2  # takes an exactly normal z to an independent one
-MAX_STEPS = 100
+MAX_STEPS = 64
 ACCEPTANCE = 0.8
 
 

@@ -1,0 +1,68 @@
+"""The series priors on large samples, in CPU seconds, without sorting the data.
+
+Each line has the worst R-hat and effective size of the density at the nine deciles, and how many
+of those nine 95% intervals hold the truth. scikit-learn's time is for n = 10,000.
+
+    python benchmarks/series_large.py --sizes 10000 100000 1000000 10000000
+"""
+
+import argparse
+import time
+from unittest import mock
+
+import numpy as np
+from sklearn.mixture import BayesianGaussianMixture
+from truths import TRUTHS
+
+import stickbreak as sb
+from stickbreak.samplers import series_rows
+from stickbreak.sampling import Sampling
+from stickbreak.tables import text_table
+
+
+def timed(job, *arguments):
+    start = time.process_time()
+    return job(*arguments), time.process_time() - start
+
+
+def measure(prior, data, truth):
+    reductions, reduce = [], series_rows.SeriesRows
+
+    def reduce_timed(*arguments):
+        rows, seconds = timed(reduce, *arguments)
+        reductions.append(seconds)
+        return rows
+
+    with mock.patch.object(series_rows, "SeriesRows", reduce_timed):
+        fit, seconds = timed(prior.posterior, data, Sampling(np.random.default_rng(0)))
+    deciles = data.quantile(np.linspace(0.1, 0.9, 9))
+    draws = fit.draws.pdf(deciles)
+    low, high = np.quantile(draws, [0.025, 0.975], axis=0)
+    held = np.sum((low <= truth.pdf(deciles)) & (truth.pdf(deciles) <= high))
+    size = fit.prior.order if isinstance(prior, sb.Bernstein) else fit.prior.terms
+    after = f"{seconds - sum(reductions):.2f}" if reductions else ""
+    checks = f"{fit.diagnostics.rhat:.3f}", f"{fit.diagnostics.ess:.0f}", f"{held}/9"
+    return [str(size), f"{seconds:.2f}", after, *checks]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10**4, 10**5, 10**6, 10**7])
+    parser.add_argument("--truths", nargs="+", choices=TRUTHS, default=["bimodal", "claw"])
+    options = parser.parse_args()
+    priors = sb.ExponentialFamily(), sb.Bernstein()
+    for prior in priors:
+        sb.fit(TRUTHS["gaussian"].sample(1000, 0), prior, rng=0)
+    for name in options.truths:
+        truth = TRUTHS[name]
+        peer = BayesianGaussianMixture(n_components=20, max_iter=5000, random_state=0)
+        print(f"\n{name}: scikit-learn {timed(peer.fit, truth.sample(10**4, 0)[:, None])[1]:.1f} s")
+        rows = [["prior", "n", "size", "seconds", "after reducing", "R-hat", "ESS", "held"]]
+        for n in options.sizes:
+            data = sb.Observations.exact(truth.sample(n, 0))
+            rows += [[type(p).__name__, f"{n:,}", *measure(p, data, truth)] for p in priors]
+        print(text_table([rows[0], *rows[1::2], *rows[2::2]]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
