@@ -29,6 +29,7 @@ LABELS = 200_000  # draws × anchors in the search
 FEWEST_DRAWS = 50
 CHUNK = 50_000  # draws × rows whose components are weighed at a time
 STARTS = 3
+LARGE_ATOM = 0.05  # a point mass with this share of one column is a cluster of its own
 
 
 class Components(Protocol):
@@ -199,8 +200,10 @@ def of_column(posterior: Posterior, loss: str) -> Clusters:
     low, high = fit.draws.support
     inside = data.values[(data.values > low) & (data.values < high)]
     extremes = np.array([inside.min(), inside.max()] if len(inside) else [(low + high) / 2] * 2)
-    count = posterior.estimate(fit.parameters["clusters"])
-    return Clusters(count, loss, ColumnComponents(fit.draws, extremes), rows, counts, read, index)
+    atoms = np.array([value for value, mass in posterior.atoms.items() if mass.mean >= LARGE_ATOM])
+    count = posterior.estimate(fit.parameters["clusters"] + len(atoms))
+    components = ColumnComponents(fit.draws, extremes, atoms)
+    return Clusters(count, loss, components, rows, counts, read, index)
 
 
 def _as_intervals(values: Any, step: float) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from stickbreak.cli.options import Files, PriorName, Reading, Run, Sampler
-from stickbreak.cli.output import print_json, say
+from stickbreak.cli.output import in_flags, print_json, say
 from stickbreak.cli.priors import parse_prior
 from stickbreak.io.atomic import atomic
 from stickbreak.io.csv_output import write_csv
@@ -28,6 +28,10 @@ Output = Annotated[
     Option("--output", "-o", metavar="FILE", help="A CSV file for the rows, not standard output."),
 ]
 Loss = Annotated[str, Option(metavar="NAME", help="What the labels minimise: vi or binder.")]
+Resolution = Annotated[
+    float | None,
+    Option(min=0, metavar="STEP", help="The step that values are rounded to, if not as ties show."),
+]
 Save = Annotated[Path | None, Option(metavar="FILE", help="Keep the posterior in a file.")]
 
 
@@ -37,6 +41,7 @@ def cluster(
     output: Output = None,
     prior: PriorName = "dp-mixture",
     loss: Loss = "vi",
+    resolution: Resolution = None,
     save: Save = None,
     *,
     reading: Reading,
@@ -54,7 +59,8 @@ def cluster(
     model = parse_prior(prior)
     table = read_table(files, reading, _names(columns or [], files), cells=True)
     run.check_outputs(table.paths, output, save)
-    options = {"draws": sampler.draws, "chains": sampler.chains, "rng": run.seed}
+    options: dict[str, Any] = {"draws": sampler.draws, "chains": sampler.chains, "rng": run.seed}
+    options |= {} if resolution is None else {"resolution": resolution}
     values = np.column_stack(list(table.numbers.values()))
     post = sb.fit(table.numbers if values.shape[1] > 1 else values, model, **options)
     clusters = post.clusters(loss)
@@ -128,8 +134,9 @@ def _description(
             text_table(lines) + "\n",
             clusters.count_text(),
             str(table.account),
-            *post.notes,
-            f"Sampler: {post.diagnostics}. Seed {run.seed}.",
+            *map(in_flags, post.notes),
+            in_flags(f"Sampler: {post.diagnostics}."),
+            f"Seed: {run.seed}.",
         ]
     )
 
@@ -153,4 +160,4 @@ def _illustrate(post: Any, clusters: "Clusters", values: "Array", table: "Table"
         account = page.Run(source, run.command, run.seed, (str(table.account),))
         html = cluster_report(post, clusters, values, account, columns=names)
         with atomic(run.report, table.paths) as scratch:
-            scratch.write_text(html, encoding="utf-8")
+            scratch.write_text(html, encoding="utf-8", errors="replace")

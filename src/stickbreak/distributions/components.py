@@ -19,6 +19,7 @@ class ColumnComponents:
 
     draws: Any
     extremes: Array  # the data's outermost values inside the support
+    atoms: Array  # point masses, each of which is one more component
 
     def __len__(self) -> int:
         return len(self.draws)
@@ -28,6 +29,15 @@ class ColumnComponents:
 
     def log_components(self, rows: Array) -> Array:
         """log(weight × likelihood): (draws, components, rows)."""
+        scores = self._smooth(rows)
+        if not len(self.atoms):
+            return scores
+        margins = 1e-3 * np.nan_to_num(np.ptp(rows, axis=1), posinf=0)
+        on_atom = abs(rows.mean(axis=1) - self.atoms[:, None]) <= margins
+        scores[:, :, on_atom.any(axis=0)] = -np.inf
+        return np.hstack([scores, np.tile(np.where(on_atom, 0, -np.inf), (len(self), 1, 1))])
+
+    def _smooth(self, rows: Array) -> Array:
         draws, (lower, upper), (first, last) = self.draws, rows.T, self.extremes
         if isinstance(draws, PoissonMixture):
             values = np.maximum(np.ceil(np.where(np.isinf(upper), lower + 1, upper)), 0)

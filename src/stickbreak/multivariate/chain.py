@@ -13,6 +13,7 @@ from stickbreak.arrays import Array, Integers
 from stickbreak.distributions.fixed import is_scipy
 from stickbreak.priors.learnable import at_scores
 from stickbreak.samplers.joint_base import update_base
+from stickbreak.samplers.joint_collapsed import collapsed_sweep
 from stickbreak.samplers.joint_gibbs import Seating, count_moments, sweep
 from stickbreak.samplers.joint_split_merge import split_or_merge
 from stickbreak.samplers.tiles import score_normals
@@ -23,6 +24,7 @@ MAX_CLUSTERS = 256
 MAX_UNOCCUPIED = 30  # components that share a draw's unoccupied weight
 CANDIDATES = 16
 MANY_ROWS = 2000
+SHORT = 50  # rows a column, below which sweeps with the normals integrated out are worth their cost
 TURNS = (
     8  # with many rows, those that are sure of their cluster are reseated once in so many sweeps
 )
@@ -47,7 +49,7 @@ class Model:
 class JointChain:
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
         self.model, self.rng = model, rng
-        self.base = model.base._replace(scale=model.base.scale.copy())
+        self.base = model.base._replace(mean=model.base.mean.copy(), scale=model.base.scale.copy())
         self._given = (model.concentration, model.discount)
         medians = [at_scores(given, np.zeros(1)).item() for given in self._given]
         self.concentration, self.discount = medians
@@ -77,13 +79,7 @@ class JointChain:
         mixtures, numbers = np.empty(draws, object), np.empty((5, draws))
         for t, candidates in enumerate(self._candidates(draws)):
             for _ in range(thin):
-                self._sweeps += 1
-                if self._sweeps % 200 == 0:  # shed the moments' rounding error
-                    self.seat(self.seating.rows, self.seating.labels)
-                if self._rota:
-                    self.step(int(self._sweeps % 4 == 0), self._rota[self._sweeps % TURNS])
-                else:
-                    self.step(attempts=3)
+                self._iterate()
             used = np.flatnonzero(self.seating.sizes)
             self._update_process(self.seating.sizes[used], candidates)
             mixtures[t] = self._draw_mixture(used)
@@ -109,10 +105,22 @@ class JointChain:
         """
         if len(self.seating.rows) > MANY_ROWS:
             _, scores = self.scores()
-            doubtful = np.exp(scores - scores.max(axis=0)).sum(axis=0) > 1.01
+            doubtful = np.exp(scores - scores.max(axis=0)).sum(axis=0) > 1.02
             doubtful |= self.seating.sizes[self.seating.labels] < 50
             turns = np.arange(len(doubtful)) % TURNS
             self._rota = [np.flatnonzero(doubtful | (turns == turn)) for turn in range(TURNS)]
+
+    def _iterate(self) -> None:
+        """One step, with the moves that suit the table's shape."""
+        self._sweeps += 1
+        if self._sweeps % 200 == 0:  # shed the moments' rounding error
+            self.seat(self.seating.rows, self.seating.labels)
+        if self._rota:
+            self.step(int(self._sweeps % 4 == 0), self._rota[self._sweeps % TURNS])
+            return
+        if self._sweeps % 3 == 0 and len(self.seating.rows) < SHORT * self.base.block:
+            collapsed_sweep(self.seating, self.base, self.concentration, self.discount, self.rng)
+        self.step(attempts=3)
 
     def _candidates(self, draws: int) -> Array:
         """(draws, 3, CANDIDATES): concentrations, discounts, and their log importance weights.

@@ -1,4 +1,4 @@
-"""Callers' tables, checked, and what their columns say about units and rounding."""
+"""Callers' tables, checked, and their columns' units."""
 
 from __future__ import annotations
 
@@ -134,31 +134,8 @@ def check_independent(standard: Array, names: Names) -> None:
         )
 
 
-def cell_widths(rows: Array, resolution: Any) -> Array:
-    """The step to which each column is recorded. With "auto", 0 for a column without ties."""
-    if isinstance(resolution, str) and resolution == "auto":
-        return np.array([_typical_step(column) for column in rows.T])
-    try:
-        widths = np.broadcast_to(np.asarray(resolution, float), rows.shape[1]).copy()
-    except (TypeError, ValueError):
-        widths = np.array([np.nan])
-    if not (np.isfinite(widths) & (widths >= 0)).all():
-        raise ValueError(
-            f'resolution is {resolution!r}; give "auto", a number from 0 up, or one for each of '
-            f"the {rows.shape[1]} columns."
-        )
-    return widths
-
-
 def listed(names: Names) -> str:
     return ", ".join(map(repr, names))
-
-
-def _typical_step(column: Array) -> float:
-    gaps = np.diff(np.unique(column))
-    if len(gaps) in (0, len(column) - 1):
-        return 0.0
-    return float(np.quantile(gaps, 0.25, method="lower"))
 
 
 def _label(name: str) -> str:

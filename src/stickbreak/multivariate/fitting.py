@@ -14,7 +14,7 @@ from stickbreak.arrays import Array
 from stickbreak.data.validation import NanPolicy
 from stickbreak.diagnostics import ConvergenceWarning, Diagnostics
 from stickbreak.estimate import Origin
-from stickbreak.multivariate import columns
+from stickbreak.multivariate import columns, ties
 from stickbreak.multivariate.base import NormalInverseWishart
 from stickbreak.multivariate.chain import MANY_ROWS, MAX_CLUSTERS, Model
 from stickbreak.multivariate.columns import Names
@@ -22,10 +22,10 @@ from stickbreak.multivariate.normal_mixtures import JointMixtures
 from stickbreak.multivariate.posterior import JointPosterior
 from stickbreak.multivariate.start import start_chain
 from stickbreak.priors.dp_mixture import DPMixture
-from stickbreak.samplers.joint_base import MAX_KAPPA
 from stickbreak.samplers.wishart import Base
-from stickbreak.sampling import Sampling, Trace, run_chains
+from stickbreak.sampling import MAX_DOUBLINGS, Sampling, Trace, run_chains
 
+PATIENCE = 60.0  # about the CPU seconds after which unconverged chains stop doubling
 PROBES = 16  # rows at which the log density is watched for convergence
 MAX_ENTRIES = 20_000_000  # draws × columns²: 160 MB for each component
 
@@ -48,13 +48,15 @@ def fit_joint(
         raise ValueError(f"draws is {sampling.draws:,}; {len(names)} columns allow {most:,}.")
     order = np.lexsort(rows.T)  # so that the caller's order doesn't matter
     sample = np.repeat(rows[order], tally[order], axis=0)
+    if prior.base is None and ties.is_automatic(resolution):
+        sample = ties.without_copies(sample)
     block = 1 if prior.kernel == "diagonal" else len(names)
     if prior.base is None:
         centre, spread, base = _learnt_base(sample, names, block)
     else:
         centre, spread, base = _given_base(prior.base, len(names), block)
     columns.check_reach(np.where(tally[:, None] > 0, rows, centre), centre, spread, names)
-    widths = columns.cell_widths(sample, resolution)
+    widths = ties.cell_widths(sample, resolution)
     base = base._replace(blur=base.blur + (widths / spread) ** 2 / 12)
     key = zlib.crc32(sample[:1000].tobytes(), int(sampling.rng.integers(2**32)))
 
@@ -72,7 +74,7 @@ def fit_joint(
         {name: trace[name] for name in ("clusters", *model.learnt)},
         verdict,
         Origin(key, sampling.chains),
-        _notes(names, rows, widths, trace["clusters"].max()),
+        _notes(names, rows, tally.sum() - len(sample), widths, trace["clusters"].max()),
     )
 
 
@@ -106,7 +108,11 @@ def _learnt_base(sample: Array, names: Names, block: int) -> tuple[Array, Array,
     if n > d:
         columns.check_independent((sample - centre) / spread, names)
     blur = np.full(d, columns.FINEST**2)
-    return centre, spread, Base(MAX_KAPPA / 2, block + 2.0 + min(50, 2 * d), np.eye(d), blur, block)
+    return (
+        centre,
+        spread,
+        Base(np.zeros(d), 0.04, block + 2.0 + min(50, 2 * d), np.eye(d), blur, block),
+    )
 
 
 def _given_base(base: NormalInverseWishart, d: int, block: int) -> tuple[Array, Array, Base]:
@@ -121,7 +127,9 @@ def _given_base(base: NormalInverseWishart, d: int, block: int) -> tuple[Array, 
     if block == 1 and np.count_nonzero(scale) > d:
         raise ValueError('scale has entries off its diagonal; zero them, or use kernel="normal".')
     spread = np.sqrt(np.diag(scale))
-    standard = Base(base.kappa, base.df, scale / spread / spread[:, None], np.zeros(d), block)
+    standard = Base(
+        np.zeros(d), base.kappa, base.df, scale / spread / spread[:, None], np.zeros(d), block
+    )
     return np.array(base.mean), spread, standard
 
 
@@ -132,21 +140,30 @@ def _sample(rows: Array, model: Model, sampling: Sampling) -> tuple[Trace, Diagn
     def monitor(trace: Trace) -> Array:
         return JointMixtures.of(list(trace["mixture"]), model.base.block == 1).logpdf(probes)
 
-    microseconds = 100 + n * (100 + d * model.base.block) / 4000  # a sweep, roughly
+    # A sweep's cost is reckoned, not timed, so that a seed gives the same answer on any machine.
+    entries = d * model.base.block
+    seconds = (
+        1e-4 + 4e-10 * n * (150 + entries) if n > MANY_ROWS else 1e-4 + 8e-9 * n * (20 + entries)
+    )
     return run_chains(
         partial(start_chain, rows, model),
         monitor,
         sampling,
         warmup=50 if n > MANY_ROWS else 100,
-        doublings=4 if n > MANY_ROWS else 6,
-        sweeps_per_call=int(500_000 / microseconds),
+        doublings=int(np.clip(np.log2(PATIENCE / (1500 * seconds)), 2, MAX_DOUBLINGS)),
+        sweeps_per_call=int(0.5 / seconds),
     )
 
 
-def _notes(names: Names, rows: Array, widths: Array, clusters: int) -> tuple[str, ...]:
+def _notes(names: Names, rows: Array, copies: int, widths: Array, clusters: int) -> tuple[str, ...]:
     notes = []
     if omitted := np.isnan(rows).any(axis=1).sum():
         notes.append(f"{omitted:,} row{'s' * int(omitted > 1)} with missing values left out.")
+    if copies:
+        notes.append(
+            f"{copies:,} rows repeat others more exactly than rounding explains, so the fit takes "
+            "them for copies and leaves them out. Give resolution= to count them."
+        )
     if steps := [f"{name} {step:.3g}" for name, step in zip(names, widths, strict=True) if step]:
         notes.append(f"Each value is spread over its column's step: {', '.join(steps)}.")
     if clusters >= MAX_CLUSTERS:

@@ -51,7 +51,7 @@ class JointMixtures:
     def padded(self, values: Array, fill: float) -> Array:
         """Values of shape (components, …) as (draws, most components in a draw, …)."""
         present = np.arange(self.lengths.max()) < self.lengths[:, None]
-        result = np.full(present.shape + values.shape[1:], fill)
+        result = np.full(present.shape + values.shape[1:], fill, values.dtype)
         result[present] = values
         return result
 

@@ -2,11 +2,15 @@
 
 For standardised columns, and blocks of p columns, the hyperprior is
 
+    mean ~ N(0, 10² I)
     kappa ~ Uniform(0, 0.05)
     df = p + 2 + e,  log e ~ N(log p, 1.5²),  e < max(100, n / 10)
-    scale = df · S,  S ~ Wishart(p + 1) with mean I / 4
+    scale = df · S,  S ~ Wishart(p + 1) with mean 0.6 I
 
 S is the covariance that the clusters have in common, and df says how closely they keep to it.
+The mean is learnt because one fixed at the data's centre would be free to a crowd of one-row
+clusters and not to one large cluster, and small tables would shatter.
+
 The two ceilings are for mixing. With a large kappa, near copies of real clusters come almost free,
 and they grow and shrink slowly. With df far above a cluster's size, S and the clusters' covariances
 hold each other still.
@@ -21,9 +25,10 @@ from stickbreak.jit import kernel
 from stickbreak.samplers.joint_gibbs import Seating
 from stickbreak.samplers.wishart import Base, cholesky, draw_whitener, log_multigamma
 
+MEAN_SD = 10.0
 MAX_KAPPA = 0.05
 LOG_EXCESS_SD = 1.5
-COMMON_VARIANCE = 0.25
+COMMON_VARIANCE = 0.6
 
 
 @kernel
@@ -73,10 +78,35 @@ def draw_kappa(kappa: float, shape: float, rate: float, rng: np.random.Generator
 
 
 @kernel
+def draw_mean(
+    precisions: Array, pulls: Array, kappa: float, base: Base, rng: np.random.Generator
+) -> None:
+    """Overwrite the base's mean m, given the sums of Σ⁻¹ and of Σ⁻¹ (μ − m) over the clusters."""
+    d = len(pulls)
+    factor, step = np.empty((d, d)), np.empty(d)
+    for i in range(d):
+        for j in range(i + 1):
+            factor[i, j] = kappa * precisions[i, j]
+        factor[i, i] += MEAN_SD**-2
+    cholesky(factor, base.block)
+    for i in range(d):  # step = L⁻ᵀ (L⁻¹ gradient + noise), by two substitutions
+        rest = kappa * pulls[i] - base.mean[i] / MEAN_SD**2
+        for j in range(i):
+            rest -= factor[i, j] * step[j]
+        step[i] = rest / factor[i, i]
+    for i in range(d - 1, -1, -1):
+        rest = step[i] + rng.standard_normal()
+        for j in range(i + 1, d):
+            rest -= factor[j, i] * step[j]
+        step[i] = rest / factor[i, i]
+        base.mean[i] += step[i]
+
+
+@kernel
 def update_base(seating: Seating, base: Base, rng: np.random.Generator) -> tuple[float, float]:
-    """Draw the base given the clusters' normals: overwrite its scale, and return (kappa, df)."""
+    """Draw the base given the clusters' normals: overwrite its arrays, return (kappa, df)."""
     d, block = len(base.scale), base.block
-    precisions, factor = np.zeros((d, d)), np.empty((d, d))
+    precisions, pulls, factor = np.zeros((d, d)), np.zeros(d), np.empty((d, d))
     clusters, log_determinants, distances = np.int64(0), 0.0, 0.0
     for k in range(len(seating.sizes)):
         if seating.sizes[k] > 0:
@@ -87,9 +117,12 @@ def update_base(seating: Seating, base: Base, rng: np.random.Generator) -> tuple
                 log_determinants += 2 * math.log(whitener[i, i])
                 residual = 0.0
                 for j in range(i - i % block, i + 1):
-                    residual += whitener[i, j] * seating.means[k, j]
+                    residual += whitener[i, j] * (seating.means[k, j] - base.mean[j])
                 distances += residual**2
+                for j in range(i - i % block, i + 1):
+                    pulls[j] += whitener[i, j] * residual
     kappa = draw_kappa(base.kappa, 1 + clusters * d / 2, distances / 2, rng)
+    draw_mean(precisions, pulls, kappa, base, rng)
 
     df = base.df
     current = log_df_posterior(df, precisions, log_determinants, clusters, block, factor)

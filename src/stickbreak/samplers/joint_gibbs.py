@@ -45,6 +45,18 @@ def free_slot(sizes: Array) -> int:
 
 
 @kernel
+def move_row(seating: Seating, row: int, slot: int, block: int) -> None:
+    """Move a row's label and moments. The caller keeps the sizes, and has taken it out of them."""
+    old = seating.labels[row]
+    if old >= 0:
+        add_row(seating.moments[old], seating.rows[row], -1.0, block)
+        if seating.sizes[old] == 0:
+            seating.moments[old].fill(0.0)  # of rounding error
+    add_row(seating.moments[slot], seating.rows[row], 1.0, block)
+    seating.labels[row] = slot
+
+
+@kernel
 def sweep(
     seating: Seating,
     base: Base,
@@ -66,7 +78,7 @@ def sweep(
             peaks[k] = draw_component(moments[k], base, means[k], whiteners[k], rng)
             clusters, top = clusters + 1, k + 1
     new_mean, new_whitener = np.empty(d), np.empty((d, d))
-    new_peak, new_power = predict(np.zeros((d + 1, d + 1)), base, new_mean, new_whitener)
+    new_peak, new_power = predict(np.zeros((d + 1, d + 1)), base, 1.0, new_mean, new_whitener)
 
     tile, scores, new_scores = np.empty((d, TILE)), np.empty((slots, TILE)), np.empty(TILE)
     cumulative = np.empty(slots)
@@ -102,12 +114,7 @@ def sweep(
                 slot = free_slot(sizes)
                 clusters, top = clusters + 1, max(top, slot + 1)
             if slot != old:
-                if old >= 0:
-                    add_row(moments[old], rows[chosen[r]], -1.0, block)
-                    if sizes[old] == 0:
-                        moments[old].fill(0.0)  # of rounding error
-                add_row(moments[slot], rows[chosen[r]], 1.0, block)
-                labels[chosen[r]] = slot
+                move_row(seating, chosen[r], slot, block)
             sizes[slot] += 1
             if born:
                 mean, whitener = means[slot], whiteners[slot]

@@ -73,7 +73,7 @@ def deal(
         if done == batch_end:
             batch_end = min(done + done // 2, len(members))
             for s in range(2):
-                peaks[s], powers[s] = predict(moments[s], base, means[s], whiteners[s])
+                peaks[s], powers[s] = predict(moments[s], base, 1.0, means[s], whiteners[s])
                 peaks[s] += math.log(moments[s, d, d])
         count = min(TILE, batch_end - done)
         load_tile(rows, members[done : done + count], tile)

@@ -16,12 +16,13 @@ from stickbreak.jit import kernel
 
 
 class Base(NamedTuple):
-    """Each block of Σ ~ InverseWishart(df, scale), and μ | Σ ~ N(0, Σ / kappa).
+    """Each block of Σ ~ InverseWishart(df, scale), and μ | Σ ~ N(mean, Σ / kappa).
 
     `blur` (d,) is the variance of a value about its record. A row's log-likelihood is averaged over
     that spread, which adds `blur` to the row's scatter, so ties cannot make a covariance singular.
     """
 
+    mean: Array
     kappa: float
     df: float
     scale: Array
@@ -85,6 +86,14 @@ def log_multigamma(df: float, d: int, block: int) -> float:
 
 
 @kernel
+def posterior_mean(moments: Array, base: Base, column: int) -> float:
+    d = len(base.mean)
+    return float(
+        (moments[d, column] + base.kappa * base.mean[column]) / (moments[d, d] + base.kappa)
+    )
+
+
+@kernel
 def log_normaliser(moments: Array, base: Base, factor: Array) -> float:
     """Log of a cluster's evidence, plus its value for an empty cluster.
 
@@ -94,9 +103,10 @@ def log_normaliser(moments: Array, base: Base, factor: Array) -> float:
     size = moments[d, d]
     kappa, df = base.kappa + size, base.df + size
     for i in range(d):
-        mean = moments[d, i] / kappa
+        mean, prior = posterior_mean(moments, base, i), base.kappa * base.mean[i]
         for j in range(i - i % base.block, i + 1):
-            factor[i, j] = base.scale[i, j] + (moments[i, j] - mean * moments[d, j])
+            sums = moments[d, j] + base.kappa * base.mean[j]
+            factor[i, j] = base.scale[i, j] + (moments[i, j] + prior * base.mean[j] - mean * sums)
         factor[i, i] += size * base.blur[i]
     return (
         log_multigamma(df, d, base.block)
@@ -137,28 +147,31 @@ def draw_component(
         mean[i] = noise / whitener[i, i]
         peak += math.log(whitener[i, i]) - whitener[i, i] ** 2 * base.blur[i] / 2
     for i in range(d):
-        mean[i] += moments[d, i] / kappa
+        mean[i] += posterior_mean(moments, base, i)
     return peak
 
 
 @kernel
-def predict(moments: Array, base: Base, mean: Array, whitener: Array) -> tuple[float, float]:
+def predict(
+    moments: Array, base: Base, sign: float, mean: Array, whitener: Array
+) -> tuple[float, float]:
     """A cluster's Student predictive: fill its mean and whitener, and return (peak, power).
 
-    log p(x) = peak − power · Σ_blocks log(1 + |W (x − mean)|²).
+    log p(x) = peak − power · Σ_blocks log(1 + sign · |W (x − mean)|²). With sign 1, x is a
+    newcomer; with sign −1 it is one of the cluster's rows, predicted from the others.
     """
     d = len(mean)
     size = moments[d, d]
     kappa = base.kappa + size
     for i in range(d):
-        mean[i] = moments[d, i] / kappa
+        mean[i] = posterior_mean(moments, base, i)
         for j in range(i):
             whitener[i, j] = 0.0
-        whitener[i, i] = math.sqrt(kappa / (kappa + 1))
+        whitener[i, i] = math.sqrt(kappa / (kappa + sign))
     factor = np.empty((d, d))
     peak = -log_normaliser(moments, base, factor)
-    grown = moments.copy()
-    add_row(grown, mean, 1.0, base.block)
-    peak += log_normaliser(grown, base, factor)
+    changed = moments.copy()
+    add_row(changed, mean, sign, base.block)
+    peak += log_normaliser(changed, base, factor)
     divide(whitener, factor, base.block)
-    return peak, (base.df + size + 1) / 2
+    return sign * peak, sign * (base.df + size + sign) / 2
