@@ -179,6 +179,11 @@ def _check(data: Observations, prior: Prior, resolution: Any) -> None:
                 f"Every row is {side}-censored, so nothing shows where the values lie; "
                 "a fit needs at least one that was seen."
             )
+    largest = abs(data.values).max()
+    if largest > 1e150 or 0 < largest < 1e-150:
+        raise ValueError(
+            f"data has values of size {largest:.3g}, whose squares don't fit a float; rescale them."
+        )
     constant = (data.lower == data.lower[0]).all() and (data.upper == data.upper[0]).all()
     if constant and prior.has_density:
         which = "There is only one value," if data.size == 1 else f"All {data.size:,} values equal"
@@ -205,7 +210,7 @@ def _interpret(
     if smooth is None or resolution == 0:
         return None, split, smooth
     smooth = rounding.unrounded(smooth, lattice, stretch=automatic)
-    return lattice, split, smooth
+    return lattice, split, rounding.off_the_bounds(smooth)
 
 
 def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[Fit, Observations]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,13 @@ def density_of(draws: Distributions) -> Any:
             "or fit a density prior such as sb.DPMixture() or the default, sb.Auto()."
         )
     return draws
+
+
+class Bounds(tuple[float, float]):
+    """`support()` for callers used to frozen distributions, and a pair for `make_distribution`."""
+
+    def __call__(self) -> Support:
+        return self[0], self[1]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +65,9 @@ class Predictive:
         generator = np.random.default_rng(random_state if rng is None else rng)
         return self.ppf(generator.random(size))
 
-    def support(self) -> Support:
-        return self.batch.support
+    @property
+    def support(self) -> Bounds:
+        return Bounds(self.batch.support)
 
     def expect(self, f: Function | None = None) -> float:
         return float((self.batch.moment(1) if f is None else self.batch.expect(f))[0])
@@ -82,6 +90,11 @@ class Predictive:
         check_level(level)
         low, high = self.ppf([(1 - level) / 2, (1 + level) / 2])
         return float(low), float(high)
+
+    # What scipy.stats.make_distribution looks for.
+    __make_distribution_version__: ClassVar = "1.16.0"
+    parameters: ClassVar = ()
+    ccdf, icdf = sf, ppf
 
     def __repr__(self) -> str:
         low, median, high = self.ppf([0.025, 0.5, 0.975])

@@ -13,6 +13,8 @@ def interval_text(value: float, low: float, high: float) -> tuple[str, str]:
     numbers = np.array([value, low, high], float)
     finite = numbers[np.isfinite(numbers)]
     width = np.ptp(finite) if len(finite) else 0.0
+    if len(finite) and (finite == np.rint(finite)).all() and abs(finite).max() < 1e12:
+        width = max(width, 10) if width else 0.0
     shown, start, stop = (_number(number, width) for number in numbers)
     return shown, f"{start} to {stop}"
 
@@ -21,7 +23,7 @@ def _number(number: float, width: float) -> str:
     if not np.isfinite(number) or number == 0 or width == 0:
         return f"{number + 0:.6g}"
     magnitude = int(np.floor(np.log10(abs(number))))
-    digits = int(np.clip(magnitude - np.floor(np.log10(width)) + 2, 2, 12))
+    digits = int(np.clip(magnitude - np.floor(np.log10(width)) + 2, 2 if number % 1 else 1, 12))
     if not -5 < magnitude < 12:
         return f"{number:.{digits - 1}e}"
     return f"{number:,.{max(0, digits - 1 - magnitude)}f}"

@@ -66,15 +66,15 @@ def _excess(rows: Observations, known: Integers) -> Integers:
     count, repeats = rows.counts[tied], np.maximum(rows.counts - known - 1, 0)
     sides = [_neighbours(repeats[::-1], len(repeats) - 1 - tied), _neighbours(repeats, tied)]
     seen, room, trend = np.stack(sides, axis=1)
+    with np.errstate(invalid="ignore"):  # the smooth part keeps nothing at either end of the data
+        explained = np.nan_to_num(1 + np.rint(np.mean(seen / room, axis=0)))
+    room = np.where(seen.any(axis=0), room, room.sum(axis=0))  # with no repeats, the sides agree
     # At FAR_MORE times its neighbours' rate, a value would split the repeats with them binomially.
     share = FAR_MORE * trend / (FAR_MORE * trend + room)
     chance = np.where(room > 0, special.betainc(count - 1, seen + 1, share), 0).max(axis=0)
     # The more point masses there are, the less each must prove (Benjamini and Hochberg).
     allowed = FALSE_DISCOVERIES * (1 + np.count_nonzero(known)) / len(tied)
     is_atom = (chance < allowed) & (room > 0).any(axis=0)
-    # The smooth part keeps what the neighbours explain, and nothing at either end of the data.
-    with np.errstate(invalid="ignore"):
-        explained = np.nan_to_num(1 + np.rint(np.mean(seen / room, axis=0)))
     excess = np.zeros_like(known)
     excess[tied] = is_atom * np.maximum(0, count - explained)
     return excess

@@ -59,7 +59,7 @@ def find_lattice(data: Observations) -> Lattice | None:
     tied = np.diff(values[counts >= np.sort(counts)[-min(8, len(counts))]])
     typical = [np.median(tied), *np.quantile(gaps, [0.5, 0.25, 0.1], method="lower")]
     guesses = np.unique([*typical, *(gaps[0] / np.arange(1, MAX_DIVISOR + 1))])
-    for guess in guesses[guesses > 1e-12 * gaps[-1]][::-1]:
+    for guess in guesses[guesses > 1e-12 * np.quantile(gaps, 0.9)][::-1]:
         step = _sharpened(gaps, guess)
         if step is not None and (lattice := _fit_lattice(values, counts, step)) is not None:
             return _tidied(lattice, values[lattice.holds(values)])
@@ -73,7 +73,9 @@ def given_lattice(data: Observations, step: float) -> Lattice:
     if len(values) and not lattice.holds(anchor := values[counts.argmax()]):
         lattice = replace(lattice, origin=float(anchor))
     misfit = lattice.misfit(values)
-    return replace(lattice, slack=EXACT_FIT + 2 * misfit[misfit <= LOOSEST_FIT].max(initial=0))
+    near = misfit <= LOOSEST_FIT
+    usual = misfit[near].max(initial=0) if counts @ near >= (1 - STRAY_SHARE) * counts.sum() else 0
+    return replace(lattice, slack=EXACT_FIT + 2 * float(usual))
 
 
 def exact_tally(data: Observations) -> tuple[Array, Array]:
@@ -120,6 +122,17 @@ def unrounded(data: Observations, lattice: Lattice | None, *, stretch: bool = Tr
     ).merged()
 
 
+def off_the_bounds(data: Observations) -> Observations:
+    """A value on a bound, where a density may be 0 or infinite, is nearer to it than the rest."""
+    low, high = data.support
+    if not ((data.upper == low).any() or (data.lower == high).any()):
+        return data
+    ends = np.unique(np.concatenate([data.lower, data.upper, data.support]))
+    lower = np.where(data.lower == high, (ends[-2] + high) / 2, data.lower)
+    upper = np.where(data.upper == low, (ends[1] + low) / 2, data.upper)
+    return replace(data, lower=lower, upper=upper).merged()
+
+
 def _sharpened(gaps: Array, step: float) -> float | None:
     """Improve a guess at the step on ever longer gaps, while a fair share of them fit it."""
     for reach in 4.0 ** np.arange(1, 21):
@@ -138,7 +151,7 @@ def _fit_lattice(values: Array, counts: Array, step: float) -> Lattice | None:
     """A line through the values against their whole steps, unless chance explains its fit."""
     lattice = Lattice(step, float(values[counts.argmax()]), 2 * LOOSEST_FIT)
     for slack in (2 * LOOSEST_FIT, LOOSEST_FIT, None):
-        on = lattice.holds(values)
+        on = lattice.holds(values) & (abs(lattice.position(values)) < 1e9)
         index, offsets = np.rint(lattice.position(values[on])), values[on] - lattice.origin
         if not on.any() or np.ptp(index) == 0:
             return None

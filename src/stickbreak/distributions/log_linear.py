@@ -96,7 +96,7 @@ class LogLinear(Densities):
             high = (
                 self.nodes[-1] + np.maximum(np.log(above[:, -1:] / (1 - p)), 0) / self.decay[:, 1:]
             )
-        inside = self.nodes[left] + width * step
+            inside = self.nodes[left] + width * step
         return np.where(piece == 0, low, np.where(piece == len(self.nodes), high, inside))
 
     def edges(self, f: Function | None = None) -> Array:

@@ -10,6 +10,8 @@ from stickbreak.arrays import Array
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
+from stickbreak.data.rounding import off_the_bounds
+from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.warped import Warped
@@ -33,7 +35,7 @@ class Candidate:
     name: str
     draws: Densities
     score: float
-    mixture: Fit | None = None
+    run: Diagnostics | None = None  # of its Markov chains, if it has any
     warp: Warp | None = None
 
 
@@ -52,7 +54,7 @@ class Auto(Prior):
         fit = contest.blend(field, self)
         if fit.diagnostics is not None and not fit.diagnostics.converged:
             for k, weight in enumerate(_weights(field)):
-                if weight and (run := field[k].mixture) and not run.diagnostics.converged:  # type: ignore[union-attr]
+                if weight and (run := field[k].run) and not run.converged:
                     field[k] = contest.mixture(field[k].warp, MAX_DOUBLINGS)
             fit = contest.blend(field, self)
         return fit
@@ -63,7 +65,7 @@ class _Contest:
 
     def __init__(self, data: Observations, sampling: Sampling) -> None:
         self.data, self.sampling = data, sampling
-        cells = reduce(data, SCORED_CELLS)
+        cells = reduce(off_the_bounds(data), SCORED_CELLS)
         self.rows = Observations(cells.lower, cells.upper, cells.counts)
         self.entries, self.entry_counts = cells.entries, cells.entry_counts
         self.probes = self.rows.quantile(np.linspace(0.1001, 0.9001, 9))
@@ -71,15 +73,13 @@ class _Contest:
     def score(self, draws: Densities) -> float:
         draws = draws.spread(SCORED_DRAWS)
         logs = log_likelihood(draws, self.rows)
-        # A value on a bound has no density to speak of, under any candidate.
-        logs[:, self.rows.points & np.isin(self.rows.lower, self.data.support)] = 0
         survival = np.maximum(draws.sf(self.entries).mean(axis=0), 1e-300)
         return float(
             self.rows.counts @ importance_loo(logs)[0] - self.entry_counts @ np.log(survival)
         )
 
     def spline(self, models: list[Model]) -> Candidate:
-        draws = log_spline.draw(models, self.sampling.spawn())
+        draws = log_spline.draw(models, self.data.support, self.sampling.spawn())
         # Leaving out the value next to a learnt edge would move the edge past it, which no draw
         # shows. That costs one nat on average.
         edges = log_spline.chances(models) @ [model.shape.learnt_edges for model in models]
@@ -93,7 +93,7 @@ class _Contest:
         assert isinstance(fit.draws, Densities)
         draws = fit.draws if warp is None else Warped(fit.draws, warp)
         name = "normal mixture" + " on a log axis" * (warp is not None)
-        return Candidate(name, draws, self.score(draws), fit, warp)
+        return Candidate(name, draws, self.score(draws), fit.diagnostics, warp)
 
     def blend(self, field: list[Candidate], prior: Prior) -> Fit:
         sizes = whole_counts(_weights(field) * self.sampling.draws)
@@ -101,7 +101,7 @@ class _Contest:
         draws = Blend.of(
             [candidate.draws.spread(size) for candidate, size in used], self.sampling.rng
         )
-        runs = [c.mixture.diagnostics for c, _ in used if c.mixture and c.mixture.diagnostics]
+        runs = [candidate.run for candidate, _ in used if candidate.run]
         sweeps = max((run.sweeps for run in runs), default=0)
         shares = "; ".join(f"{size / len(draws):.0%} {c.name}" for c, size in used)
         return Fit(

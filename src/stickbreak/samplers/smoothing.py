@@ -138,7 +138,8 @@ def approximate(
     total = np.logaddexp.reduce(logs)
     at_zero = value - gradient @ theta - 0.5 * theta @ information @ theta
     evidence = at_zero + total - np.log(np.diag(factor)).sum()
-    chances = np.exp(logs - total)
+    chances = np.exp(logs - logs.max())
+    chances /= chances.sum()
     return Approximation(theta, amplitude, evidence, chances, axes, means, precisions, ridges)
 
 
@@ -172,10 +173,8 @@ def _mode(
     return None
 
 
-def draw(
-    likelihood: Likelihood, fit: Approximation, size: int, rng: np.random.Generator
-) -> tuple[Array, Integers]:
-    """Coefficients (size, coefficients) and amplitudes, corrected to the exact likelihood.
+def draw(likelihood: Likelihood, fit: Approximation, size: int, rng: np.random.Generator) -> Array:
+    """Coefficients of shape (size, coefficients), corrected to the exact likelihood.
 
     Proposals from the approximation are resampled by their importance weights, and each then
     takes Hamiltonian steps of its own, which separate the repeats.
@@ -198,7 +197,7 @@ def draw(
         np.log(fit.precisions[level]) - noise**2, 1
     )
     logs = LOG_PRIOR[level] + 0.5 * np.log(fit.ridges[level]).sum(axis=1) - potential - proposal
-    weights = np.exp(logs - logs.max())
+    weights = np.nan_to_num(np.exp(logs - np.nanmax(logs)))
     marks = (rng.random() + np.arange(size)) / size * weights.sum()
     kept = rng.permutation(np.minimum(np.searchsorted(np.cumsum(weights), marks), pool - 1))
     z, level, potential, force = z[kept], level[kept], potential[kept], force[kept]
@@ -223,4 +222,4 @@ def draw(
             new_potential[accept],
             new_force[accept],
         )
-    return z @ fit.axes.T, level
+    return np.asarray(z @ fit.axes.T)

@@ -9,14 +9,17 @@ import numpy as np
 from stickbreak.arrays import Array
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.observations import Observations
+from stickbreak.data.validation import Support
+from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
+from stickbreak.distributions.truncated import Truncated
 from stickbreak.model import Fit, Prior
 from stickbreak.priors.log_spline.sample import summarize
 from stickbreak.priors.log_spline.search import Model, Search
 from stickbreak.samplers import smoothing
 from stickbreak.sampling import Sampling
 
-NEGLIGIBLE = 0.005  # a share of the posterior
+NEGLIGIBLE = 0.01  # a share of the posterior
 BATCH = 2000  # draws made at once
 
 
@@ -25,7 +28,7 @@ class LogSpline(Prior):
     """log f = a few free terms + a Gaussian process, averaged over axes, edges, kinks and jumps."""
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        return Fit(draw(find_models(data), sampling), self)
+        return Fit(draw(find_models(data), data.support, sampling), self)
 
 
 def find_models(data: Observations) -> list[Model]:
@@ -45,15 +48,16 @@ def chances(models: list[Model]) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def draw(models: list[Model], sampling: Sampling) -> Blend:
+def draw(models: list[Model], support: Support, sampling: Sampling) -> Densities:
     parts = []
     for model, count in zip(models, whole_counts(chances(models) * sampling.draws), strict=True):
         for done in range(0, count, BATCH):
             size = min(BATCH, count - done)
             with np.errstate(all="ignore"):  # a step that overflows is rejected
-                theta, _ = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
+                theta = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
                 parts.append(model.design.densities(theta))
-    return Blend.of(parts, sampling.rng)
+    draws = Blend.of(parts, sampling.rng)
+    return draws if models[0].design.sample.support == support else Truncated(draws, support)
 
 
 def describe(model: Model) -> str:

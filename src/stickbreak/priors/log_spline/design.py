@@ -19,11 +19,11 @@ from stickbreak.samplers.smoothing import Likelihood
 
 GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
 TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # of the data's range
+FAR_TAIL = np.geomspace(1.3, 8, 8)
 APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
 MARGIN = 0.15  # of the range: beyond it the log density is straight in t
 LEVELS = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2
-SLOWEST_DECAY = {"heavy": 0.2, "light": 12.0}
-COMPRESS = 1.0
+ROUGHEST_GRID = 0.5
 SMOOTH, ROUGH = 3.0, 1.5
 
 
@@ -44,7 +44,7 @@ class Design:
         self.range = (t[0], t[-1]) if t[-1] > t[0] else (t[0] - 1, t[0] + 1)
         self.middle, self.width = (
             t[len(t) // 2],
-            COMPRESS * (t[-6] - t[5]) + 1e-3 * np.ptp(self.range),
+            t[-6] - t[5] + 1e-3 * np.ptp(self.range),
         )
         self.breaks = sorted(shape.breaks)
         self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
@@ -98,10 +98,17 @@ class Design:
         (low, high), (first, last) = self.range, self.landmarks[[0, -1]]
         even = np.linspace(*self._compressed(np.array(self.range)), 8 + 3 * self.shape.terms // 2)
         reach = (high - low) * (1 + 3 / self.sample.size)
-        t = [low - reach * TAIL, self.middle + self.width * np.sinh(even), high + reach * TAIL]
+        # Censored rows may put much of the mass far beyond the last value.
+        open_ended = (
+            self.sample.lower <= self.sample.support[0],
+            self.sample.upper >= self.sample.support[1],
+        )
+        left, right = (np.append(TAIL, FAR_TAIL) if rows.any() else TAIL for rows in open_ended)
+        t = [low - reach * left, self.middle + self.width * np.sinh(even), high + reach * right]
         u = [self._from_axis(np.concatenate([*t, self.places])), self.landmarks]
         u.append(np.linspace(first, last, 2 + min(40, int((last - first) / 0.7))))
-        u += [first - APPROACH] * self.bounded[0] + [last + APPROACH] * self.bounded[1]
+        approach = APPROACH * max(1, (last - first) / 15)
+        u += [first - approach] * self.bounded[0] + [last + approach] * self.bounded[1]
         u.append(self.warp.forward(np.concatenate([self.sample.lower, self.sample.upper])))
         cuts = np.sort(self._finite(np.concatenate(u)))
         return np.asarray(cuts[np.append(True, np.diff(cuts) > 1e-9)])
@@ -113,8 +120,10 @@ class Design:
         free = [t]
         if shape.axis == "log" and not any(self.bounded):
             # Student's log density, and its derivatives by location and scale.
-            log_cosh = np.logaddexp(t, -t)
-            free += [log_cosh, np.tanh(t) * np.exp(-log_cosh), np.exp(-2 * log_cosh)]
+            # Beyond the data nothing would stop them from bending a tail upwards.
+            held = np.clip(t, low, high)
+            tanh, sech, beyond = np.tanh(held), 1 / np.cosh(held), t - held
+            free += [np.logaddexp(held, -held) + tanh * beyond, tanh * sech, sech**2]
         if shape.curved:
             margin = MARGIN * (high - low)
             held = np.clip(t, low - margin, high + margin) - self.middle
@@ -122,6 +131,7 @@ class Design:
         for edge, distance in zip(shape.edges, self._log_distances(u), strict=True):
             if edge is not None and edge.power:
                 free.append(distance)
+                log_slope = log_slope - distance  # coefficients stay small near a pole
         for place, (_, jump) in zip(self.places, self.breaks, strict=True):
             free.append(t > place if jump else abs(t - place))
         start, stop = self._compressed(np.array(self.range))
@@ -178,11 +188,20 @@ class Design:
         raw, log_slope = self._features(u)
         return np.asarray(theta @ self._standard(raw).T + log_slope)
 
+    def is_resolved(self, theta: Array) -> bool:
+        """Whether the grid is fine enough for this density: a second rule finds the same mass."""
+        at_cuts = self.log_density(theta, self.cuts)
+        at_nodes = self.likelihood.features @ theta + self.likelihood.log_weights
+        top = at_nodes.max()
+        ends, gauss = np.exp(at_cuts - top), np.exp(at_nodes - top).reshape(-1, 2).sum(axis=1)
+        trapezoid = np.diff(self.cuts) * (ends[1:] + ends[:-1]) / 2
+        return bool(abs(trapezoid - gauss).sum() < ROUGHEST_GRID * gauss.sum())
+
     def densities(self, theta: Array) -> Warped:
         jumps = self._from_axis(self.places)
         u = np.unique(np.concatenate([self.cuts, self.nodes, jumps - 1e-9, jumps + 1e-9]))
         heights = self.log_density(theta, u)
         decay = (heights[:, [1, -2]] - heights[:, [0, -1]]) / abs(u[[1, -2]] - u[[0, -1]])
-        light = [self.shape.axis == "linear" and not bounded for bounded in self.bounded]
-        slowest = [SLOWEST_DECAY["light" if is_light else "heavy"] for is_light in light]
+        # A tail that is straight in x falls faster than any power.
+        slowest = np.where(self.bounded, 0.02, 12.0 if self.shape.axis == "linear" else 0.1)
         return Warped(LogLinear(u, heights, np.maximum(decay, slowest)), self.warp)

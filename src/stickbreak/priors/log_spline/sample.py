@@ -9,7 +9,10 @@ import numpy as np
 from stickbreak.arrays import Array
 from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import Support
+from stickbreak.data.rounding import off_the_bounds
+from stickbreak.data.validation import WHOLE_LINE, Support
+
+FAR = 100.0  # in ranges of the data
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +38,24 @@ class Sample:
 
 
 def summarize(data: Observations) -> Sample:
-    cells = reduce(data, int(np.clip(40 * data.size**0.2, 150, 1000)))
-    lower, upper, counts = cells.lower.copy(), cells.upper.copy(), cells.counts.astype(float)
+    cells = reduce(off_the_bounds(data), int(np.clip(40 * data.size**0.2, 150, 1000)))
+    lower, upper, counts = cells.lower, cells.upper, cells.counts.astype(float)
     order = np.argsort(cells.mean, kind="stable")
     values, shares = cells.mean[order], counts[order] / data.size
     ends = np.concatenate([lower, upper])
     ends = np.unique(ends[np.isfinite(ends)])
     first, centre, third = np.interp([0.25, 0.5, 0.75], np.cumsum(shares) - shares / 2, values)
     spread = (third - first) or np.ptp(ends)
-    # A value on a bound, where the density may be 0 or infinite, is "nearer to it than the rest".
-    upper[upper == data.support[0]] = (ends[0] + ends[1]) / 2
-    lower[lower == data.support[1]] = (ends[-1] + ends[-2]) / 2
+    # A bound that is very far away shapes nothing, and a grid that reached it would be too coarse.
+    low, high = np.where(
+        abs(data.support - centre) > FAR * np.ptp(values), WHOLE_LINE, data.support
+    )
+    if (low, high) != data.support:
+        lower, upper = (
+            np.where(lower <= data.support[0], low, lower),
+            np.where(upper >= data.support[1], high, upper),
+        )
+        ends = ends[~np.isin(ends, np.setdiff1d(data.support, (low, high)))]
 
     width = upper - lower
     inside = (lower > data.support[0]) & (upper < data.support[1]) & ~cells.wide
@@ -82,7 +92,7 @@ def summarize(data: Observations) -> Sample:
         data.size,
         float(centre),
         float(spread),
-        data.support,
+        (float(low), float(high)),
         (float(inmost[0]), float(inmost[1])),
         (float(spacing[0]), float(spacing[1])),
         *_places(lower[~cells.wide], upper[~cells.wide], counts[~cells.wide]),

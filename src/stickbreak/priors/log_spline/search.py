@@ -33,7 +33,7 @@ class Model:
 
 class Search:
     def __init__(self, sample: Sample) -> None:
-        self.sample = sample
+        self.sample, self.best_score = sample, -np.inf
         self.tried: dict[Shape, Model | None] = {}
 
     def run(self) -> list[Model]:
@@ -110,7 +110,12 @@ class Search:
         fit = smoothing.approximate(design.likelihood, design.profile, start, amplitude)
         if fit is None or not np.isfinite(fit.log_evidence):
             return None
-        return Model(design, fit, fit.log_evidence + log_prior)
+        # A density that hides between the nodes would seem to fit far too well.
+        score = fit.log_evidence + log_prior
+        if score > self.best_score - WINDOW and not design.is_resolved(fit.mode):
+            return None
+        self.best_score = max(self.best_score, score)
+        return Model(design, fit, score)
 
 
 def _start(design: Design, parent: Model | None, amplitude: int) -> Array:

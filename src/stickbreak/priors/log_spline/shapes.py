@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from stickbreak.priors.log_spline.sample import Sample
+from stickbreak.priors.log_spline.sample import FAR, Sample
 
 GAP_STEP = 0.7  # between the logs of an edge's possible distances from the data
 SHIFT_STEP = 0.6
 MAX_SHIFT = 6
 MAX_BREAKS = 6
+BREAK_COST, EDGE_COST = 2.5, 1.2  # minus the log prior odds of having one, wherever it lies
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def anchor(sample: Sample, side: int) -> float | None:
     bound, sign = sample.support[side], 1 - 2 * side
     if np.isfinite(bound):
         return bound
-    return 0.0 if sign * sample.inmost[side] > 0 and sign * sample.values[-side] >= 0 else None
+    near = 0 <= sign * sample.values[-side] < FAR * np.ptp(sample.values)
+    return 0.0 if near and sign * sample.inmost[side] > 0 else None
 
 
 def position(sample: Sample, side: int, edge: Edge | None) -> float:
@@ -99,14 +101,14 @@ def log_prior(sample: Sample, shape: Shape) -> float:
         return -np.inf
     total = -np.log(2 * MAX_SHIFT + 1) * (shape.axis == "shifted")
     for _, jump in shape.breaks:
-        total -= np.log(len(sample.places) / (1 if jump else kink_step(sample))) + 1
+        total -= np.log(len(sample.places) / (1 if jump else kink_step(sample))) + BREAK_COST
     for side, edge in enumerate(shape.edges):
         if edge is not None and edge.gap is not None:
             # Uniform within one spacing of the data, and uniform in the log beyond it.
             widest = np.log(10 * np.ptp(sample.values) / sample.spacing[side] + 3) / GAP_STEP
             if not -12 <= edge.gap <= widest:
                 return -np.inf
-            total -= np.logaddexp(0, -GAP_STEP * edge.gap) + np.log(widest) + 0.5
+            total -= np.logaddexp(0, -GAP_STEP * edge.gap) + np.log(widest) + EDGE_COST
         elif edge is not None:
             total -= 0.5
     return float(total)
