@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 from pathlib import Path
 
 import dask
@@ -14,6 +15,8 @@ from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import stickbreak as sb
+from stickbreak import executors
 from stickbreak.data import histogram
 from stickbreak.data.cells import overlapping
 from stickbreak.data.observations import Observations
@@ -123,7 +126,7 @@ def test_a_dask_series_with_missing_values():
     rows = observe(series, nan_policy="omit")
     assert (rows.lower.tolist(), rows.counts.tolist(), rows.omitted) == ([1, 3], [1, 2], 1)
     with pytest.raises(ValueError, match=r"1 NaN.*nan_policy"):
-        observe(series)
+        sb.fit(series)
 
 
 @pytest.mark.parametrize(
@@ -153,3 +156,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path):
         assert os.path.exists(marker)
         with executor_for(cluster.scheduler_address) as executor:
             assert executor.submit(os.getpid).result() != os.getpid()
+            samples, prior = {"a": values[:50], "b": values[50:90]}, sb.DirichletProcess()
+            remote = sb.fit_groups(samples, prior=prior, executor=executor, draws=50, rng=0)
+    local = sb.fit_groups(samples, prior=prior, draws=50, rng=0)
+    np.testing.assert_array_equal(
+        *(each.contrast("a", "b").difference.draws for each in (remote, local))
+    )
+
+
+def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
+    monkeypatch.setattr(executors, "_WAIT_SECONDS", 0.1)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(ValueError, match=f"answers at {address}"), executor_for(address):
+            pass

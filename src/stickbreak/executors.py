@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 
+_WAIT_SECONDS = 10
+
 
 @contextlib.contextmanager
 def executor_for(scheduler: str | None = None) -> Iterator[Executor]:
@@ -25,7 +27,7 @@ def executor_for(scheduler: str | None = None) -> Iterator[Executor]:
     except ImportError as error:
         raise ValueError("A scheduler needs Dask: pip install 'stickbreak[dask]'.") from error
     try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        client = Client(scheduler, timeout=_WAIT_SECONDS, set_as_default=False)
     except OSError as error:
         raise ValueError(
             f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, "

@@ -2,17 +2,22 @@
 
 import logging
 import os
+import signal
 import sys
+import threading
 import warnings
 
 from stickbreak.cli.output import in_flags, say
 
+_TIDYING_SECONDS = 0.7
+
 
 def main() -> None:
     """Run the command. Bad input ends in one message and status 1, Ctrl-C in status 130."""
+    interrupted = _watch_for_interrupt()
     warnings.formatwarning = lambda message, *_, **__: in_flags(f"Warning: {message}\n")
     logger = logging.getLogger("stickbreak")
-    logger.addHandler(logging.StreamHandler())
+    logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     try:
         from stickbreak.cli.app import app
@@ -24,8 +29,25 @@ def main() -> None:
     except MemoryError:
         say("Error: out of memory. Try fewer --draws, or fewer rows.", sys.stderr)
         sys.exit(1)
-    except (KeyboardInterrupt, SystemExit) as ending:
-        if getattr(ending, "code", 130) != 130:  # Typer turns Ctrl-C into this status
-            raise
-        print("Interrupted.", file=sys.stderr, flush=True)
-        os._exit(130)  # scratch files are gone by now; an ordinary exit would wait for threads
+    finally:
+        if interrupted.is_set():  # whatever error a library has made of it
+            _leave()
+
+
+def _watch_for_interrupt() -> threading.Event:
+    """On Ctrl-C, unwind so that scratch files are removed, but don't wait long for threads."""
+    interrupted = threading.Event()
+
+    def handle(*_: object) -> None:
+        interrupted.set()
+        threading.Timer(_TIDYING_SECONDS, _leave).start()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, handle)
+    return interrupted
+
+
+def _leave() -> None:
+    show_cursor = "\x1b[?25h" * sys.stderr.isatty()  # a progress bar hides it
+    print(f"{show_cursor}Interrupted.", file=sys.stderr, flush=True)
+    os._exit(130)

@@ -2,10 +2,12 @@
 
 import typer
 
+from stickbreak.cli.cluster import cluster
 from stickbreak.cli.compare import compare
 from stickbreak.cli.fit import fit
 from stickbreak.cli.options import flattened
 from stickbreak.cli.query import query
+from stickbreak.cli.study import study
 
 app = typer.Typer(
     help="A column of numbers in, the posterior over its distribution out.",
@@ -14,5 +16,6 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help appears in half the time
     pretty_exceptions_enable=False,
 )
-for command in (fit, compare, query):
-    app.command(no_args_is_help=True)(flattened(command))
+for command in (fit, compare, cluster, study, query):
+    gist = (command.__doc__ or "").partition("\n")[0]  # Typer would cut it short
+    app.command(short_help=gist, no_args_is_help=True)(flattened(command))

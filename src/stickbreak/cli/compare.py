@@ -1,6 +1,7 @@
 """`stickbreak compare`: the same data under several priors."""
 
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -11,6 +12,7 @@ from stickbreak.cli.output import in_flags, say
 from stickbreak.cli.priors import parse_prior
 
 if TYPE_CHECKING:
+    from stickbreak.comparison import Comparison
     from stickbreak.report import page
 
 USUAL_PRIORS = ("auto", "dp-mixture", "exponential-family", "adaptive-polya-tree")
@@ -39,18 +41,24 @@ def compare(
         raise ValueError("A comparison needs two different priors. Give --prior again.")
     samples = read_samples(files, reading, roles)
     comparison = stickbreak.compare(samples.groups[""], priors, **model.options(sampler, run))
+    results.deliver(_Scores(comparison, samples.name), samples, run)
 
-    def render(source: "page.Run") -> str:
+
+@dataclass(frozen=True)
+class _Scores:
+    comparison: "Comparison"
+    name: str
+
+    def show(self) -> None:
+        say(f"{self.name}\n\n{in_flags(str(self.comparison))}")
+
+    def record(self) -> dict[str, Any]:
+        return self.comparison.to_dict()
+
+    def draw(self, ax: Any) -> None:
+        self.comparison.plot(ax=ax, name=self.name)
+
+    def render(self, run: "page.Run") -> str:
         from stickbreak.report.comparison import comparison_report
 
-        return comparison_report(comparison, source, name=samples.name)
-
-    results.write_plot(
-        run.plot, samples.paths, lambda ax: comparison.plot(ax=ax, name=samples.name)
-    )
-    results.write_report(run, samples, render)
-    if run.json:
-        results.print_record(run, samples, comparison.to_dict())
-    else:
-        say(f"{samples.name}\n\n{in_flags(str(comparison))}")
-        results.print_footer(run, samples)
+        return comparison_report(self.comparison, run, name=self.name)

@@ -1,24 +1,26 @@
 """`stickbreak fit`: from a column of a file to its posterior."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import stickbreak
 from stickbreak.cli import results
-from stickbreak.cli.options import Files, Model, PriorName, Reading, Roles, Run, Sampler
+from stickbreak.cli.groups import GroupAnswers, Reference, check_reference
+from stickbreak.cli.options import Files, Model, PriorName, Reading, Roles, Run, Sampler, Scheduler
 from stickbreak.cli.priors import parse_prior
-from stickbreak.cli.questions import Questions, describe, show
-
-if TYPE_CHECKING:
-    from stickbreak.report import page
+from stickbreak.cli.questions import Answers, Questions
 
 
 def fit(
     files: Files,
     *,
     roles: Roles,
+    by: Annotated[
+        str | None, Option(metavar="NAME", help="Fit each group in this column, and contrast them.")
+    ] = None,
+    reference: Reference = None,
     prior: PriorName = "auto",
     model: Model,
     questions: Questions,
@@ -27,33 +29,32 @@ def fit(
         Path | None, Option(metavar="FILE", help="Keep the posterior, for `stickbreak query`.")
     ] = None,
     sampler: Sampler,
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Fit the distribution of a column, and answer questions about it."""
+    from stickbreak.executors import executor_for
     from stickbreak.io.samples import read_samples
     from stickbreak.io.sources import expand
 
+    if by is None and (reference is not None or scheduler is not None):
+        raise ValueError(
+            "--reference and --scheduler are for groups. Give --by, or leave them out."
+        )
     run.check_outputs(expand(files), save)
-    chosen = None if prior == "auto" else parse_prior(prior)
-    samples = read_samples(files, reading, roles)
-    posterior = stickbreak.fit(samples.groups[""], chosen, **model.options(sampler, run))
+    options: dict[str, Any] = {"prior": parse_prior(prior), **model.options(sampler, run)}
+    samples = read_samples(files, reading, roles, by)
+    answers: Answers | GroupAnswers
+    if by is None:
+        fitted = stickbreak.fit(samples.groups[""], **options)
+        answers = Answers(fitted, questions, samples.name)
+    else:
+        check_reference(reference, list(samples.groups))
+        with executor_for(scheduler) as executor:
+            fitted = stickbreak.fit_groups(samples.groups, executor=executor, **options)
+        answers = GroupAnswers(fitted, questions, samples.name, by, reference)
     if save is not None:
         from stickbreak.io import saving
 
-        saving.save(posterior, save, inputs=samples.paths)
-    subject, name, level = questions.subject(posterior), samples.name, questions.level
-
-    def render(source: "page.Run") -> str:
-        from stickbreak.report.fit import fit_report
-
-        return fit_report(subject, source, name=name, answers=questions.ask(subject), level=level)
-
-    results.write_plot(
-        run.plot, samples.paths, lambda ax: subject.plot(ax=ax, name=name, level=level)
-    )
-    results.write_report(run, samples, render)
-    if run.json:
-        results.print_record(run, samples, describe(subject, questions))
-    else:
-        show(subject, questions, name)
-        results.print_footer(run, samples)
+        saving.save(fitted, save, inputs=samples.paths)
+    results.deliver(answers, samples, run)

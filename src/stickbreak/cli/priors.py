@@ -18,6 +18,7 @@ PRIORS = {
     "exponential-family": "ExponentialFamily",
     "bernstein": "Bernstein",
 }
+_FROM_LAB = ("smooth_truth", "linear_truth", "two_bumps", "holder_strength", "rigid_strength")
 
 
 def parse_prior(text: str) -> "Prior":
@@ -30,14 +31,26 @@ def parse_prior(text: str) -> "Prior":
     known = [each for each in PRIORS.values() if each.lower() == spelling]
     if not known:
         raise ValueError(f"There is no prior {name!r}. Choose from {', '.join(PRIORS)}.")
-    try:
-        call = ast.parse(f"prior({arguments if bracket else ')'}", mode="eval").body
-    except SyntaxError:
-        call = ast.Constant(None)
+    call = _parsed(f"prior({arguments if bracket else ')'}")
     if not isinstance(call, ast.Call):
         raise ValueError(f"Can't read the prior {text!r}. Write it as 'dp-mixture(discount=0.2)'.")
     prior: Prior = _call(getattr(stickbreak, known[0]), call)
     return prior
+
+
+def parse_value(text: str) -> Any:
+    """A number, a word, a list, or a call such as gamma(3) or smooth_truth(2)."""
+    node = _parsed(text)
+    if node is None:
+        raise ValueError(f"Can't read {text!r}. Write it as 'gamma(3)' or 'norm(0, 1)'.")
+    return _value(node)
+
+
+def _parsed(text: str) -> ast.expr | None:
+    try:
+        return ast.parse(text.strip(), mode="eval").body
+    except SyntaxError:
+        return None
 
 
 def _call(function: Any, call: ast.Call) -> Any:
@@ -54,7 +67,7 @@ def _value(node: ast.expr) -> Any:
         return ast.literal_eval(node)
     except ValueError:
         raise ValueError(
-            f"Can't read {ast.unparse(node)!r} in the prior. Give a number, a word, a list "
+            f"Can't read {ast.unparse(node)!r}. Give a number, a word, a list "
             "or a distribution such as norm(0, 1)."
         ) from None
 
@@ -62,6 +75,8 @@ def _value(node: ast.expr) -> Any:
 def _family(name: str) -> Any:
     if name == "NormalInverseGamma":
         return getattr(stickbreak, name)
+    if name in _FROM_LAB:
+        return getattr(stickbreak.lab, name)
     stats = importlib.import_module("scipy.stats")
     family = getattr(stats, name, None)
     if not isinstance(family, stats.rv_continuous | stats.rv_discrete):

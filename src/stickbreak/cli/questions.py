@@ -14,6 +14,7 @@ from stickbreak.cli.output import in_flags, print_table, say
 if TYPE_CHECKING:
     from stickbreak.estimate import Estimate
     from stickbreak.posterior import Posterior
+    from stickbreak.report import page
 
 
 @dataclass(frozen=True)
@@ -62,30 +63,42 @@ def records(estimates: "Mapping[str, Estimate]", level: float) -> dict[str, dict
     }
 
 
-def describe(posterior: "Posterior", questions: Questions) -> dict[str, Any]:
-    """One posterior, for JSON."""
-    summary = posterior.summary(questions.level)
-    return {
-        "size": posterior.data.size,
-        "prior": repr(posterior.prior),
-        "level": questions.level,
-        "answers": records(questions.ask(posterior), questions.level),
-        "summary": records(summary.estimates, questions.level),
-        "notes": [in_flags(note) for note in summary.notes],
-        "diagnostics": asdict(posterior.diagnostics),
-    }
+class Answers:
+    """One posterior's answers, in each form that the command gives."""
 
+    def __init__(self, posterior: "Posterior", questions: Questions, name: str) -> None:
+        self.posterior = questions.subject(posterior)
+        self.asked, self.level, self.name = questions.ask(self.posterior), questions.level, name
 
-def show(posterior: "Posterior", questions: Questions, name: str) -> None:
-    """Print one posterior: a small plot, the answers, the summary, and what was assumed."""
-    from stickbreak.plots.terminal import sketch
+    def show(self) -> None:
+        from stickbreak.plots.terminal import sketch
 
-    summary, answers = posterior.summary(questions.level), questions.ask(posterior)
-    header, *rows = replace(summary, estimates=answers | summary.estimates).rows()
-    if answers:
-        rows.insert(len(answers), [""] * len(header))
-    width = min(72, shutil.get_terminal_size().columns - 2)
-    say(f"{name}: {summary.title.lower()}\n")
-    say(sketch(posterior, width=max(width, 30), encoding=sys.stdout.encoding) + "\n")
-    print_table(header, rows)
-    say("\n" + "\n".join(map(in_flags, summary.notes)))
+        summary = self.posterior.summary(self.level)
+        header, *rows = replace(summary, estimates=self.asked | summary.estimates).rows()
+        if self.asked:
+            rows.insert(len(self.asked), [""] * len(header))
+        width = max(30, min(72, shutil.get_terminal_size().columns - 2))
+        say(f"{self.name}: {summary.title.lower()}\n")
+        say(sketch(self.posterior, width=width, encoding=sys.stdout.encoding) + "\n")
+        print_table(header, rows)
+        say("\n" + "\n".join(map(in_flags, summary.notes)))
+
+    def record(self) -> dict[str, Any]:
+        summary = self.posterior.summary(self.level)
+        return {
+            "size": self.posterior.data.size,
+            "prior": repr(self.posterior.prior),
+            "level": self.level,
+            "answers": records(self.asked, self.level),
+            "summary": records(summary.estimates, self.level),
+            "notes": [in_flags(note) for note in summary.notes],
+            "diagnostics": asdict(self.posterior.diagnostics),
+        }
+
+    def draw(self, ax: Any) -> None:
+        self.posterior.plot(ax=ax, name=self.name, level=self.level)
+
+    def render(self, run: "page.Run") -> str:
+        from stickbreak.report.fit import fit_report
+
+        return fit_report(self.posterior, run, name=self.name, answers=self.asked, level=self.level)

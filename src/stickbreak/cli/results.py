@@ -1,9 +1,9 @@
-"""The files and the closing lines that `fit`, `compare` and `query` have in common."""
+"""Hand over a command's result: its plot, its report, and its text or JSON."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from stickbreak.cli.options import Run
 from stickbreak.cli.output import print_json, say
@@ -12,6 +12,28 @@ from stickbreak.io.atomic import atomic
 if TYPE_CHECKING:
     from stickbreak.io.samples import Samples
     from stickbreak.report import page
+
+
+class Result(Protocol):
+    def show(self) -> None: ...
+    def record(self) -> dict[str, Any]: ...
+    def draw(self, ax: Any) -> None: ...
+    def render(self, run: "page.Run") -> str: ...
+
+
+def deliver(result: Result, samples: "Samples", run: Run) -> None:
+    write_plot(run.plot, samples.paths, result.draw)
+    if run.report is not None:
+        from stickbreak.report import page
+
+        origin = page.Run(samples.source, run.command, run.seed, (str(samples.account),))
+        write_page(run.report, samples.paths, result.render(origin))
+    if run.json:
+        data = asdict(samples.account)
+        print_json({"column": samples.name, **result.record(), "data": data, "seed": run.seed})
+    else:
+        result.show()
+        say(f"{samples.account}\nSeed: {run.seed}.")
 
 
 def write_plot(path: Path | None, inputs: Sequence[str], draw: Callable[[Any], object]) -> None:
@@ -26,22 +48,6 @@ def write_plot(path: Path | None, inputs: Sequence[str], draw: Callable[[Any], o
         drawing.savefig(scratch)
 
 
-def write_report(run: Run, samples: "Samples", render: "Callable[[page.Run], str]") -> None:
-    if run.report is None:
-        return
-    from stickbreak.report import page
-
-    html = render(page.Run(samples.source, run.command, run.seed, (str(samples.account),)))
-    with atomic(run.report, samples.paths) as scratch:
-        scratch.write_text(html, encoding="utf-8", errors="replace")
-
-
-def print_record(run: Run, samples: "Samples", result: dict[str, Any]) -> None:
-    """Print `result` as JSON, with what it came from."""
-    print_json(
-        {"column": samples.name, **result, "rows": asdict(samples.account), "seed": run.seed}
-    )
-
-
-def print_footer(run: Run, samples: "Samples") -> None:
-    say(f"{samples.account}\nSeed: {run.seed}.")
+def write_page(path: Path, inputs: Sequence[str], html: str) -> None:
+    with atomic(path, inputs) as scratch:
+        scratch.write_text(html, encoding="utf-8", errors="replace")  # a file name may not be text

@@ -14,6 +14,8 @@ def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "enable_external_file_cache": False,  # or memory grows with the files read
+            # It would hoist the slow branches of CASE and run them on every row.
+            "disabled_optimizers": "common_subexpressions",
             "temp_directory": str(scratch / "spill"),
         }
     )

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from stickbreak.io.database import listed, quoted
 from stickbreak.io.reading import Reading
 
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", "missing")
-MISSING += (".", "-", "--", "–", "—", "?", "\\n")
-SPACES = " \t\r\n\u00a0\u202f\u2009"
+MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", "missing"]
+MISSING += [".", "-", "--", "–", "—", "?", "\\n"]
 BELOW, ABOVE = "<≤", ">≥"
 
 _GAPS = " \u00a0\u202f\u2009'’"  # these separate thousands under either decimal mark
@@ -56,9 +55,10 @@ class Notation:
             f"CASE WHEN regexp_full_match({text}, {quoted(self.pattern)}) "
             f"THEN try_cast(translate({text}, {marks}, '-.') AS DOUBLE) END"
         )
-        if self.decimal == ".":  # most cells then need no regular expression
-            return f"coalesce(try_cast({cell} AS DOUBLE), {careful})"
-        return careful
+        # Most cells need no regular expression.
+        swapped = f"replace(replace({cell}, '.', '?'), ',', '.')"
+        quick = {".": cell, ",": swapped, "": f"replace({cell}, '.', '?')"}[self.decimal]
+        return f"coalesce(try_cast({quick} AS DOUBLE), {careful})"
 
 
 POINT, COMMA = Notation(".", ","), Notation(",", ".")
@@ -66,8 +66,8 @@ PLAIN, WHOLE = Notation("."), Notation("")
 
 
 def trimmed(cell: str) -> str:
-    """SQL for the text `cell` without the spaces around it."""
-    return f"trim({cell}, {quoted(SPACES)})"
+    """SQL for the text `cell` on one line, without spaces of any kind around it."""
+    return f"trim(replace(replace({cell}, chr(9), ' '), chr(10), ' '))"
 
 
 def among(cell: str, words: Sequence[str]) -> str:
@@ -119,7 +119,7 @@ def explain(cell: str, censorable: bool) -> str:
     """Why `cell` wasn't read as a number, and the option that settles it."""
     leave_out = f"leave such rows out with --omit={shlex.quote(cell.strip())}"
     parts = _DRESSED.fullmatch(cell.strip())
-    if parts is None or not cell.strip(SPACES).isprintable():
+    if parts is None:
         return f"is not a finite number. Correct it, or {leave_out}."
     number, unit = parts["number"], parts["before"] or parts["after"]
     if parts["sign"] and censorable:

@@ -28,7 +28,7 @@ def reduce_scan(scan: Scan, columns: Sequence[Column]) -> tuple[dict[str, Observ
     fates = dict(zip((-buckets[left_out]).tolist(), counts[left_out].tolist(), strict=True))
     account = scan.account(columns, fates | {Fate.KEPT: int(counts[hit].sum())})
 
-    groups = max(1, np.count_nonzero(buckets == BUCKETS))
+    groups = max(1, int(np.sum(buckets == BUCKETS)))
     plan = make_plan(buckets[hit], counts[hit], sample[hit], groups)
     second = scan.connection.sql(
         f"SELECT min(v0), max(v0), count(*){', v1' * grouped} FROM "

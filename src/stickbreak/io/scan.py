@@ -10,11 +10,12 @@ from typing import TypeVar
 
 import duckdb
 
+from stickbreak.executors import executor_for
 from stickbreak.io import notation
 from stickbreak.io.columns import Column, Fate, Projection, shown
 from stickbreak.io.database import connect
 from stickbreak.io.reading import Reading
-from stickbreak.io.sources import Opener, Shape, Source, expand
+from stickbreak.io.sources import Opener, Shape, Source, display_name, expand
 
 Result = TypeVar("Result")
 
@@ -52,7 +53,7 @@ class Scan:
             source = opener.open(path)
             alike[source.shape].append(source)
         self.parts = [Projection(self.connection, files, self.reading) for files in alike.values()]
-        self.name = self.parts[0].sources[0].name + (" and others" if len(paths) > 1 else "")
+        self.name = _called(paths)
 
     @property
     def may_have_totals(self) -> bool:
@@ -146,15 +147,25 @@ class Scan:
         return tuple(dict.fromkeys(notes))
 
 
+def _called(paths: Sequence[str]) -> str:
+    return display_name(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+
+
 def scan_files(
     files: Sequence[str], reading: Reading, wanted: Sequence[str], work: Callable[[Scan], Result]
 ) -> Result:
     """What `work` makes of the files, which should hold the columns `wanted`."""
     paths = expand(files)
-    with tempfile.TemporaryDirectory() as scratch, connect(Path(scratch)) as connection:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        connect(Path(scratch)) as connection,
+        executor_for(None) as threads,
+    ):
 
         def attempt(copy_all: bool) -> Result:
-            return work(Scan(Opener(connection, Path(scratch), reading, wanted, copy_all), paths))
+            opener = Opener(connection, Path(scratch), reading, wanted, copy_all)
+            # DuckDB answers Ctrl-C only when its workers finish, so this thread stays free.
+            return threads.submit(lambda: work(Scan(opener, paths))).result()
 
         try:
             try:
@@ -166,4 +177,6 @@ def scan_files(
                 return attempt(copy_all=True)
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0].partition("Error: ")[2]
-            raise ValueError(f"Can't read {shown(files)}: {cause}") from error
+            raise ValueError(f"Can't read {_called(paths)}: {cause}") from error
+        finally:
+            connection.interrupt()  # after Ctrl-C, closing would wait for the query to end

@@ -64,6 +64,10 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
+def display_name(file: str) -> str:
+    return "standard input" if file == "-" else file
+
+
 def expand(files: Sequence[str]) -> list[str]:
     """The files that the arguments name, with patterns expanded and "-" for standard input."""
     paths: list[str] = []
@@ -92,7 +96,7 @@ class Opener:
     copy_all: bool
 
     def open(self, file: str) -> Source:
-        name, path = "standard input" if file == "-" else file, Path(file)
+        name, path = display_name(file), Path(file)
         zipped = path.suffix.lower() == ".gz"
         suffix = Path(path.stem if zipped else path.name).suffix.lower()
         kind = self.reading.format or _FORMATS.get(suffix, "text")
@@ -105,7 +109,7 @@ class Opener:
                 shutil.copyfileobj(pipe, to)
         if path.stat().st_size == 0:
             raise ValueError(f"{name} is empty.")
-        compression = f", compression = '{'gzip' if zipped else 'none'}'"
+        compression = f", compression = '{'gzip' if zipped else 'uncompressed'}'"
         if kind == "parquet":
             return self._parquet(name, path)
         if kind == "json":

@@ -1,0 +1,55 @@
+"""What it costs to start: the import, --help, and the README's example, compiled and not.
+
+    python benchmarks/startup.py [--repeats 5]
+
+Each row is the least CPU time of a fresh process, beside a baseline from the same run.
+"""
+
+import argparse
+import contextlib
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from processes import measure
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(*arguments):
+    return [sys.executable, *arguments]
+
+
+def readme_example():
+    """The README's first `stickbreak fit` command, as its arguments."""
+    text = (ROOT / "README.md").read_text(encoding="utf-8").replace("\\\n", " ")
+    words = shlex.split(text.partition("stickbreak fit ")[2].splitlines()[0], comments=True)
+    return ["fit", *(str(ROOT / word) if word.startswith("examples/") else word for word in words)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=5)
+    repeats = parser.parse_args().repeats
+    example = python("-m", "stickbreak", *readme_example())
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+
+        def least(command, times=repeats):
+            return min(measure(command, NUMBA_CACHE_DIR=folder)[0] for _ in range(times))
+
+        bases = {name: least(python("-c", f"import {name}")) for name in ("numpy", "scipy.stats")}
+        rows = [
+            ("import stickbreak", least(python("-c", "import stickbreak")), "numpy", 2),
+            ("stickbreak --help", least(python("-m", "stickbreak", "--help")), "numpy", 4),
+            ("the example, first run", least(example, 1), "scipy.stats", 15),
+            ("the example, compiled", least(example), "scipy.stats", 3),
+        ]
+    print(f"{'job':24} {'CPU s':>6}  {'baseline':19} {'CPU s':>6} {'ratio':>6} {'target':>7}")
+    for job, seconds, base, target in rows:
+        figures = f"{bases[base]:6.3f} {seconds / bases[base]:6.1f} {target:7}"
+        print(f"{job:24} {seconds:6.3f}  import {base:12} {figures}")
+
+
+if __name__ == "__main__":
+    main()
