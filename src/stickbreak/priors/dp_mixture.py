@@ -59,8 +59,6 @@ class DPMixture(Prior):
         return self.kernel != "poisson" and not isinstance(self.kernel, Poisson)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        from scipy import stats
-
         kernel, base = self._parts()
         # Numbers that are given in the data's units keep their meaning only on the data's own axis.
         given = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
@@ -68,7 +66,7 @@ class DPMixture(Prior):
         line = data if truncate else kernel.to_line(data)
         extent = Extent.of(line, kernel.fixed_scale or base.fallback_unit)
         base = base.resolved(extent, kernel.fixed_scale)
-        concentration = stats.gamma(1) if self.concentration is None else self.concentration
+        concentration = self.concentration or _default_concentration(data.size)
         model = Model(concentration, self.discount, base, kernel)
         draws, parameters, verdict = model.posterior(line, base.axis(extent), sampling)
         return Fit(
@@ -98,6 +96,13 @@ class DPMixture(Prior):
             )
         kernel = self.kernel if isinstance(self.kernel, Kernel) else NAMED[self.kernel]
         return kernel, self.base or BoundedBase()
+
+
+def _default_concentration(size: int) -> Any:
+    """Lower for more data, which would otherwise be given ever more redundant components."""
+    from scipy import stats
+
+    return stats.expon(scale=3 / min(size, 10_000) ** (1 / 3))
 
 
 def _check_discount(value: Any) -> None:

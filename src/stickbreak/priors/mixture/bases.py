@@ -155,8 +155,9 @@ class BoundedBase(Base):
     """Components that stay between `low` and `high`, and may be narrow anywhere. The default.
 
     With s(μ) = √(unit² + (μ − centre)²), a location μ has a density ∝ 1/s(μ): flat in the bulk, and
-    even over orders of magnitude beyond. Then log scale ~ N(log(width·s(μ)), variety²), cut off
-    where μ ± 2·scale would pass a bound. `width` and `variety` can be learnt.
+    even over orders of magnitude beyond. With log r ~ N(log(width·s(μ)), variety²), the scale is
+    1/(1/r + 2/room), where room is μ's distance from the nearer bound, so μ ± 2·scale stays within
+    the bounds. `width` and `variety` can be learnt.
     """
 
     low: float | None = None
@@ -191,7 +192,7 @@ class BoundedBase(Base):
     def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Any]:
         from scipy import stats
 
-        width, variety = stats.lognorm(1, scale=0.4), stats.uniform(0.4, 1.6)
+        width, variety = stats.lognorm(1, scale=0.6), stats.uniform(0.25, 1.75)
         return {**extent._asdict(), "width": width, "variety": variety}
 
     def axis(self, extent: Extent) -> Affine:
@@ -210,10 +211,8 @@ class BoundedBase(Base):
     def _scales(self, values: Array, locations: Array, rng: np.random.Generator) -> Array:
         centre, unit, low, high = self.extent
         width, variety = values
-        typical = width * np.hypot(unit, locations - centre)
-        limit = np.log(np.minimum(locations - low, high - locations) / (2 * typical)) / variety
-        scores = special.ndtri_exp(special.log_ndtr(limit) - rng.standard_exponential(len(limit)))
-        return np.asarray(typical * np.exp(variety * scores))
+        free = np.exp(rng.normal(np.log(width * np.hypot(unit, locations - centre)), variety))
+        return np.asarray(1 / (1 / free + 2 / np.minimum(locations - low, high - locations)))
 
 
 def _check_finite(value: Any, name: str) -> None:

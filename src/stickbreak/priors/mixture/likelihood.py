@@ -23,7 +23,10 @@ def lay_out(cells: Cells, support: Support, axis: Affine) -> Rows:
     if len(starts):
         windows = np.column_stack([windows, [-np.inf, np.inf, watched.sum()]])
 
-    order, first = np.argsort(~exact, kind="stable"), int(exact.sum())
+    # Intervals that join end to end are quicker to work out, so the longest run of them leads.
+    runs = np.cumsum(np.append(True, cells.lower[1:] != cells.upper[:-1]) | cells.wide)
+    in_run = ~exact & (runs == np.bincount(runs, ~exact).argmax())
+    order, first = np.lexsort([~in_run, ~exact]), int(exact.sum())
     rows = np.hstack([np.array([cells.lower, cells.upper, cells.counts])[:, order], windows])
     limits = np.clip(axis.forward(rows[:2]), -FAR, FAR)
     ends, places = np.unique(limits[:, first:], return_inverse=True)
@@ -35,7 +38,9 @@ def lay_out(cells: Cells, support: Support, axis: Affine) -> Rows:
     distinct = np.unique(centres[: len(order)])
     spacing = np.gradient(distinct) if len(distinct) > 1 else np.ones(1)
     table["width"] = np.interp(table["centre"], distinct, spacing)
-    return Rows(table, rows[2], np.append(limits[0, :first], ends), first, len(order), size)
+    steps = places.reshape(2, -1) - np.arange(rows.shape[1] - first) - [[0], [1]]
+    run = int(np.cumprod(np.all(steps == steps[:1, :1], axis=0)).sum())
+    return Rows(table, rows[2], np.append(limits[0, :first], ends), first, run, len(order), size)
 
 
 class Tabulator:

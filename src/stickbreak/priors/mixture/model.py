@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,9 +46,11 @@ class Model:
         self, data: Observations, axis: Affine, sampling: Sampling
     ) -> tuple[Mixture, dict[str, Array], Diagnostics]:
         """Draws, which are still to be cut to `data.support`, and the learnt parameters."""
-        from stickbreak.samplers.mixture.chain import MixtureChain
+        from stickbreak.samplers.mixture.chain import MixtureChain, effort
 
         target, probes = self.target(data, axis), data.quantile(DECILES)
+
+        cost = effort(data.size) * (1 if target.tabulator is None else 20)
 
         def occupied(trace: Trace) -> Mixture:
             total = trace["weights"].sum(axis=1) + np.exp(trace["log_remainder"])
@@ -64,9 +67,9 @@ class Model:
             lambda rng: MixtureChain(target, rng),
             monitor,
             sampling,
-            warmup=100,
-            thin=2,
-            sweeps_per_call=500 if target.tabulator is None else 50,
+            warmup=75,
+            thin=2 if cost < 2 else 1,
+            sweeps_per_call=math.ceil(500 / (cost * (1 + _prior_clusters(target) / 20) ** 2)),
         )
         values = trace["hyper"].T
         values[state.BASE :] = self.base.in_units(values[state.BASE :], axis)
@@ -130,5 +133,13 @@ class Model:
         return self.kernel.mixture(*map(np.hstack, pairs))
 
 
+def _prior_clusters(target: state.Target) -> float:
+    """Roughly how many clusters the prior expects, which sets the time that a sweep takes."""
+    concentration, discount = np.median(target.quantiles[: state.BASE], axis=1)
+    size = target.rows.size
+    return float(min(concentration * math.log1p(size / concentration) + size**discount, size, 500))
+
+
 def cell_limit(size: int) -> int:
-    return cells.cell_limit(size)
+    """A cell's probability is exact, so cells cause no bias, and need to be refined only slowly."""
+    return round(46 * size**0.14)

@@ -10,12 +10,17 @@ import numpy as np
 from stickbreak.arrays import Array, Integers
 from stickbreak.samplers.mixture import state as layout
 from stickbreak.samplers.mixture import sweep as steps
-from stickbreak.samplers.mixture.newton import Algebra
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_double, ctypes.c_double, ctypes.c_int64)
 
+SMALL_SAMPLE, GROWTH, SWEEPS_A_STAGE = 1000, 3, 40
 FIRST_CAPACITY = 64
 MAX_COMPONENTS = 1024
+
+
+def effort(size: float) -> float:
+    """How much longer than a small sample's a trajectory is. Other steps multiply to match it."""
+    return float(max(1, (size / 3000) ** 0.25))
 
 
 class MixtureChain:
@@ -23,11 +28,12 @@ class MixtureChain:
         self.target, self.rng = target, rng
         self.failure: BaseException | None = None
         self.callback = _CALLBACK(self._tabulate)
-        rows, coordinates = target.rows, 3 * layout.NEWTON_LIMIT + 1
+        rows = target.rows
 
         self.state = np.zeros(1, layout.STATE)[0]
         self.state.exact, self.state.seen, self.state.observed = rows.exact, rows.seen, rows.size
-        self.state.scales, self.state.damping = target.scales, 3.0
+        self.state.run = rows.run
+        self.state.scales, self.state.time_step = target.scales, 0.7
         if target.bounds is not None:
             self.state.bounded, (self.state.low, self.state.high) = True, target.bounds
             self.state.span = np.ptp(np.arcsinh(target.bounds))
@@ -37,16 +43,11 @@ class MixtureChain:
         self.hyper = np.zeros(len(target.quantiles), layout.HYPER)
         self.hyper["value"] = target.quantiles[:, target.quantiles.shape[1] // 2]
         self.learnt = np.flatnonzero(np.ptp(target.quantiles, axis=1))
-        self.lines = np.zeros((layout.LINES, max(len(rows.points), len(rows.counts))))
+        self.lines = np.ones((layout.LINES, max(len(rows.points), len(rows.counts))))
         self.lines[layout.COUNTS, : len(rows.counts)] = rows.counts
-        self.algebra = Algebra(
-            np.empty((coordinates, len(rows.counts))),
-            np.empty((coordinates, coordinates)),
-            np.empty(coordinates),
-            np.empty(coordinates),
-        )
         self._allocate(self._first_atoms(), FIRST_CAPACITY)
-        self.typical_size = float(self.state.size)
+        self.typical_size = float(self.state.occupied)
+        self._approach()
 
     def advance(self, draws: int, thin: int, tune: bool) -> dict[str, Array]:
         """The occupied components' unnormalised weights and parameters, and the hyperparameters."""
@@ -59,7 +60,6 @@ class MixtureChain:
         schedule = np.tile(self._schedule(), thin)
         steps.sweep(
             space,
-            self.algebra,
             self.target.quantiles,
             schedule,
             tune,
@@ -70,11 +70,11 @@ class MixtureChain:
         )
         if self.failure is not None:
             raise self.failure
-        sizes = states["size"]
+        sizes = states["occupied"]
         if tune:
             self.typical_size = float(sizes[draws // 2 :].mean())
         if 2 * sizes.max() > self.state.capacity:
-            self._allocate(self.atoms[: self.state.size], 2 * self.state.capacity)
+            self._allocate(self.atoms[: self.state.occupied], 2 * self.state.capacity)
             return self.advance(draws, thin, tune)
         atoms = atoms[:, : sizes.max()]
         used = np.arange(sizes.max()) < sizes[:, None]
@@ -86,16 +86,36 @@ class MixtureChain:
             "hyper": hyper,
         }
 
+    def _approach(self) -> None:
+        """Tune on ever larger shares of the counts.
+
+        Far from a large sample's posterior, almost any birth is a gain, and the surplus components
+        then take long to merge.
+        """
+        rows = self.target.rows
+        stages = int(math.log(max(rows.size / SMALL_SAMPLE, 1), GROWTH))
+        for stage in range(stages, -1, -1):
+            counts = rows.counts / GROWTH**stage
+            whole = np.diff(np.floor(np.cumsum(counts[: rows.seen]) + 0.5), prepend=0)
+            held = np.bincount(self.atoms["anchor"][: self.state.occupied], minlength=len(counts))
+            counts[: rows.seen] = np.maximum(whole, held[: rows.seen])
+            self.lines[layout.COUNTS, : len(counts)] = counts
+            self.atoms["mass"] *= counts[: rows.seen].sum() / self.state.observed
+            self.atoms["stale"], self.state.observed = layout.MOVED, counts[: rows.seen].sum()
+            if stage:
+                self.advance(SWEEPS_A_STAGE, 1, True)
+
     def _schedule(self) -> Integers:
         size = self.typical_size
+        more = effort(self.state.observed)
         repeats = {
-            steps.JUMP: round(6 + 2 * size),
-            steps.NUDGE: round(1.5 * size),
+            steps.JUMP: round(1.3 * (3 + size) * more),
+            steps.NUDGE: round(0.7 * size * more),
             steps.REANCHOR: round(0.5 + size / 3),
             steps.RESCALE: self.target.scales == layout.LEARNT_SCALE,
             steps.REMAINDER: 1,
             **{steps.RETUNE + int(i): 1 for i in self.learnt},
-            steps.NEWTON: 2,
+            steps.GLIDE: 1,
         }
         return np.repeat(list(repeats), list(repeats.values()))
 
@@ -135,7 +155,7 @@ class MixtureChain:
         self.atoms[: len(occupied)] = occupied
         self.atoms["line"], self.atoms["stale"] = 2 * np.arange(2 * capacity), layout.MOVED
         self.table = np.empty((2 * capacity + 1, len(self.target.rows.counts)))
-        self.state.size, self.state.capacity = len(occupied), capacity
+        self.state.occupied, self.state.capacity = len(occupied), capacity
 
     def _tabulate(self, location: float, scale: float, line: int) -> None:
         """Compiled code can't pass an exception on, so it waits here until the sweep has ended."""

@@ -99,7 +99,7 @@ def _log_newborn(child: Any, partner: Any, row: Any, offset: bool, own_scales: b
 @routine
 def birth(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Generator) -> float:
     """Open a component near a random row, which gives it its anchor."""
-    size, own_scales = state.size, state.scales == OWN_SCALES
+    size, own_scales = state.occupied, state.scales == OWN_SCALES
     if size == state.capacity:
         return -math.inf
     child = atoms[size]
@@ -115,7 +115,7 @@ def birth(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Genera
         child.scale = math.sqrt(odds) * (row.width if rng.random() < NARROW_SHARE else child.scale)
     child.location = row.centre + child.scale * rng.standard_normal()
     child.stale = MOVED
-    state.size = size + 1
+    state.occupied = size + 1
     ratio = math.log(len(rows) / (size + 1)) - _log_newborn(child, partner, row, offset, own_scales)
     if offset:
         ratio -= _log_choice(atoms, size, row.centre, chosen)
@@ -127,13 +127,13 @@ def birth(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Genera
 @routine
 def death(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Generator) -> float:
     """Close the last component: the reverse of `birth`."""
-    size, own_scales = state.size - 1, state.scales == OWN_SCALES
+    size, own_scales = state.occupied - 1, state.scales == OWN_SCALES
     if size == 0:
         return -math.inf
     child = atoms[size]
     row = rows[child.anchor]
     chosen = _choose_partner(atoms, size, row.centre, rng.random())
-    state.size = size
+    state.occupied = size
     ratio = -math.log(len(rows) / (size + 1))
     if offset:
         ratio -= _log_choice(atoms, size, row.centre, chosen)
@@ -145,7 +145,7 @@ def death(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Genera
 @routine
 def nudge(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Generator) -> float:
     """A random-walk step of the last component, of about the size that its mass allows."""
-    size, own_scales = state.size - 1, state.scales == OWN_SCALES
+    size, own_scales = state.occupied - 1, state.scales == OWN_SCALES
     child, ratio, reach, chosen = atoms[size], 0.0, 1.0, 0
     centre = rows[child.anchor].centre
     offset = offset and size > 0
@@ -185,7 +185,7 @@ def reanchor(atom: Any, rows: int, rng: np.random.Generator) -> float:
 def rescale(state: Any, atoms: Any, rng: np.random.Generator) -> float:
     """A random-walk step of the log of a scale that all components share."""
     scale = atoms[0].scale * math.exp(2 / math.sqrt(state.observed) * rng.standard_normal())
-    for k in range(state.size):
+    for k in range(state.occupied):
         atoms[k].scale, atoms[k].stale = scale, MOVED
     return 0.0
 
@@ -193,7 +193,7 @@ def rescale(state: Any, atoms: Any, rng: np.random.Generator) -> float:
 @routine
 def remainder(state: Any, hyper: Any, rng: np.random.Generator) -> float:
     """A random-walk step of the log weight of all unoccupied components."""
-    shape = hyper[CONCENTRATION].value + state.size * hyper[DISCOUNT].value
+    shape = hyper[CONCENTRATION].value + state.occupied * hyper[DISCOUNT].value
     state.log_remainder += 2 * math.sqrt(1 + shape) / shape * rng.standard_normal()
     return 0.0
 

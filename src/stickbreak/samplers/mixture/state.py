@@ -12,7 +12,6 @@ from stickbreak.arrays import Array
 CONCENTRATION, DISCOUNT, BASE = 0, 1, 2
 
 OWN_SCALES, LEARNT_SCALE, FIXED_SCALE = 0, 1, 2  # the last two are common to all components
-NEWTON_LIMIT = 48  # the most components that one Newton step moves
 
 
 def _record(floats: str, integers: str) -> np.dtype[Any]:
@@ -20,16 +19,20 @@ def _record(floats: str, integers: str) -> np.dtype[Any]:
     return np.dtype((np.record, fields))
 
 
-# `own` caches the terms of the log posterior that involve no other component. An atom owns lines
-# 2i and 2i + 1 of the table and alternates between them, so undoing a move copies no line.
-ATOM = _record("mass spare location scale own", "anchor line stale chosen")
+# `own` caches the terms of the log posterior that involve no other component, `by_…` the base's
+# slopes, and `p_…` are momenta. An atom owns lines 2i and 2i + 1 of the table and alternates
+# between them, so undoing a move copies no line.
+ATOM = _record(
+    "mass spare location scale own by_location by_scale p_root p_location p_scale",
+    "anchor line stale chosen",
+)
 FRESH, REWEIGHED, MOVED = 0, 1, 2  # values of `stale`
 # `lower` and `upper` index the intervals' ends; `centre` and `width` guide proposals.
 ROW = _record("centre width", "lower upper")
 HYPER = _record("value score", "")
 STATE = _record(
-    "log_remainder observed low high span damping",
-    "size capacity exact seen scales bounded callback",
+    "log_remainder observed low high span p_scale time_step",
+    "occupied capacity exact run seen scales bounded callback",
 )
 
 
@@ -45,6 +48,7 @@ class Rows:
     counts: Array
     points: Array  # the exact values, then the distinct ends of the intervals
     exact: int
+    run: int  # the first intervals, each of which begins where the one before it ends
     seen: int
     size: int
 
@@ -65,14 +69,15 @@ class Space(NamedTuple):
     """All that compiled code needs to work out the log posterior."""
 
     state: Any  # one STATE
-    atoms: Any  # ATOM: `capacity` slots, of which `size` are in use, and then a copy of them
+    atoms: Any  # ATOM: `capacity` slots, of which `occupied` are in use, and then a copy of them
     rows: Any  # ROW, (rows,)
     hyper: Any  # HYPER, (hyperparameters,)
     points: Array
-    table: Array  # each component's density or probability of each row, (2·capacity, rows)
+    table: Array  # each component's density or probability of each row, (2·capacity + 1, rows)
     lines: Array  # named below, (LINES, rows or more)
 
 
-# In `Space.lines`: each row's count; the same less its anchors; Σ mass·table; scratch.
-COUNTS, FREE, MIXTURE, SCRATCH = 0, 1, 2, 3
-LINES = 4
+# In `Space.lines`: each row's count; the same less its anchors; Σ mass·table; scratch; and the
+# log-likelihood's derivatives by the mixture in each row, and by its CDF at each end.
+COUNTS, FREE, MIXTURE, SCRATCH, PULLS, END_PULLS = range(6)
+LINES = 6

@@ -6,19 +6,19 @@ import numpy as np
 
 from stickbreak.arrays import Array, Integers
 from stickbreak.jit import kernel
-from stickbreak.samplers.mixture import moves, newton
+from stickbreak.samplers.mixture import hamiltonian, moves
 from stickbreak.samplers.mixture.state import REWEIGHED, Space
 from stickbreak.samplers.mixture.target import log_posterior
 
 # The steps of a sweep. RETUNE + i moves hyperparameter i.
-JUMP, NUDGE, REANCHOR, RESCALE, REMAINDER, NEWTON, RETUNE = range(7)
-NEWTON_ACCEPTANCE = 0.45
+JUMP, NUDGE, REANCHOR, RESCALE, REMAINDER, GLIDE, RETUNE = range(7)
+GLIDE_ACCEPTANCE = 0.65
+DIVERGED = 100.0  # give up a trajectory whose log posterior falls this far for each component
 
 
 @kernel
 def sweep(
     space: Space,
-    algebra: newton.Algebra,
     quantiles: Array,
     steps: Integers,
     tune: bool,
@@ -27,17 +27,14 @@ def sweep(
     kept_hyper: Array,
     rng: np.random.Generator,
 ) -> None:
-    """Run the `steps` once for each kept draw, and record the draw.
-
-    While tuning, the Newton steps' damping adapts and those that gain much are always taken.
-    """
+    """Run the `steps` once for each kept draw, and record the draw."""
     state, atoms, hyper = space.state, space.atoms, space.hyper
     copies = atoms[state.capacity :]
-    current, mixed = log_posterior(space), True
+    current, accepted = log_posterior(space), True
     for draw in range(len(kept_states)):
         for step in steps:
-            size, log_remainder = state.size, state.log_remainder
-            parameter = hyper[max(step - RETUNE, 0)]
+            size, log_remainder = state.occupied, state.log_remainder
+            parameter = hyper[step - RETUNE if step > RETUNE else 0]
             value, score = parameter.value, parameter.score
             last, other = size - 1, int(rng.random() * size)
             copies[0] = atoms[other]  # the moves act on the last component, so make it a random one
@@ -46,7 +43,7 @@ def sweep(
             for k in range(size):
                 copies[k] = atoms[k]
 
-            offset, coordinates, damping = rng.random() < 0.5, 0, 0.0
+            offset = rng.random() < 0.5
             if step == JUMP and rng.random() < 0.5:
                 ratio = moves.birth(state, atoms, space.rows, offset, rng)
             elif step == JUMP:
@@ -59,43 +56,48 @@ def sweep(
                 ratio = moves.rescale(state, atoms, rng)
             elif step == REMAINDER:
                 ratio = moves.remainder(state, hyper, rng)
-            elif step == NEWTON:
-                threshold = 5 * math.exp(3 * rng.random())
-                coordinates = newton.choose(state, atoms, threshold)
-                if not 0 < coordinates < len(algebra.step):
+            elif step == GLIDE:
+                # Overlapping components are known well only together. The ridge along which they
+                # can trade places is about n^¼ times as long as it is wide.
+                length = math.sqrt(math.sqrt(state.observed))
+                threshold = 0.5 * length * math.exp(rng.random())
+                if not hamiltonian.launch(state, atoms, threshold, rng):
                     continue
-                if not mixed:
+                if not accepted:
                     log_posterior(space)
-                damping = state.damping * math.exp(2 * rng.random() - 1)
-                ratio = -newton.linearise(space, algebra, coordinates, damping)
-                ratio += newton.leap(state, atoms, algebra, coordinates, threshold, rng)
+                time = state.time_step * (0.6 + 0.8 * rng.random())
+                ratio = -hamiltonian.log_momenta(state, atoms, threshold)
+                leaps = 1 + int(3 * length * rng.random())
+                hamiltonian.kick(space, time / 2, threshold)
+                for left in range(leaps, 0, -1):
+                    for k in range(size):  # so that the copy's line of the table isn't written over
+                        atoms[k].line = copies[k].line
+                    valid = hamiltonian.drift(state, atoms, time)
+                    if not (valid and log_posterior(space) > current - DIVERGED * size):
+                        ratio = -math.inf
+                        break
+                    hamiltonian.kick(space, time if left > 1 else time / 2, threshold)
+                ratio += hamiltonian.log_momenta(state, atoms, threshold)
             else:
                 ratio = moves.retune(parameter, quantiles[step - RETUNE], rng)
                 for k in range(size):
                     atoms[k].stale = REWEIGHED
 
             proposed = log_posterior(space) if ratio > -math.inf else -math.inf
-            if step == NEWTON and proposed > current - 3 * coordinates - 30:
-                ratio += newton.linearise(space, algebra, coordinates, damping)
-                ratio += newton.log_return(algebra, coordinates)
-                if tune and proposed > current + 5 + coordinates:
-                    ratio = 0.0
-            elif step == NEWTON:
-                ratio = -math.inf
-            mixed = math.log(rng.random()) < proposed - current + ratio
-            if mixed:
+            accepted = math.log(rng.random()) < proposed - current + ratio
+            if accepted:
                 current = proposed
             else:
-                state.size, state.log_remainder = size, log_remainder
+                state.occupied, state.log_remainder = size, log_remainder
                 parameter.value, parameter.score = value, score
                 for k in range(size):
                     atoms[k] = copies[k]
-            if tune and step == NEWTON:
-                change = math.exp(0.2 * (NEWTON_ACCEPTANCE - mixed))
-                state.damping = max(state.damping * change, 0.01)
+            if tune and step == GLIDE:
+                time = state.time_step * math.exp(0.1 * (accepted - GLIDE_ACCEPTANCE))
+                state.time_step = time if 0.1 < time < 1.1 else state.time_step
 
         kept_states[draw] = state
-        for k in range(state.size):
+        for k in range(state.occupied):
             kept_atoms[draw, k] = atoms[k]
         for i in range(len(hyper)):
             kept_hyper[draw, i] = hyper[i].value

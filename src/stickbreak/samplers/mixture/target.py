@@ -33,9 +33,11 @@ from stickbreak.samplers.mixture.state import (
 LOG_FLOOR = -300.0  # no likelihood is zero, so a chain can start anywhere
 FLOOR = math.exp(LOG_FLOOR)
 
+Slopes = tuple[float, float, float]  # a value, and its derivatives by location and by log scale
+
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _call(_: Any, address: Any, location: Any, scale: Any, line: Any) -> Any:
+def tabulate_by_callback(_: Any, address: Any, location: Any, scale: Any, line: Any) -> Any:
     """Call the C function void(double, double, int64) at an address."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -46,11 +48,16 @@ def _call(_: Any, address: Any, location: Any, scale: Any, line: Any) -> Any:
 
 
 @routine
+def _between(lower: float, upper: float) -> float:
+    return abs(upper - lower + ((upper < 0) & (lower > 0))) + FLOOR
+
+
+@routine
 def tabulate(space: Space, location: float, scale: float, line: int) -> None:
     """Fill a line of the table. Kernels other than the normal do so through a callback."""
     state, values, tails = space.state, space.table[line], space.lines[SCRATCH]
     if state.callback:
-        _call(state.callback, location, scale, line)
+        tabulate_by_callback(state.callback, location, scale, line)
         return
     exact, precision = state.exact, 1 / scale
     height = math.log(precision) - LOG_ROOT_2PI
@@ -61,40 +68,56 @@ def tabulate(space: Space, location: float, scale: float, line: int) -> None:
     for i in range(len(ends)):  # Φ(z), less one if z > 0, keeps its digits in both tails
         z = (ends[i] - location) * precision
         tails[i] = math.copysign(normal_tail(z, LOG_FLOOR), -z)
-    for i in range(exact, len(values)):
-        lower, upper = tails[space.rows[i].lower], tails[space.rows[i].upper]
-        values[i] = abs(upper - lower + (upper < 0 < lower)) + FLOOR
+    masses, rows = values[exact:], space.rows[exact:]
+    run = tails[rows[0].lower if state.run else 0 :]
+    for i in range(state.run):
+        masses[i] = _between(run[i], run[i + 1])
+    for i in range(state.run, len(masses)):
+        masses[i] = _between(tails[rows[i].lower], tails[rows[i].upper])
 
 
 @routine
-def log_scale_prior(state: Any, hyper: Any, location: float, scale: float) -> float:
+def log_scale_prior(state: Any, hyper: Any, location: float, scale: float) -> Slopes:
     """The base's log density of a log scale, given the location."""
     if not state.bounded:
         shape, ratio = hyper[BASE + 2].value, hyper[BASE + 3].value / (scale * scale)
-        return float(shape * math.log(ratio) - ratio + LOG_2 - math.lgamma(shape))
-    widest = min(location - state.low, state.high - location) / 2
-    if scale > widest:
-        return -math.inf
-    typical = hyper[BASE].value * math.sqrt(1 + location * location)
-    variety = hyper[BASE + 1].value
-    z, limit = math.log(scale / typical) / variety, math.log(widest / typical) / variety
-    kept = math.erfc(-limit / math.sqrt(2)) / 2 + FLOOR
-    return float(-z * z / 2 - LOG_ROOT_2PI - math.log(variety * kept))
+        return (
+            shape * math.log(ratio) - ratio + LOG_2 - math.lgamma(shape),
+            0.0,
+            2 * (ratio - shape),
+        )
+    below, above = location - state.low, state.high - location
+    room = below if below < above else -above  # signed, so that 1/room is the slope of log |room|
+    if 2 * scale >= abs(room):
+        return -math.inf, 0.0, 0.0
+    growth = 1 / (1 - 2 * scale / abs(room))  # the scale before it was squeezed, over the scale
+    square, variety = 1 + location * location, hyper[BASE + 1].value
+    z = math.log(scale * growth / (hyper[BASE].value * math.sqrt(square))) / variety
+    squeeze = (1 - z / variety) * (growth - 1)
+    return (
+        math.log(growth / variety) - z * z / 2 - LOG_ROOT_2PI,
+        z / variety * location / square - squeeze / room,
+        squeeze - z / variety,
+    )
 
 
 @routine
-def log_base(state: Any, hyper: Any, location: float, scale: float) -> float:
+def log_base(state: Any, hyper: Any, location: float, scale: float) -> Slopes:
     """The base's log density of a location and a log scale. A common scale is counted elsewhere."""
     if not state.bounded:
         z, kappa = (location - hyper[BASE].value) / scale, hyper[BASE + 1].value
         total = math.log(math.sqrt(kappa) / scale) - kappa * z * z / 2 - LOG_ROOT_2PI
+        by_location, by_scale = -kappa * z / scale, kappa * z * z - 1
     elif state.low < location < state.high:
-        total = -math.log(math.sqrt(1 + location * location) * state.span)
+        square = 1 + location * location
+        total = -math.log(math.sqrt(square) * state.span)
+        by_location, by_scale = -location / square, 0.0
     else:
-        return -math.inf
-    if state.scales == OWN_SCALES:
-        total += log_scale_prior(state, hyper, location, scale)
-    return float(total)
+        return -math.inf, 0.0, 0.0
+    if state.scales != OWN_SCALES:
+        return total, by_location, by_scale
+    extra = log_scale_prior(state, hyper, location, scale)
+    return total + extra[0], by_location + extra[1], by_scale + extra[2]
 
 
 @routine
@@ -110,11 +133,11 @@ def log_posterior(space: Space) -> float:
         free[i], mixture[i] = counts[i], 0.0
 
     slack = math.exp(state.log_remainder)  # weight that no free observation can use
-    shape = concentration + state.size * discount
+    shape = concentration + state.occupied * discount
     total = shape * state.log_remainder - slack - math.lgamma(shape)
     total += math.lgamma(concentration + 1) - math.lgamma(concentration + state.observed)
-    total -= state.size * math.lgamma(1 - discount)
-    for k in range(state.size):
+    total -= state.occupied * math.lgamma(1 - discount) if discount else 0.0
+    for k in range(state.occupied):
         atom = space.atoms[k]
         if atom.stale == MOVED:
             atom.line ^= 1
@@ -124,8 +147,10 @@ def log_posterior(space: Space) -> float:
             # An anchor in an entry's row is an observation that was lost before that entry.
             chance = values[atom.anchor] if atom.anchor < state.seen else 1 - values[atom.anchor]
             weight = mass + atom.spare
-            atom.own = log_base(state, hyper, atom.location, atom.scale) + math.log(chance)
-            atom.own -= (1 + discount) * math.log(weight) + weight
+            base, atom.by_location, atom.by_scale = log_base(
+                state, hyper, atom.location, atom.scale
+            )
+            atom.own = base + math.log(chance) - (1 + discount) * math.log(weight) - weight
             atom.stale = FRESH
         seats = concentration + k * discount if k else 1.0
         total += atom.own + math.log(abs(free[atom.anchor]) * seats)
@@ -134,7 +159,7 @@ def log_posterior(space: Space) -> float:
         for i in range(rows):
             mixture[i] += mass * values[i]
     if state.scales == LEARNT_SCALE:
-        total += log_scale_prior(state, hyper, 0.0, space.atoms[0].scale)
+        total += log_scale_prior(state, hyper, 0.0, space.atoms[0].scale)[0]
 
     for i in range(state.seen, rows):
         mixture[i] += slack
