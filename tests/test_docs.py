@@ -6,6 +6,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+import stickbreak as sb
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -45,3 +47,12 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def test_the_reference_has_every_public_name():
+    reference = text_of(ROOT / "docs" / "api.md")
+    names = [f"sb.{name}" for name in dir(sb)]
+    for cls in (sb.Posterior, sb.Estimate):
+        stored = getattr(cls, "__dataclass_fields__", ())
+        names += [name for name in vars(cls) if name[0] != "_" and name not in stored]
+    assert not [name for name in names if not re.search(f"`{re.escape(name)}\\b", reference)]

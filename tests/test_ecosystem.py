@@ -31,7 +31,7 @@ def test_notebook_tables_are_well_formed_and_keep_names_as_text(post):
     name = "<i>&"
     comparison = sb.compare(x, {name: sb.PolyaTree(), "b": sb.PolyaTree(depth=2)}, rng=0)
     groups = sb.fit_groups({name: x, "b": x + 1}, prior=sb.DirichletProcess(), rng=0)
-    joint = sb.fit({name: x, "b": np.sin(x)}, rng=0)
+    joint = sb.fit({name: x, "b": x[::-1]}, rng=0)
     for shown, word in [
         (post, "median"),
         (post.expect(), "95% interval"),

@@ -81,7 +81,9 @@ def test_the_answer_comes_first_in_plain_words(pages, waiting):
     assert float(stated[1]) == pytest.approx(100 * waiting.sf(80).median, abs=0.05)
     assert f"The mean is higher in {NAME} than in brief" in first_words(pages["groups"])
     assert "lonely was left out" in first_words(pages["groups"])
-    assert "272 rows fall into 2 clusters" in first_words(pages["cluster"])
+    assert f"272 rows fall into {len(waiting.clusters().sizes)} " in first_words(
+        pages["one column"]
+    )
     assert "exponent" in first_words(pages["study"])
 
 

@@ -30,7 +30,7 @@ class Encoder:
         if type(value) in (tuple, list):
             items = [self.encode(item, f"{where}[{i}]") for i, item in enumerate(value)]
             return {"list": items} if isinstance(value, list) else items
-        if isinstance(value, Mapping):
+        if type(value) is dict:
             pairs = [
                 [self.encode(key, where), self.encode(item, f"{where}[{key!r}]")]
                 for key, item in value.items()

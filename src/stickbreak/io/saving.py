@@ -19,7 +19,7 @@ _DOCUMENT = "stickbreak.json"
 
 
 def save(posterior: object, path: Location, *, inputs: Iterable[Location] = ()) -> None:
-    """Write a posterior, or a dict of them, for `load`; never over one of `inputs`.
+    """Write a posterior, or groups of them, for `load`; never over one of `inputs`.
 
     Raises a TypeError, before anything is written, if some part is the user's own code.
     """

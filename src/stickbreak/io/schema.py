@@ -41,6 +41,7 @@ CLASSES = {
     "LogWarp": "distributions.warps.Log",
     "ProbitWarp": "distributions.warps.Probit",
     "Origin": "estimate.Origin",
+    "Groups": "groups.Groups",
     "Fit": "model.Fit",
     "NormalInverseWishart": "multivariate.base.NormalInverseWishart",
     "JointMixtures": "multivariate.normal_mixtures.JointMixtures",

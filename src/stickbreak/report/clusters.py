@@ -57,10 +57,10 @@ def cluster_report(
     ]
     answer = f"The {sizes.sum():,} rows form one cluster: the data show no clear subgroups."
     if len(sizes) > 1:
-        shares = ", ".join(f"{size / sizes.sum():.0%}" for size in sizes[:6])
+        listed = ", ".join(f"{size:,}" for size in sizes[:6])
         answer = (
-            f"The {sizes.sum():,} rows fall into {len(sizes)} clusters, which hold {shares}"
-            f"{', …' * (len(sizes) > 6)} of them. For {np.sum(own >= SURE):,} rows, the chance "
+            f"The {sizes.sum():,} rows fall into {len(sizes)} clusters, of {listed}"
+            f"{', …' * (len(sizes) > 6)} rows. For {np.sum(own >= SURE):,} rows, the chance "
             f"that the label is right is at least {SURE:.0%}."
         )
     title = f"Clusters in {', '.join(columns) if len(columns) <= 2 else f'{len(columns)} columns'}"

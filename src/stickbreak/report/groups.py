@@ -143,7 +143,7 @@ def _pictures(
     survival = any(censored_rows(posterior.data)[1].any() for posterior in drawn.values())
     kinds = ["density"] * all(posterior.has_density for posterior in drawn.values())
     kinds.append("survival" if survival else "cdf")
-    caption = "One curve a group" + f", for the first {MOST_DRAWN}" * (len(groups) > MOST_DRAWN)
+    caption = "One for each group" + f", for the first {MOST_DRAWN}" * (len(groups) > MOST_DRAWN)
     atoms = " Point masses are left out." * any(posterior.atoms for posterior in drawn.values())
     pictures = [
         picture(
@@ -153,8 +153,11 @@ def _pictures(
         )
         for kind in kinds
     ]
-    if len(listed) <= MOST_DETAILED:
-        reference = next(iter(listed))
+    reference = next(iter(listed))
+    if len(listed) > MOST_DETAILED:
+        draw = partial(Groups(drawn).plot_contrast, "median", reference, level=level)
+        pictures.append(picture(f"Medians, less that of {reference}", caption + ".", draw))
+    else:
         for label in others:
             draw = partial(groups.plot_shift, reference, label, level=level)
             pictures.append(picture(f"{label} minus {reference}", SHIFT, draw))
