@@ -70,7 +70,7 @@ def chi2(p: Any, q: Any) -> Any:
 
 
 def compare(measure: Callable[[Pair], Array], p: Any, q: Any) -> Any:
-    """Apply a measure to each draw. Two posteriors' draws are paired as their estimates would be."""
+    """Apply a measure to each draw. Two posteriors' draws pair up as their estimates do."""
     first, second = law_of(p), law_of(q)
     one, other = _draw_numbers(p, len(first)), _draw_numbers(q, len(second))
     rows, columns = (
