@@ -85,7 +85,10 @@ def test_a_rare_group_is_found_in_memory_that_is_linear_in_the_rows():
     assert peak < 100 * 60_000 * 8  # less than one array of draws × rows
 
 
-X, SECOND = two_groups(300, 9)
+# Two groups at exact normal quantiles, so that no chance outlier deserves a cluster of its own.
+ORDER = np.random.default_rng(0).permutation(300)
+X = np.concatenate([stats.norm.ppf((np.arange(n) + 0.5) / n, at) for n, at in ((200, 0), (100, 9))])
+X, SECOND = X[ORDER], (ORDER >= 200).astype(int)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +101,7 @@ X, SECOND = two_groups(300, 9)
         (X + 20, sb.DPMixture(kernel="gamma"), {}),
         (np.exp(X), sb.DPMixture(), {"support": (0, None)}),
         (np.random.default_rng(0).poisson(3 + 50 * SECOND), sb.DPMixture(kernel="poisson"), {}),
-        (np.where(SECOND, 0, np.abs(X - 9 * SECOND + 5)), sb.DPMixture(), {}),
+        (np.where(SECOND, 0, X + 5), sb.DPMixture(), {}),
     ],
     ids=["auto", "normal", "rounded", "weights", "gamma", "support", "poisson", "point mass"],
 )
@@ -118,7 +121,7 @@ def test_a_histograms_bars_are_labelled():
     assert clusters.sizes[1] == pytest.approx(30_000, rel=0.02)
 
 
-@pytest.mark.parametrize("values", [X, np.column_stack([X, X[::-1] - 9 * SECOND[::-1]])])
+@pytest.mark.parametrize("values", [X, np.column_stack([X, (X - 9 * SECOND)[::-1]])])
 def test_omitted_rows_keep_their_place(values):
     values = values.copy()
     values[3] = np.nan

@@ -142,8 +142,8 @@ def test_the_density_is_the_mixture_that_the_draws_describe(penguins):
 
 def test_marginals_and_conditionals_agree_with_the_joint_density(penguins):
     pair = penguins.marginal(["body_mass_g", "bill_depth_mm"])
-    mass = np.linspace(0, 9000, 400)
-    joint = pair.pdf(np.column_stack([mass, np.full(400, 17.0)])).draws
+    mass = np.linspace(-10_000, 20_000, 1000)
+    joint = pair.pdf(np.column_stack([mass, np.full(1000, 17.0)])).draws
     marginal = penguins.marginal("bill_depth_mm").pdf(17.0).draws
     np.testing.assert_allclose(integrate.trapezoid(joint, mass), marginal, rtol=1e-3)
     conditional = penguins.conditional("body_mass_g", {"bill_depth_mm": 17.0})

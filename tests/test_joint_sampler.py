@@ -52,7 +52,7 @@ def gibbs_by_turns(seating, base, concentration, discount, rng):
 
 
 def split_merge(seating, base, concentration, discount, rng):
-    joint_split_merge.split_or_merge(seating, base, concentration, discount, 5, rng)
+    joint_split_merge.split_or_merge(seating, base, concentration, discount, 8, 0.5, rng)
 
 
 @pytest.mark.parametrize("move", [gibbs, gibbs_by_turns, collapsed_sweep, split_merge])

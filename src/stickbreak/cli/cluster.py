@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from stickbreak.cli.options import Files, PriorName, Reading, Run, Sampler
+from stickbreak.cli.options import Files, Model, PriorName, Reading, Run, Sampler
 from stickbreak.cli.output import in_flags, print_json, say
 from stickbreak.cli.priors import parse_prior
 from stickbreak.io.atomic import atomic
@@ -28,10 +28,6 @@ Output = Annotated[
     Option("--output", "-o", metavar="FILE", help="A CSV file for the rows, not standard output."),
 ]
 Loss = Annotated[str, Option(metavar="NAME", help="What the labels minimise: vi or binder.")]
-Resolution = Annotated[
-    float | None,
-    Option(min=0, metavar="STEP", help="The step that values are rounded to, if not as ties show."),
-]
 Save = Annotated[Path | None, Option(metavar="FILE", help="Keep the posterior in a file.")]
 
 
@@ -41,10 +37,10 @@ def cluster(
     output: Output = None,
     prior: PriorName = "dp-mixture",
     loss: Loss = "vi",
-    resolution: Resolution = None,
     save: Save = None,
     *,
     reading: Reading,
+    model: Model,
     sampler: Sampler,
     run: Run,
 ) -> None:
@@ -56,13 +52,12 @@ def cluster(
     from stickbreak.partition import check_loss
 
     check_loss(loss)
-    model = parse_prior(prior)
+    mixture = parse_prior(prior)
     table = read_table(files, reading, _names(columns or [], files), cells=True)
     run.check_outputs(table.paths, output, save)
-    options: dict[str, Any] = {"draws": sampler.draws, "chains": sampler.chains, "rng": run.seed}
-    options |= {} if resolution is None else {"resolution": resolution}
     values = np.column_stack(list(table.numbers.values()))
-    post = sb.fit(table.numbers if values.shape[1] > 1 else values, model, **options)
+    data = table.numbers if values.shape[1] > 1 else values
+    post = sb.fit(data, mixture, **model.options(sampler, run))
     clusters = post.clusters(loss)
     labels = clusters.labels
     chances = clusters.probabilities[np.arange(len(labels)), labels]

@@ -64,11 +64,11 @@ class JointChain:
         normals = np.zeros((slots, d)), np.zeros((slots, d, d)), np.zeros(slots)
         self.seating = Seating(rows, labels, moments[:, d, d].copy(), moments, *normals)
 
-    def step(self, attempts: int, visits: Integers | None = None) -> None:
+    def step(self, attempts: int, split_rate: float = 1.0, visits: Integers | None = None) -> None:
         """Some split or merge attempts, then a Gibbs sweep, then the base."""
         state = self.seating, self.base, self.concentration, self.discount
         if attempts:
-            split_or_merge(*state, attempts, self.rng)
+            split_or_merge(*state, attempts, split_rate, self.rng)
         sweep(*state, np.arange(len(self.seating.rows)) if visits is None else visits, self.rng)
         if self.model.learns_base:
             kappa, df = update_base(self.seating, self.base, self.rng)
@@ -116,7 +116,7 @@ class JointChain:
         if self._sweeps % 200 == 0:  # shed the moments' rounding error
             self.seat(self.seating.rows, self.seating.labels)
         if self._rota:
-            self.step(int(self._sweeps % 4 == 0), self._rota[self._sweeps % TURNS])
+            self.step(attempts=4, split_rate=1 / 16, visits=self._rota[self._sweeps % TURNS])
             return
         if self._sweeps % 3 == 0 and len(self.seating.rows) < SHORT * self.base.block:
             collapsed_sweep(self.seating, self.base, self.concentration, self.discount, self.rng)

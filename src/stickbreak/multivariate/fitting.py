@@ -140,11 +140,11 @@ def _sample(rows: Array, model: Model, sampling: Sampling) -> tuple[Trace, Diagn
     def monitor(trace: Trace) -> Array:
         return JointMixtures.of(list(trace["mixture"]), model.base.block == 1).logpdf(probes)
 
-    # A sweep's cost is reckoned, not timed, so that a seed gives the same answer on any machine.
+    # A sweep's cost with some twenty components. It is reckoned, not timed, so that a seed gives
+    # the same answer on any machine.
     entries = d * model.base.block
-    seconds = (
-        1e-4 + 4e-10 * n * (150 + entries) if n > MANY_ROWS else 1e-4 + 8e-9 * n * (20 + entries)
-    )
+    per_row = 1.2e-9 * (150 + entries) if n > MANY_ROWS else 1.5e-8 * (20 + entries)
+    seconds = 2e-4 + n * per_row
     return run_chains(
         partial(start_chain, rows, model),
         monitor,

@@ -20,7 +20,7 @@ FIRST_GROUPS = 20
 def start_chain(rows: Array, model: Model, rng: np.random.Generator) -> JointChain:
     """A chain whose partition of `rows` is already near the posterior's bulk."""
     n, d = rows.shape
-    order, size = rng.permutation(n), min(n, max(3000, 100 * d))
+    order, size = rng.permutation(n), min(n, max(500, 100 * d))
     groups, most = FIRST_GROUPS, min(size // 10, MAX_CLUSTERS // 2)
     while True:
         chain = _search(rows[order[:size]], model, min(groups, most), rng)
@@ -28,14 +28,14 @@ def start_chain(rows: Array, model: Model, rng: np.random.Generator) -> JointCha
             break
         groups *= 2  # most of them were real, so there may be more
     while size < n:
+        # Chance components that are harmless in a sample would scale up, and then never dissolve.
+        _settle(chain, steps=max(4, 50_000 // size))
         labels = np.full(size := min(n, 4 * size), -1)
         labels[: len(chain.seating.labels)] = chain.seating.labels
         chain.seat(rows[order[:size]], labels)
         chain.step(attempts=0)
-        for _ in range(6):
-            chain.step(attempts=3)
     chain.seat(rows, chain.seating.labels[np.argsort(order)])
-    chain.step(attempts=0)
+    _settle(chain, steps=4)
     chain.plan_visits()
     return chain
 
@@ -48,12 +48,20 @@ def _search(rows: Array, model: Model, groups: int, rng: np.random.Generator) ->
     chain.seat(rows, labels)
     for _ in range(8):
         chain.step(attempts=0)
+    _settle(chain, steps=0)
+    return chain
+
+
+def _settle(chain: JointChain, steps: int) -> None:
+    """Sample for a while, then merge clusters for as long as the evidence favours it."""
+    for _ in range(steps):
+        chain.step(attempts=3)
     for _ in range(12):
-        for _ in range(4):
-            chain.step(attempts=0)
+        chain.step(attempts=0)
         if not _merge_some(chain):
             break
-    return chain
+        for _ in range(3):
+            chain.step(attempts=0)
 
 
 def _merge_some(chain: JointChain) -> bool:
@@ -72,7 +80,8 @@ def _merge_some(chain: JointChain) -> bool:
         odds = log_split_odds(moments[a], moments[b], chain.base, opening, chain.discount)
         changes.append((odds + doubt[i, j] + doubt[j, i], a, b))
     merged = merge_pairs(labels, changes, 1 + len(used) // 4)
-    chain.seat(rows, labels)
+    if merged:
+        chain.seat(rows, labels)
     return merged
 
 

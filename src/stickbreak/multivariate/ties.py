@@ -56,8 +56,10 @@ def _typical_step(column: Array) -> float:
     if len(values) in (1, len(column)):
         return 0.0
     step = np.quantile(np.diff(values), 0.25, method="lower")
-    if counts.max() >= 10 * np.median(counts):
+    top = counts.argmax()
+    around = counts[max(top - 1, 0) : top + 2].sum() - counts[top]
+    if counts[top] >= max(0.05 * len(column), 5 * around):
         # A pile, such as zeros among amounts: the gaps shrink with n, and its spike would too.
-        low, high = np.quantile(column[column != values[counts.argmax()]], [0.25, 0.75])
+        low, high = np.quantile(column[column != values[top]], [0.25, 0.75])
         step = max(step, (high - low) / 20)
     return float(step)

@@ -33,7 +33,7 @@ def plot_pairs(
     """Marginal densities on the diagonal, and rows under the predictive's contours below it.
 
     `columns` are the first five unless given. `labels`, one a row, such as
-    `post.clusters().labels`, colour the rows. Returns the grid of axes.
+    `post.clusters().labels`, colour the rows of the first nine. Returns the grid of axes.
     """
     names = posterior.columns
     chosen = [position(c, names) for c in (names[:SHOWN_COLUMNS] if columns is None else columns)]
@@ -61,7 +61,7 @@ def plot_pairs(
         if column == row:
             _density(ax, posterior, x, limits[x], level)
         else:
-            colours = MUTED if labels is None else [COLORS[k % len(COLORS)] for k in codes]
+            colours = MUTED if labels is None else np.take([*COLORS, MUTED], codes, mode="clip")
             area = np.clip(2500 / len(shown), 2, 12)
             ax.scatter(*posterior.rows[shown][:, [x, y]].T, area, colours, alpha=0.6, lw=0)
             _contours(ax, few.marginal([x, y]), limits[x], limits[y])

@@ -99,21 +99,26 @@ def split_or_merge(
     concentration: float,
     discount: float,
     attempts: int,
+    split_rate: float,
     rng: np.random.Generator,
 ) -> None:
-    """Pick two rows; propose to split their cluster if they share one, or else to merge the two."""
+    """Pick two rows; propose to split their cluster if they share one, or else to merge the two.
+
+    Only a share `split_rate` of the splits is followed up, since they cost far more than merges.
+    """
     rows, labels, sizes, moments = seating.rows, seating.labels, seating.sizes, seating.moments
     n, d = rows.shape
     for _ in range(attempts):
         i, j = int(rng.random() * n), int(rng.random() * n)
         kept, splitting = labels[i], labels[i] == labels[j]
         other = free_slot(sizes) if splitting else labels[j]
-        if i == j or other < 0:
+        if i == j or other < 0 or (splitting and rng.random() >= split_rate):
             continue
         opening = concentration
         for k in range(len(sizes)):
             if sizes[k] > 0 and k != other:
                 opening += discount
+        opening /= split_rate  # a rarer proposal is accepted more readily
         floor, threshold = -np.inf, math.log(1 - rng.random())
         if not splitting:
             floor = threshold + log_split_odds(
