@@ -24,12 +24,13 @@ from stickbreak.priors.unit_axis import check_base
 from stickbreak.samplers import heaps
 from stickbreak.sampling import Sampling
 
-MAX_DEPTH = 15
+DEPTH, MAX_DEPTH = 11, 15
+LOOSE_LEVELS = 2
 MAX_SHIFTS = 256
 PRECISIONS = tuple(0.25 * 4.0**k for k in range(10))
 # The choices for what is left out. The first of each serves where the evidence has no formula.
-STOPS = (0.1, 0.02, 0.3)
-STICKINESS = (0.5, 0.0, 1.0, 2.0)
+STOPS = (0.2, 0.05, 0.5)
+STICKINESS = (0.0, 0.4, 1.0, 2.0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +48,9 @@ class AdaptivePolyaTree(Prior):
     precisions : the rising values that ν may take. One value gives the optional Pólya tree.
     stop : a cell's chance of stopping. By default, chosen by the evidence.
     stickiness : β; going up j precisions has a chance ∝ exp(−β·j). By default, chosen likewise.
+    loose : how many levels, along with the outermost cells of all levels, may neither stop nor have
+        a ν above 4. By default none or, if the base is left out, 2: a base that was fitted to the
+        data would otherwise be taken for the truth.
     shifts : how many trees are averaged.
     """
 
@@ -55,6 +59,7 @@ class AdaptivePolyaTree(Prior):
     precisions: Sequence[float] = PRECISIONS
     stop: float | None = None
     stickiness: float | None = None
+    loose: int | None = None
     shifts: int = 32
     anchors: Sequence[float] | None = None
 
@@ -65,6 +70,8 @@ class AdaptivePolyaTree(Prior):
         check_whole(self.shifts, "shifts", 1, MAX_SHIFTS)
         if self.depth is not None:
             check_whole(self.depth, "depth", 1, MAX_DEPTH)
+        if self.loose is not None:
+            check_whole(self.loose, "loose", 0, MAX_DEPTH)
         if self.anchors is not None:
             object.__setattr__(self, "anchors", layout.as_points(self.anchors, "anchors"))
         precisions = layout.as_points(self.precisions, "precisions")
@@ -79,30 +86,37 @@ class AdaptivePolyaTree(Prior):
                 raise ValueError(f"{name} is {value!r}; give a number from 0 to {most}.")
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        rows, depth = Rows.of(data, self.base), self.depth or layout.default_depth(data.size, 11)
+        rows, depth = Rows.of(data, self.base), self.depth or layout.default_depth(data.size, DEPTH)
         layout.check_size(sampling.draws, depth)
         anchors = rows.anchors(self.base is not None) if self.anchors is None else self.anchors
         trees = self._trees(rows.whole, depth, anchors)
-        stop, stickiness = self._learn(rows, trees[len(trees) // 8 :: max(1, len(trees) // 4)])
-        prior = replace(self, base=rows.whole.base, depth=depth, stop=stop, stickiness=stickiness)
-        prior = replace(prior, anchors=layout.anchors_used(anchors, trees))
-        law = MarkovSplits(self.precisions, stop, stickiness)
-        return fit_trees(prior, law, trees, rows, sampling)
+        loose = LOOSE_LEVELS * (self.base is None) if self.loose is None else self.loose
+        prior = replace(self, base=rows.whole.base, depth=depth, loose=loose)
+        stop, stickiness = prior._learn(rows, trees[len(trees) // 8 :: max(1, len(trees) // 4)])
+        used = layout.anchors_used(anchors, trees)
+        prior = replace(prior, stop=stop, stickiness=stickiness, anchors=used)
+        return fit_trees(prior, prior._law(stop, stickiness), trees, rows, sampling)
 
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 11 if it has none."""
-        size, depth = check_whole(size, "size", 1, 1_000_000), self.depth or 11
+        size, depth = check_whole(size, "size", 1, 1_000_000), self.depth or DEPTH
         layout.check_size(size, depth)
         trees = self._trees(
             Partition.whole(layout.own_base(self.base), WHOLE_LINE), depth, self.anchors
         )
-        law = MarkovSplits(self.precisions, *self._choices()[0])
+        law = self._law(*self._choices()[0])
         return prior_draws(law, trees, size, np.random.default_rng(rng))
 
     def _trees(self, whole: Partition, depth: int, anchors: Any) -> list[layout.Layout]:
         # The first cut goes from a third to two thirds, and those in the tails by a factor of two.
         shifts = np.log(2) * ((2 * np.arange(self.shifts) + 1) / self.shifts - 1)
         return [layout.halving(whole, depth, anchors, float(shift)) for shift in shifts]
+
+    def _law(self, stop: float, stickiness: float) -> MarkovSplits:
+        nodes = np.arange(2 ** (self.depth or DEPTH))
+        outermost = (nodes & (nodes - 1) == 0) | (nodes & (nodes + 1) == 0)
+        loose = (nodes < 2 ** (self.loose or 0)) | (outermost & bool(self.loose))
+        return MarkovSplits(self.precisions, stop, stickiness, loose)
 
     def _choices(self) -> list[tuple[float, float]]:
         stops = STOPS if self.stop is None else (self.stop,)
@@ -113,7 +127,7 @@ class AdaptivePolyaTree(Prior):
         choices, tallies = self._choices(), [rows.tally(tree) for tree in trees]
         if len(choices) == 1 or any(len(tally.spans) for tally in tallies):
             return choices[0]
-        laws = [MarkovSplits(self.precisions, *choice) for choice in choices]
+        laws = [self._law(*choice) for choice in choices]
         scores = -1e-6 * np.arange(len(laws))  # with little data they tie, in any units
         for tree, tally in zip(trees, tallies, strict=True):
             logs = laws[0].log_likelihoods(heaps.totals(tally.settled), tree.shares)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
 
 from stickbreak.arrays import Array, Seed
 from stickbreak.data.coarsening import from_first_entry
@@ -22,6 +21,7 @@ from stickbreak.priors.process.blocks import Blocks, into_blocks
 from stickbreak.priors.process.masses import Masses, block_masses
 from stickbreak.priors.process.within import fill
 from stickbreak.samplers.rising import log_rising
+from stickbreak.samplers.tabulation import tabulate
 from stickbreak.sampling import Sampling
 
 MAX_CONCENTRATION = 1e9
@@ -164,18 +164,11 @@ def _log_evidence(concentration: float, partition: Partition, data: Observations
 
 
 def _learn(hyperprior: Any, partition: Partition, data: Observations, sampling: Sampling) -> Array:
-    """Posterior draws of the concentration, from a grid of its logs that closes in on them."""
-    density, (low, high) = Fixed(hyperprior), Fixed(hyperprior).support
-    ends = np.log([max(low, 1e-100), min(high, MAX_CONCENTRATION)])
-    for _ in range(3):
-        edges = np.linspace(*ends, 1001)
-        middles = np.exp(edges[:-1] + np.diff(edges) / 2)
-        with np.errstate(divide="ignore"):
-            logs = density.logpdf(middles)[0] + np.log(middles)
-        logs += _log_ties(middles, partition, data)
-        if not np.isfinite(logs.max()):
-            raise ValueError("The data hold a value to which the base gives no chance; widen it.")
-        likely = np.flatnonzero(logs > logs.max() - 20)
-        ends = edges[[max(likely[0] - 1, 0), min(likely[-1] + 2, len(middles))]]
-    below = np.append(0, np.cumsum(special.softmax(logs)))
+    """Posterior draws of the concentration, from a table of its log's density."""
+    law, (low, high) = Fixed(hyperprior), Fixed(hyperprior).support
+    edges, chances, _ = tabulate(
+        lambda t: law.logpdf(np.exp(t))[0] + t + _log_ties(np.exp(t), partition, data),
+        *np.log([max(low, 1e-100), min(high, MAX_CONCENTRATION)]),
+    )
+    below = np.append(0, np.cumsum(chances))
     return np.exp(np.interp(sampling.rng.random(sampling.draws), below, edges))

@@ -20,7 +20,6 @@ from stickbreak.samplers import heaps
 SAME_POINT = 1e-11  # in base mass: ends this close differ only by rounding error
 OUTERMOST = 1e-7  # no cut moves further into a tail of the base
 MAX_VALUES = 2**25  # draws × leaves
-WIDER = 1.0
 FARTHEST = 12.0  # normal scores of the default base, at which its density is still a float
 
 
@@ -117,7 +116,7 @@ def default_base(data: Observations) -> Any:
     z = np.arcsinh((data.quantile((np.arange(1009) + 0.4987) / 1009) - centre) / scale)
     farthest = abs(np.arcsinh((extremes - centre) / scale) - z.mean()).max()
     # A little wider than the sample, whose own spread understates a small sample's tails.
-    sd = max(z.std() * (WIDER + 4 / data.size), farthest / FARTHEST)
+    sd = max(z.std() * (1 + 4 / data.size), farthest / FARTHEST)
     return stats.johnsonsu(float(-z.mean() / sd), float(1 / sd), centre, scale)
 
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, Mask
 from stickbreak.priors.trees.posterior import Exact, SplitLaw
 from stickbreak.samplers import heaps, markov_tree
 from stickbreak.samplers.rising import log_split_evidence
+
+LOOSE = 4.0  # the highest precision of a loose split
 
 
 class Messages(NamedTuple):
@@ -40,9 +42,14 @@ def downward(messages: Messages, moves: Array, factors: Array) -> Array:
 
 
 class MarkovSplits(SplitLaw):
-    """The states are the precisions and, if a cell may stop, infinity."""
+    """The states are the precisions and, if a cell may stop, infinity.
 
-    def __init__(self, precisions: Sequence[float], stop: float, stickiness: float) -> None:
+    The prior is conditioned on the `loose` splits having low precisions.
+    """
+
+    def __init__(
+        self, precisions: Sequence[float], stop: float, stickiness: float, loose: Mask
+    ) -> None:
         steps = np.arange(len(precisions))
         onward = np.triu(np.exp(-stickiness * abs(steps - steps[:, None])))
         onward = np.vstack([onward, np.ones(len(steps))])
@@ -52,6 +59,9 @@ class MarkovSplits(SplitLaw):
             self.moves = np.column_stack([(1 - stop) * self.moves, np.full(len(onward), stop)])
             self.moves = np.insert(self.moves, -1, np.append(0 * steps, 1), axis=0)
             self.precisions = np.append(self.precisions, np.inf)
+        stiff = self.precisions > max(LOOSE, precisions[0])
+        self._allowed = np.where(loose[:, None] & stiff, -np.inf, 0)
+        self._log_chance = markov_tree.upward(self._allowed, self.moves)[2]
         self._latest: tuple[Array, Array, Array] | None = None
 
     def log_likelihoods(self, counts: Array, shares: Array) -> Array:
@@ -70,7 +80,8 @@ class MarkovSplits(SplitLaw):
         return logs
 
     def upward(self, logs: Array) -> Messages:
-        return Messages(*markov_tree.upward(logs, self.moves))
+        own, inherited, evidence = markov_tree.upward(logs + self._allowed, self.moves)
+        return Messages(own, inherited, evidence - self._log_chance)
 
     def given(self, counts: Array, shares: Array) -> Exact:
         messages = self.upward(self.log_likelihoods(counts, shares))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array
-from stickbreak.diagnostics import Diagnostics
+from stickbreak.diagnostics import Diagnostics, rhat
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.piecewise import Piecewise
@@ -20,6 +20,8 @@ from stickbreak.priors.trees.layout import Layout
 from stickbreak.priors.trees.rows import Rows, Tally
 from stickbreak.samplers import heaps
 from stickbreak.sampling import Sampling, Trace, run_chains
+
+WATCHED = np.linspace(0.05, 0.95, 7)  # levels of the CDF by which chains are judged
 
 
 class Exact(NamedTuple):
@@ -67,10 +69,10 @@ class _Chain:
         return {"masses": heaps.leaf_masses(kept)}
 
 
-def _at_deciles(trace: Trace) -> Array:
+def _watched(trace: Trace) -> Array:
     below = np.cumsum(trace["masses"], axis=1)
-    deciles = np.searchsorted(below.mean(axis=0), np.linspace(0.05, 0.95, 7))
-    return np.round(below[:, np.unique(np.minimum(deciles, below.shape[1] - 2))], 12)
+    leaves = np.searchsorted(below.mean(axis=0), WATCHED)
+    return np.round(below[:, np.unique(np.minimum(leaves, below.shape[1] - 2))], 12)
 
 
 def _sizes(total: int, trees: int) -> list[int]:
@@ -149,22 +151,23 @@ def _sampled(
     for k, size in zip(chosen, _sizes(sampling.draws, trees), strict=True):
         trace, verdict = run_chains(
             lambda rng, k=k: _Chain(law, tallies[k], layouts[k].shares, rng),  # type: ignore[misc]
-            _at_deciles,
+            _watched,
             replace(sampling.spawn(), draws=size),
             warmup=50,
             sweeps_per_call=200,
         )
         parts.append(Piecewise(layouts[k].partition, trace["masses"]))
         verdicts.append(verdict)
-    diagnostics = Diagnostics(
-        max(each.rhat for each in verdicts),
-        sum(each.ess for each in verdicts),
-        sum(each.sweeps for each in verdicts),
-        all(each.converged for each in verdicts),
-    )
     means = [np.tile(part.masses.mean(axis=0), 2) for part in parts]
-    predictive = _mean([layouts[k] for k in chosen], means)
-    return Fit(_together(parts), prior, {}, predictive, diagnostics=diagnostics, notes=rows.notes)
+    draws, predictive = _together(parts), _mean([layouts[k] for k in chosen], means)
+    if trees > 1:
+        verdict = Diagnostics(
+            float(rhat(draws.cdf(predictive.ppf(WATCHED)), sampling.chains).max()),
+            sum(each.ess for each in verdicts),
+            sum(each.sweeps for each in verdicts),
+            all(each.converged for each in verdicts),
+        )
+    return Fit(draws, prior, {}, predictive, diagnostics=verdict, notes=rows.notes)
 
 
 def _ratios(layouts: Sequence[Layout], masses: Sequence[Array], edges: Array) -> Array:

@@ -75,7 +75,8 @@ class Rows:
         """
         if self.intervals.counts.max(initial=0) <= HEAVY * own_cuts:
             return None
-        return np.union1d(self.intervals.lower, self.intervals.upper)
+        ends = np.union1d(self.intervals.lower, self.intervals.upper)
+        return np.asarray(ends[np.isfinite(ends)])
 
     @cached_property
     def _entries(self) -> tuple[Array, Array]:

@@ -1,0 +1,53 @@
+"""Checks of the conjugate models' arguments."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import as_column, check_whole, refuse_rows
+
+MAX_VALUES = 100_000_000  # in one simulation
+
+
+def check_number(value: Any, name: str, least: float = -np.inf, *, strict: bool = False) -> None:
+    real = (
+        isinstance(value, numbers.Real)
+        and not isinstance(value, bool)
+        and np.isfinite(float(value))
+    )
+    if not (real and (value > least if strict else value >= least)):
+        bound = "" if np.isinf(least) else f" above {least:g}" if strict else f" from {least:g} up"
+        raise ValueError(f"{name} is {value!r}; give a finite number{bound}.")
+
+
+def as_finite(values: Any, name: str) -> Array:
+    column = as_column(values, name)
+    refuse_rows(~np.isfinite(column), column, name, "give finite numbers")
+    return column
+
+
+def as_shapes(values: Any, name: str) -> Array:
+    column = as_finite(values, name).copy()
+    refuse_rows(column < 0, column, name, "give numbers from 0 up")
+    return column
+
+
+def as_counts(values: Any, name: str, cells: int | None = None) -> Array:
+    column = as_shapes(values, name)
+    refuse_rows(column != np.floor(column), column, name, "give whole numbers")
+    if cells is not None and len(column) != cells:
+        raise ValueError(f"{name} has {len(column)} values for {cells} cells; give one a cell.")
+    return column
+
+
+def as_cells(values: Any, name: str, cells: int) -> Integers:
+    column = as_counts(values, name)
+    refuse_rows(column >= cells, column, name, f"give numbers from 0 to {cells - 1}")
+    return column.astype(np.int64)
+
+
+def check_size(size: Any, each: float = 1, name: str = "size") -> int:
+    """How many things to simulate, when each takes about `each` numbers."""
+    return check_whole(size, name, 1, int(MAX_VALUES / max(each, 1)))

@@ -1,0 +1,182 @@
+"""The mean of normal data with a known variance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from stickbreak.arrays import Array
+from stickbreak.conjugate.checks import as_finite, check_number
+from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.mixture import NormalMixture
+from stickbreak.predictive import Predictive
+from stickbreak.priors.learnable import check_learnable
+from stickbreak.samplers.tabulation import tabulate
+
+
+@dataclass(frozen=True)
+class NormalNormal:
+    """θ ~ N(mean, variance), and the data are N(θ, noise_variance)."""
+
+    mean: float = 0.0
+    variance: float = 1.0
+    noise_variance: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number(self.mean, "mean (for a hyperprior, use HierarchicalNormal)")
+        check_number(
+            self.variance, "variance (for a hyperprior, use HierarchicalNormal)", 0, strict=True
+        )
+        check_number(self.noise_variance, "noise_variance", 0, strict=True)
+
+    def update(self, data: Any) -> NormalNormal:
+        """N(w·x̄ + (1 − w)·mean, w·σ²/n), with w = variance/(variance + σ²/n)."""
+        if not len(x := as_finite(data, "data")):
+            return self
+        mean, variance = _shrunk(self.mean, self.variance, x.mean(), self.noise_variance / len(x))
+        return replace(self, mean=float(mean), variance=float(variance))
+
+    def log_evidence(self, data: Any) -> float:
+        if not len(x := as_finite(data, "data")):
+            return 0.0
+        of_mean = _log_chance(self.mean, self.variance, x.mean(), self.noise_variance / len(x))
+        return float(of_mean + _log_residuals(x, self.noise_variance))
+
+    @property
+    def distribution(self) -> Any:
+        """Of θ, as a SciPy distribution."""
+        return stats.norm(self.mean, np.sqrt(self.variance))
+
+    @property
+    def predictive(self) -> Any:
+        """Of the next value."""
+        return stats.norm(self.mean, np.sqrt(self.variance + self.noise_variance))
+
+
+@dataclass(frozen=True)
+class HierarchicalNormal:
+    """`NormalNormal`, with a continuous SciPy distribution for either `mean` or `variance`.
+
+    The law of θ is then a mixture of normals over that hyperparameter, found by quadrature.
+    `size` and `average` sum up the data so far.
+    """
+
+    mean: Any = 0.0
+    variance: Any = 1.0
+    noise_variance: float = 1.0
+    size: int = 0
+    average: float = 0.0
+
+    def __post_init__(self) -> None:
+        if is_scipy(self.mean) == is_scipy(self.variance) or Fixed(self._hyperprior).is_discrete:
+            raise ValueError(
+                f"mean is {describe(self.mean)} and variance is {describe(self.variance)}; give a "
+                "continuous SciPy distribution for one of them, and a number for the other."
+            )
+        check_learnable(self.variance, "variance")
+        check_number(self.variance if is_scipy(self.mean) else self.mean, "mean or variance")
+        check_number(self.noise_variance, "noise_variance", 0, strict=True)
+
+    def update(self, data: Any) -> HierarchicalNormal:
+        x = as_finite(data, "data")
+        size = self.size + len(x)
+        average = self.average + np.sum(x - self.average) / max(size, 1)
+        return replace(self, size=size, average=float(average))
+
+    def log_evidence(self, data: Any) -> float:
+        if not len(x := as_finite(data, "data")):
+            return 0.0
+        # p(x) = p(x | θ)·p(earlier mean | θ)/p(pooled mean | θ), at any θ, times their evidences' ratio.
+        after, theta = self.update(x), self.update(x).average
+        logs = stats.norm.logpdf(x, theta, np.sqrt(self.noise_variance)).sum() + after._table[2]
+        return float(logs - after._log_fit(theta, 0.0) + self._log_fit(theta, 0.0) - self._table[2])
+
+    @property
+    def distribution(self) -> Predictive:
+        """Of θ."""
+        return self._mixture(0.0)
+
+    @property
+    def predictive(self) -> Predictive:
+        """Of the next value."""
+        return self._mixture(self.noise_variance)
+
+    @property
+    def hyperparameter(self) -> Any:
+        """Of the mean or the variance, whichever has the hyperprior, as a SciPy distribution."""
+        edges, chances, _ = self._table
+        return stats.rv_histogram((chances, self._axis(edges)[0]), density=False)
+
+    @property
+    def _hyperprior(self) -> Any:
+        return self.mean if is_scipy(self.mean) else self.variance
+
+    def _parameters(self, hyper: Array) -> tuple[Any, Any]:
+        return (hyper, self.variance) if is_scipy(self.mean) else (self.mean, hyper)
+
+    def _log_fit(self, mean: Any, variance: Any) -> Any:
+        """The log density of the data's mean."""
+        noise = self.noise_variance / max(self.size, 1)
+        return _log_chance(mean, variance, self.average, noise) if self.size else 0.0
+
+    @cached_property
+    def _centre(self) -> tuple[float, float]:
+        """Where the grid is finest, and its scale: at the data, if they are sharper than the prior."""
+        low, middle, high = Fixed(self._hyperprior).ppf([0.25, 0.5, 0.75])[0]
+        if is_scipy(self.mean) and self.size:
+            spread = np.sqrt(self.variance + self.noise_variance / self.size)
+            if spread < high - low:
+                return self.average, spread
+        return middle, high - low
+
+    def _axis(self, t: Array) -> tuple[Array, Array]:
+        """The hyperparameter at the grid's points, and the log of its slope there."""
+        if not is_scipy(self.mean):
+            return np.exp(t), t
+        centre, scale = self._centre
+        return centre + scale * np.sinh(t), np.log(scale * np.cosh(t))
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array, float]:
+        law = Fixed(self._hyperprior)
+
+        def log_density(t: Array) -> Array:
+            hyper, slope = self._axis(t)
+            return np.asarray(
+                law.logpdf(hyper)[0] + slope + self._log_fit(*self._parameters(hyper))
+            )
+
+        if is_scipy(self.mean):
+            centre, scale = self._centre
+            return tabulate(
+                log_density, *np.clip(np.arcsinh((np.array(law.support) - centre) / scale), -40, 40)
+            )
+        return tabulate(log_density, *np.log(np.clip(law.support, 1e-200, 1e200)))
+
+    def _mixture(self, extra: float) -> Predictive:
+        edges, chances, _ = self._table
+        means, variances = self._parameters(self._axis(edges[:-1] + np.diff(edges) / 2)[0])
+        if self.size:
+            noise = self.noise_variance / self.size
+            means, variances = _shrunk(means, variances, self.average, noise)
+        columns = np.broadcast_arrays(chances, means, np.sqrt(variances + extra))
+        return Predictive(NormalMixture(*(np.array(column)[None] for column in columns)))
+
+
+def _shrunk(mean: Any, variance: Any, average: float, noise: float) -> tuple[Any, Any]:
+    weight = variance / (variance + noise)
+    return mean + weight * (average - mean), weight * noise
+
+
+def _log_chance(mean: Any, variance: Any, average: float, noise: float) -> Any:
+    return stats.norm.logpdf(average, mean, np.sqrt(variance + noise))
+
+
+def _log_residuals(x: Array, noise_variance: float) -> float:
+    """The log density of the data given their mean."""
+    whole = stats.norm.logpdf(x, x.mean(), np.sqrt(noise_variance)).sum()
+    return float(whole + np.log(2 * np.pi * noise_variance / len(x)) / 2)

@@ -1,0 +1,170 @@
+"""Three faces of the Dirichlet: the Pólya urn, the Chinese restaurant and stick-breaking."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from stickbreak.arrays import Array, Integers, Seed
+from stickbreak.conjugate.checks import as_cells, as_counts, check_number, check_size
+from stickbreak.conjugate.dirichlet import Dirichlet
+from stickbreak.data.validation import check_level, check_whole, refuse_rows
+from stickbreak.samplers.rising import log_rising
+from stickbreak.samplers.sticks import break_sticks, by_owner
+
+MAX_CUSTOMERS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PolyaUrn:
+    """An urn that starts with αᵢ balls of colour i. Each ball drawn goes back with one like it."""
+
+    alpha: Any
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "alpha", Dirichlet(self.alpha).alpha)
+
+    def next_chances(self, colours: Any = ()) -> Array:
+        """(αᵢ + nᵢ)/(M + n), after these colours were drawn."""
+        return Dirichlet(self.alpha).update(self._counts(colours)).mean
+
+    def log_probability(self, colours: Any) -> float:
+        """Of drawing this sequence, which is the same in any order."""
+        return Dirichlet(self.alpha).log_evidence(self._counts(colours))
+
+    def draw(self, n: int, *, rng: Seed = None) -> Integers:
+        """The colours of the first n balls."""
+        generator, total = np.random.default_rng(rng), self.alpha.sum()
+        tables = ChineseRestaurant(total).seat(n, rng=generator)
+        return generator.choice(len(self.alpha), tables.max() + 1, p=self.alpha / total)[tables]
+
+    def _counts(self, colours: Any) -> Integers:
+        return np.bincount(as_cells(colours, "colours", len(self.alpha)), minlength=len(self.alpha))
+
+
+@dataclass(frozen=True)
+class ChineseRestaurant:
+    """Customer n + 1 joins a table of n_j with chance n_j/(M + n), and otherwise opens one."""
+
+    concentration: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number(self.concentration, "concentration", 0, strict=True)
+
+    @classmethod
+    def with_expected_tables(cls, tables: float, n: int) -> ChineseRestaurant:
+        """The restaurant in which n customers are expected to fill this many tables."""
+        check_number(tables, "tables")
+        if not 1 < tables < check_whole(n, "n", 2, 2**53):
+            raise ValueError(f"tables is {tables:g}; give a number above 1 and below n = {n:,}.")
+        root = optimize.brentq(
+            lambda t: cls(np.exp(t)).expected_tables(n) - tables, -60, 120, xtol=1e-14
+        )
+        return cls(float(np.exp(root)))
+
+    def seat(self, n: int, *, rng: Seed = None) -> Integers:
+        """Each customer's table, numbered from 0 in the order of opening."""
+        earlier = np.arange(check_size(n, name="n"))
+        # Joining a table in proportion to its size is sitting beside a random earlier customer.
+        pick = np.random.default_rng(rng).random(n) * (self.concentration + earlier)
+        beside = np.minimum(pick, earlier).astype(np.int64)
+        while (beside != beside[beside]).any():
+            beside = beside[beside]
+        return np.asarray(np.cumsum(beside == earlier)[beside] - 1)
+
+    def next_chances(self, sizes: Any = ()) -> Array:
+        """Of joining each table, and last of opening one."""
+        weights = np.append(_as_sizes(sizes), self.concentration)
+        return np.asarray(weights / weights.sum())
+
+    def log_probability(self, sizes: Any) -> float:
+        """Of one set partition with blocks of these sizes: M^k·∏(n_j − 1)!/M^(n)."""
+        n = _as_sizes(sizes)
+        tables = len(n) * np.log(self.concentration) + special.gammaln(n).sum()
+        return float(tables - log_rising(self.concentration, n.sum()))
+
+    def expected_tables(self, n: int) -> float:
+        """Σ M/(M + i) over i < n."""
+        m = self.concentration
+        check_whole(n, "n", 0, 2**53)
+        if m < 1e4:
+            return float(m * (special.digamma(m + n) - special.digamma(m + 1)) + 1)
+        return float(m * np.log1p(n / m) + n / (m + n) * (1 / 2 + (1 / m + 1 / (m + n)) / 12))
+
+    def tables(self, n: int) -> Array:
+        """The exact law of the number of tables: item k is P(T = k) = c(n, k)·M^k/M^(n).
+
+        T is a sum of independent Bernoulli variables, so this is a product of polynomials with no
+        cancellation, and even the smallest chances keep their digits.
+        """
+        check_whole(n, "n", 1, MAX_CUSTOMERS)
+        width = min(n, 256)
+        earlier = np.arange(-(-n // width) * width).reshape(-1, width).T
+        weights = np.where(earlier < n, self.concentration, 0)
+        blocks = np.ones((1, earlier.shape[1]))
+        for opens, stays in zip(weights, earlier, strict=True):
+            grown = np.pad(blocks * (stays / (opens + stays)), ((0, 1), (0, 0)))
+            grown[1:] += blocks * (opens / (opens + stays))
+            blocks = grown if grown[-1].any() else grown[:-1]
+        factors = [_trimmed(0, block) for block in blocks.T]
+        while len(factors) > 1:
+            pairs = zip(factors[0::2], factors[1::2], strict=False)
+            products = [_trimmed(i + j, np.convolve(a, b)) for (i, a), (j, b) in pairs]
+            factors = products + factors[2 * len(products) :]
+        fewest, chances = factors[0]
+        return np.pad(chances, (fewest, n + 1 - fewest - len(chances)))
+
+
+def _trimmed(start: int, chances: Array) -> tuple[int, Array]:
+    kept = np.flatnonzero(chances > np.finfo(float).tiny)
+    return start + int(kept[0]), chances[kept[0] : kept[-1] + 1]
+
+
+def _as_sizes(sizes: Any) -> Array:
+    column = as_counts(sizes, "sizes")
+    refuse_rows(column == 0, column, "sizes", "a table has at least one customer")
+    return column
+
+
+@dataclass(frozen=True)
+class StickBreaking:
+    """The weights of a Dirichlet process: each is a Beta(1, M) share of what the others left."""
+
+    concentration: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number(self.concentration, "concentration", 0, strict=True)
+
+    def draw(self, size: int, *, tolerance: float = 1e-9, rng: Seed = None) -> Array:
+        """Shape (size, sticks), padded with zeros. A row's last stick takes the remainder too.
+
+        That is at most `tolerance`, which bounds the error in total variation.
+        """
+        sticks = self.sticks_needed(tolerance).mean()
+        if sticks > 1e6:
+            raise ValueError(
+                f"A draw needs {sticks:,.0f} sticks, over a million; raise tolerance=."
+            )
+        masses, generator = np.ones(check_size(size, sticks)), np.random.default_rng(rng)
+        return by_owner(
+            *break_sticks(masses, self.concentration * masses, tolerance, generator), size
+        )
+
+    def remainder(self, sticks: int) -> Any:
+        """The law of what this many sticks leave, exp(−Gamma(sticks, rate M)), as in SciPy."""
+        shape = check_whole(sticks, "sticks", 1, 2**53)
+        return stats.exp(stats.make_distribution(stats.gamma)(a=shape) * (-1 / self.concentration))
+
+    def expected_remainder(self, sticks: int) -> float:
+        """(M/(M + 1))^sticks."""
+        return float(
+            np.exp(-check_whole(sticks, "sticks", 0, 2**53) * np.log1p(1 / self.concentration))
+        )
+
+    def sticks_needed(self, tolerance: float) -> Any:
+        """The law of the number that leave at most `tolerance`: 1 + Poisson(M·log(1/tolerance))."""
+        check_level(tolerance, "tolerance")
+        return stats.poisson(-self.concentration * np.log(tolerance), loc=1)

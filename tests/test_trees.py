@@ -1,0 +1,355 @@
+"""The tree priors against reference values, enumeration and importance sampling."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import calibration
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import stickbreak as sb
+from stickbreak.samplers import markov_tree, tree_imputation
+from stickbreak.samplers.rising import log_excess
+
+X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
+U, INF = stats.uniform(), np.inf
+SAMPLE = np.random.default_rng(0).beta(2, 5, 40)
+ADAPTIVE = sb.AdaptivePolyaTree(U, 3, (1.0, 8.0), stop=0.3, stickiness=0.5, shifts=1)
+GIVEN = [
+    sb.PolyaTree(stats.norm(0.3, 0.2), 6),
+    sb.PolyaTree(U, 30, lambda k: k / 2),
+    replace(ADAPTIVE, depth=6, shifts=3, loose=1),
+    sb.TailFree(stats.triang(0.3), [0.1, 0.3, 0.5], stats.expon()),
+]
+
+
+def exact(x, prior, **options):
+    return sb.fit(x, prior, resolution=0, **{"draws": 4, "rng": 0} | options)
+
+
+@pytest.mark.parametrize("support", [None, (0, np.inf), (0, 10)])
+@pytest.mark.parametrize("prior", [sb.PolyaTree(), sb.AdaptivePolyaTree(shifts=4), sb.TailFree()])
+def test_conforms(prior, support):
+    sb.testing.check_prior(prior, support=support)
+
+
+def test_a_deep_tree_conforms():
+    sb.testing.check_prior(sb.PolyaTree(depth=14))
+
+
+@pytest.mark.parametrize(
+    "prior", [sb.PolyaTree(U, 3, lambda k: k**2), sb.TailFree(base=U, depth=3)]
+)
+def test_reference_values(prior):
+    post = exact(X, prior)
+    assert post.log_evidence == pytest.approx(-0.6438051063, abs=1e-10)
+    assert post.predictive.pdf(0.2) == pytest.approx(1.246753247, abs=1e-9)
+
+
+@pytest.mark.parametrize("depth", [10, 50])
+def test_distinct_values_give_the_infinite_trees_evidence(depth):
+    assert exact(X, sb.PolyaTree(U, depth)).log_evidence == pytest.approx(-0.6745767650, abs=1e-10)
+
+
+@pytest.mark.parametrize("depth", [3, 20])
+def test_cells_are_right_closed(depth):
+    strength = [1] + [INF] * (depth - 1)
+    post = exact([0, 0.5, 1], sb.PolyaTree(U, strength=strength))
+    assert_allclose(post.predictive.pdf([0, 0.5, 0.51, 1]), [1.2, 1.2, 0.8, 0.8])
+
+
+def test_strengths_that_overflow():
+    prior = sb.PolyaTree(U, 10, lambda j: math.exp(4 * math.exp(j) / 3))
+    expected, cells = 0.0, [np.ceil(SAMPLE * 2**k) for k in range(7)]
+    for k in range(1, 7):
+        a = math.exp(4 * math.exp(k) / 3)
+        for side, size, sign in ((cells[k], a, 1), (cells[k - 1], 2 * a, -1)):
+            counts = np.unique(side, return_counts=True)[1]
+            expected += sign * sum(math.log1p(i / size) for n in counts for i in range(n))
+    assert exact(SAMPLE, prior).log_evidence == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("a", [1e-8, 0.3, 999.0, 1000.0, 2e4, 4e11, 1e60])
+def test_rising_factorials_keep_their_digits(a):
+    for n in (0, 1, 2, 25, 5000):
+        assert log_excess(a, n) == pytest.approx(np.log1p(np.arange(n) / a).sum(), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("depth", [4, 20])
+def test_prior_moments(depth):
+    heights = sb.PolyaTree(U, depth).draw(20_000, rng=0).pdf([0.3])
+    a = np.arange(1, depth + 1) ** 2
+    expected = [1, np.prod((2 * a + 2) / (2 * a + 1))]
+    assert calibration.matches(np.hstack([heights, heights**2]), expected).passed
+
+
+def test_halving_strengths_give_the_dirichlet_process():
+    post = exact(X, sb.PolyaTree(U, 40, lambda k: 3 / 2**k), draws=4000)
+    assert (
+        stats.kstest(post.cdf(0.3).draws, stats.beta(2.9, 5.1).cdf).pvalue > calibration.FALSE_ALARM
+    )
+
+
+@pytest.mark.parametrize("prior", GIVEN)
+def test_loo_matches_refits(prior):
+    x = np.sort(SAMPLE)
+    refits = [exact(np.delete(x, i), prior).predictive.logpdf(x[i]) for i in range(len(x))]
+    assert_allclose(
+        exact(x, prior).loo().pointwise, refits, atol=1e-3 if prior is GIVEN[3] else 1e-9
+    )
+
+
+@pytest.mark.parametrize("prior", [*GIVEN[:2], replace(GIVEN[2], shifts=1)])
+def test_evidence_is_the_product_of_predictives_and_update_is_one_fit(prior):
+    post = exact(SAMPLE[:2], prior)
+    evidence = post.log_evidence
+    for value in SAMPLE[2:12]:
+        evidence += post.predictive.logpdf(value)
+        post = post.update([value])
+    whole = exact(SAMPLE[:12], prior)
+    assert whole.log_evidence == post.log_evidence == pytest.approx(evidence)
+    assert_allclose(post.predictive.pdf(X), whole.predictive.pdf(X))
+
+
+@pytest.mark.parametrize("prior", [sb.PolyaTree(), sb.AdaptivePolyaTree(shifts=4), sb.TailFree()])
+@pytest.mark.parametrize("step", [0, 0.05])
+def test_the_resolved_prior_gives_the_same_posterior(prior, step):
+    x = step * np.round(SAMPLE / step) if step else SAMPLE
+    post = sb.fit(x, prior, draws=40, rng=0)
+    again = sb.fit(x, post.prior, draws=40, rng=0)
+    assert_allclose(again.pdf(X).draws, post.pdf(X).draws, rtol=1e-9)
+    assert post.update(x).data.size == 80
+
+
+def enumerated(x):
+    """ADAPTIVE's evidence, summed over the states of its seven splits."""
+    counts = {
+        n: np.sum(np.ceil(x * 2 ** (n.bit_length() - 1)) - 1 == n - 2 ** (n.bit_length() - 1))
+        for n in range(2, 16)
+    }
+    up = math.exp(-0.5)
+    moves = {
+        None: (0.35, 0.35, 0.3),
+        0: (0.7 / (1 + up), 0.7 * up / (1 + up), 0.3),
+        1: (0, 0.7, 0.3),
+        2: (0, 0, 1),
+    }
+    total = 0.0
+    for states in itertools.product(range(3), repeat=7):
+        term = 1.0
+        for node, state in enumerate(states, 1):
+            term *= moves[states[node // 2 - 1] if node > 1 else None][state]
+            if state < 2:
+                a, left, right = (0.5, 4)[state], counts[2 * node], counts[2 * node + 1]
+                term *= (
+                    2.0 ** (left + right) * special.beta(a + left, a + right) / special.beta(a, a)
+                )
+        total += term
+    return total
+
+
+def adaptive_verdict():
+    x = SAMPLE[:12]
+    heights = exact(x, ADAPTIVE, draws=20_000).pdf([0.2, 0.7]).draws
+    more = ([0.2], [0.7], [0.2, 0.7], [0.2, 0.2])
+    expected = np.array([enumerated(np.append(x, new)) for new in more]) / enumerated(x)
+    return calibration.matches(np.hstack([heights, heights[:, :1] * heights[:, ::-1]]), expected)
+
+
+def test_the_adaptive_tree_matches_enumeration(monkeypatch):
+    assert exact(SAMPLE, ADAPTIVE).log_evidence == pytest.approx(np.log(enumerated(SAMPLE)))
+    assert adaptive_verdict().passed
+    right = markov_tree.draw_splits
+    monkeypatch.setattr(markov_tree, "draw_splits", lambda m, own, *rest: right(m, own**0, *rest))
+    assert adaptive_verdict().failed
+
+
+def test_the_adaptive_tree_learns_to_stop_and_shifts_hide_the_cuts():
+    rng, grid = np.random.default_rng(0), np.linspace(0.05, 0.95, 5000)
+    flat = rng.random(5000)
+    fits = [
+        exact(flat, prior(U)).predictive.pdf(grid) for prior in (sb.AdaptivePolyaTree, sb.PolyaTree)
+    ]
+    assert fits[0].std() < fits[1].std() / 5
+    x = rng.beta(3, 3, 2000)
+    jumps = [
+        abs(np.diff(exact(x, sb.AdaptivePolyaTree(U, shifts=k)).predictive.pdf(grid))).max()
+        for k in (1, 32)
+    ]
+    assert jumps[1] < min(0.05, jumps[0] / 8)
+
+
+def test_a_fitted_base_leaves_the_adaptive_tree_its_doubt():
+    x = np.random.default_rng(0).normal(size=1000)
+    post = sb.fit(x, sb.AdaptivePolyaTree(shifts=8), rng=0)
+    assert post.expect().sd == pytest.approx(x.std() / np.sqrt(1000), rel=0.15)
+    assert post.sf(2).sd == pytest.approx(np.sqrt(0.0228 * 0.9772 / 1000), rel=0.3)
+
+
+@pytest.mark.parametrize(("a", "b", "n"), [(0.1, 0.2, 3), (2, 2, 10**9), (1e6, 1e6, 50)])
+def test_tabulated_splits_match_the_beta(a, b, n):
+    post = exact(
+        [0.2, 0.7], sb.TailFree(stats.beta(a, b), base=U, depth=1), counts=[n, 1], draws=4000
+    )
+    evidence = special.betaln(a + n, b + 1) - special.betaln(a, b) + (n + 1) * np.log(2)
+    assert post.log_evidence == pytest.approx(evidence, abs=1e-4)
+    law = stats.beta(b + 1, a + n)
+    assert stats.kstest(post.sf(0.5).draws, law.cdf).pvalue > calibration.FALSE_ALARM
+
+
+ROWS = [
+    (0.3, 0.3, 1, -INF),
+    (-INF, 0.4, 2, -INF),
+    (0.2, 0.8, 3, 0.1),
+    (0.55, INF, 2, 0.3),
+    (0.26, 0.3, 1, 0.2),
+    (0.5, 1, 1, 0.45),
+]
+
+
+def censored_verdict(prior):
+    """Against prior draws weighted by the likelihood."""
+    lower, upper, counts, entry = np.array(ROWS).T
+    draws, at = prior.draw(60_000, rng=1), [0.125, 0.3, 0.5, 0.7]
+    chances = np.where(lower == upper, draws.pdf(lower), draws.cdf(upper) - draws.cdf(lower))
+    weights = np.prod((chances / draws.sf(entry)) ** counts, axis=1)
+    weights /= weights.sum()
+    values = np.hstack([draws.cdf(at), draws.cdf(at) ** 2])
+    mean = weights @ values
+    data = sb.Observations.intervals(lower, upper, counts=counts, entry=entry)
+    chain = exact(data, prior, draws=2400).cdf(at).draws
+    return calibration.matches(
+        np.hstack([chain, chain**2]), mean, np.sqrt(weights**2 @ (values - mean) ** 2)
+    )
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        sb.PolyaTree(U, 3),
+        sb.PolyaTree(U, 3, anchors=[0.4, 0.8]),
+        ADAPTIVE,
+        sb.TailFree(stats.uniform(0.2, 0.7), [0.2, 0.35, 0.9], U),
+    ],
+)
+def test_censored_posteriors_are_exact(prior):
+    verdict = censored_verdict(prior)
+    assert verdict.passed, verdict
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda spans: spans[spans[:, 2] > 0],
+        lambda spans: np.where([0, 1, 0], np.ceil(spans), spans),
+    ],
+    ids=["forgets late entry", "takes whole leaves"],
+)
+def test_a_planted_mistake_in_the_imputation_shows(mistake, monkeypatch):
+    right = tree_imputation.completed_counts
+    monkeypatch.setattr(
+        tree_imputation,
+        "completed_counts",
+        lambda y, n, spans, rng: right(y, n, mistake(spans), rng),
+    )
+    assert censored_verdict(sb.PolyaTree(U, 3)).failed
+
+
+def test_a_histogram_on_the_cuts_is_conjugate():
+    post = exact(sb.Observations.histogram([3, 1, 6], [0, 0.25, 0.5, 1]), sb.PolyaTree(U, 5))
+    first, second = (
+        special.betaln(a + i, a + j) - special.betaln(a, a) for a, i, j in [(1, 4, 6), (4, 3, 1)]
+    )
+    assert post.log_evidence == pytest.approx(first + second)
+    assert_allclose(np.exp(post.loo().pointwise), [4 / 11 * 6 / 11, 4 / 11 * 4 / 11, 6 / 11])
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [sb.PolyaTree(), sb.PolyaTree(stats.norm(20, 30)), sb.AdaptivePolyaTree(), sb.TailFree()],
+)
+def test_many_rounded_values_need_no_sampler(prior):
+    truth = stats.gamma(3, scale=10)
+    post = sb.fit(np.round(truth.rvs(300_000, random_state=0)), prior, rng=0)
+    assert post.diagnostics.sweeps == 0
+    quantiles = post.latent.quantile([0.5, 0.9])
+    assert np.all(abs(quantiles.mean - truth.ppf([0.5, 0.9])) < 4 * quantiles.sd)
+
+
+@pytest.mark.parametrize("prior", [sb.PolyaTree(), sb.AdaptivePolyaTree()])
+def test_interval_censoring_recovers_the_truth(prior):
+    rng, truth = np.random.default_rng(0), stats.gamma(3)
+    x, width = truth.rvs(3000, random_state=rng), rng.uniform(0.5, 2, 3000)
+    lower = x - rng.random(3000) * width
+    post = sb.fit(sb.Observations.intervals(lower, lower + width), prior, draws=400, rng=0)
+    below = post.cdf(truth.ppf([0.1, 0.5, 0.9]))
+    assert np.all(abs(below.mean - [0.1, 0.5, 0.9]) < 4 * below.sd)
+
+
+def test_tails_follow_the_base():
+    post = exact(X, sb.PolyaTree(stats.norm(), 4))
+    assert post.predictive.sf(30) / post.predictive.sf(20) == pytest.approx(
+        stats.norm.sf(30) / stats.norm.sf(20), rel=1e-9, abs=0
+    )
+    assert np.isinf(exact(X, sb.PolyaTree(stats.cauchy())).expect().draws).all()
+    rigid = exact(X, sb.PolyaTree(stats.lognorm(1), 2, [INF, INF])).predictive
+    assert (rigid.mean(), rigid.var()) == pytest.approx(stats.lognorm(1).stats(), rel=1e-4)
+    assert rigid.expect(lambda x: x > 2) == pytest.approx(stats.lognorm(1).sf(2), abs=1e-5)
+
+
+@pytest.mark.parametrize("prior", [sb.PolyaTree(), sb.AdaptivePolyaTree(shifts=8)])
+def test_an_outlier_leaves_the_bulk(prior):
+    x = np.append(np.random.default_rng(0).normal(size=999), 1e4)
+    post = sb.fit(x, prior, draws=40, rng=0)
+    assert np.diff(post.predictive.cdf([-0.5, 0.5])) == pytest.approx(
+        np.mean(abs(x) < 0.5), abs=0.02
+    )
+    assert np.isfinite(post.loo().total)
+
+
+ROW = st.tuples(st.integers(0, 6), st.sampled_from([0, 0, 1, 3, INF]), st.sampled_from([1, 2, 900]))
+PRIORS = [sb.PolyaTree(), sb.AdaptivePolyaTree(shifts=2, depth=5), sb.PolyaTree(stats.Normal(), 4)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(ROW, max_size=5), st.sampled_from(PRIORS), st.booleans(), st.booleans())
+@pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
+def test_any_rows_give_densities(rows, prior, bounded, late):
+    lower, width, counts = np.array([(0, 0, 1), (3, 0, 1), *rows], float).T
+    data = sb.Observations.intervals(
+        lower, lower + width, counts=counts, entry=lower - 2 if late else None
+    )
+    post = exact(data, prior, support=(0, 10) if bounded else None, chains=1)
+    sb.testing.check_mass(post)
+    levels = np.array([0.01, 0.3, 0.77, 0.999])
+    for batch in (post.draws, post.predictive.batch):
+        assert abs(batch.cdf(batch.ppf(levels)) - levels).max() < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: sb.PolyaTree(depth=0), "depth is 0"),
+        (lambda: sb.PolyaTree(depth=51), "depth is 51"),
+        (lambda: sb.PolyaTree(strength=2), "one number a level"),
+        (lambda: sb.PolyaTree(strength=[1, -1]), "-1 at level 2"),
+        (lambda: sb.PolyaTree(strength=lambda k: np.nan), "nan at level 1"),
+        (lambda: sb.PolyaTree(depth=3, strength=[1]), "1 values for a depth of 3"),
+        (lambda: sb.PolyaTree(stats.poisson(1)), "discrete"),
+        (lambda: exact([0.5, 2], sb.PolyaTree(U)), "data has 2, where the base"),
+        (lambda: sb.fit([1, 2, 2, 3], sb.PolyaTree(depth=30), resolution=1), "lower depth"),
+        (lambda: sb.AdaptivePolyaTree(stop=1), "stop is 1"),
+        (lambda: sb.AdaptivePolyaTree(precisions=[2, 1]), "rising"),
+        (lambda: sb.TailFree(stats.norm()), "within"),
+        (lambda: sb.TailFree(partition=[1, 2]), "needs 3"),
+        (lambda: exact(X, sb.TailFree(partition=[2], base=U)), "no mass"),
+    ],
+)
+def test_refusals(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
