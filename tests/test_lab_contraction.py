@@ -12,6 +12,7 @@ import stickbreak as sb
 from stickbreak import lab
 from stickbreak.distributions import bases
 from stickbreak.lab import contractions
+from stickbreak.lab.yardstick import Yardstick
 
 NORMAL, UNIFORM = stats.norm(), stats.uniform()
 TREE = sb.PolyaTree(UNIFORM, 6, lab.holder_strength(1))
@@ -56,7 +57,7 @@ def test_the_rigid_tree_stalls():
 def test_measures_are_those_of_the_posterior():
     truth, functions = lab.smooth_truth(1), [np.sin, lambda x: x > 0.3]
     post = sb.fit(truth.rvs(300, 0), TREE, draws=200, rng=0)
-    found = contractions.Yardstick.of(truth, "hellinger", 0.9, functions, 0.02).measure(post, 0.1)
+    found = Yardstick.of(truth, "hellinger", 0.9, functions, 0.02).measure(post, 0.1)
     errors = sb.distances.hellinger(truth, post).draws
     assert np.mean(errors <= found["radius"]) == 0.9
     assert 0 < found["outside_ball"] == np.mean(errors >= 0.1) < 1

@@ -53,7 +53,7 @@ def _greatest(gaps: Callable[[Array, Array, Array], Array], pair: Pair) -> Array
 def _first_grid(pair: Pair) -> Array:
     """The edges, subdivided by their mass, and the points just before the jumps."""
     edges = pair.edges
-    mass = sum(np.diff(law.few.cdf(edges)).mean(axis=0) for law in (pair.p, pair.q))
+    mass = sum(np.diff(law.batch.cdf(edges)).mean(axis=0) for law in (pair.p, pair.q))
     share = np.concatenate([[0], np.cumsum(mass)])
     filling = np.interp(np.linspace(0, share[-1], FIRST_POINTS), share, edges)
     before = pair.before(np.append(pair.jumps, edges[0]))

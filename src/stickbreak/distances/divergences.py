@@ -95,7 +95,7 @@ def _over_atoms(kind: Divergence, pair: Pair, log_p: Array, log_q: Array) -> Arr
     return np.asarray(total + np.where(outer > 1e-12, beyond, 0))
 
 
-def smooth_integral(kind: Divergence, pair: Pair, edges: Array) -> panels.Integral:
+def _smooth_integral(kind: Divergence, pair: Pair, edges: Array) -> panels.Integral:
     """The integral between the edges. The CDFs reveal any spike that the nodes step over."""
 
     def rule(lower: Array, upper: Array) -> tuple[Array, Array]:
@@ -131,14 +131,10 @@ def _unreliable(pair: Pair, log_p: Array, log_q: Array) -> Array:
     return np.asarray(underflow | (log_p < LOG_MEANINGLESS))
 
 
-def _outside(law: Law, edges: Array) -> Array:
-    return law.smooth_mass(np.array([-np.inf, edges[-1]]), np.array([edges[0], np.inf]))
-
-
 def _bounded(kind: Divergence, pair: Pair) -> Array:
     edges = pair.edges
-    lumps = kind(np.log(_outside(pair.p, edges)), np.log(_outside(pair.q, edges)))
-    return np.asarray(smooth_integral(kind, pair, edges).total + lumps.sum(axis=1))
+    lumps = kind(*(np.log(law.smooth_outside(*edges[[0, -1]])) for law in (pair.p, pair.q)))
+    return np.asarray(_smooth_integral(kind, pair, edges).total + lumps.sum(axis=1))
 
 
 def _unbounded(kind: Divergence, pair: Pair) -> Array:
@@ -166,10 +162,11 @@ def _unbounded(kind: Divergence, pair: Pair) -> Array:
     )
     inner = pair.edges[(pair.edges > left[0]) & (pair.edges < right[0])]
     edges = np.unique(np.concatenate([left, inner, right]))
-    integral = smooth_integral(kind, pair, edges)
+    integral = _smooth_integral(kind, pair, edges)
     total = integral.total + before + after
     if kind.balanced:
-        total = total + (_outside(q, edges) - _outside(p, edges)).sum(axis=1)
+        ends = edges[[0, -1]]
+        total = total + (q.smooth_outside(*ends) - p.smooth_outside(*ends)).sum(axis=1)
     return np.where(integral.diverges, np.inf, total)
 
 
@@ -177,4 +174,4 @@ def _sticks_out(pair: Pair, support: Support) -> bool:
     """Whether p has mass beyond q's support, by more than a rounding error in the bounds."""
     ends = np.array(support)
     beyond = ends + np.array([-1e-12, 1e-12]) * np.maximum(abs(ends), pair.scale)
-    return bool(np.any(pair.p.logpdf(beyond) > -np.inf) or np.any(_outside(pair.p, beyond) > 0))
+    return bool(np.any(pair.p.logpdf(beyond) > -np.inf) or pair.p.smooth_outside(*beyond).any())

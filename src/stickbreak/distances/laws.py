@@ -15,11 +15,13 @@ from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.fixed import Fixed, is_scipy
 from stickbreak.distributions.rounded import Rounded
+from stickbreak.distributions.urn import Urn
 from stickbreak.posterior import Posterior
 from stickbreak.predictive import Predictive
 
 TAIL = np.array([1e-12, 1e-9, 1e-6, 1e-4, 3e-3, 0.03, 0.1, 0.21, 0.35])
 MOST_LATTICE_POINTS = 4096
+MOST_COUNTS = 2**16
 
 
 def law_of(operand: Any) -> Law:
@@ -28,7 +30,7 @@ def law_of(operand: Any) -> Law:
     if isinstance(operand, Posterior):
         return Law(operand.draws)
     if isinstance(operand, Predictive):
-        return Law(operand.batch)
+        return Law(_with_atoms(operand.batch))
     if isinstance(operand, Distributions):
         return Law(operand)
     if is_scipy(operand):
@@ -37,6 +39,16 @@ def law_of(operand: Any) -> Law:
         f"A {type(operand).__name__} is not a distribution of one variable; give a SciPy "
         "distribution, a posterior or its predictive. To compare a sample, fit it first."
     )
+
+
+def _with_atoms(batch: Distributions) -> Distributions:
+    """A Dirichlet process's predictive as the data's atoms beside the base's density."""
+    if not isinstance(batch, Urn) or np.any(batch.lower < batch.upper) or not batch.masses.any():
+        return batch
+    if batch.fresh is not None and Fixed(batch.fresh.partition.base).is_discrete:
+        return batch
+    masses = batch.masses * ((1 - batch.fresh_mass) / batch.masses.sum())
+    return WithAtoms(batch.upper, masses[None], batch.fresh)
 
 
 def _tabulated(batch: Distributions) -> Distributions:
@@ -53,7 +65,8 @@ class Law:
         return len(self.batch)
 
     def take(self, indices: Integers) -> Law:
-        return self if len(self) == 1 else Law(self.batch.take(indices))
+        whole = len(self) == 1 or np.array_equal(indices, np.arange(len(self)))
+        return self if whole else Law(self.batch.take(indices))
 
     @cached_property
     def body(self) -> Distributions | None:
@@ -107,7 +120,14 @@ class Law:
 
     def smooth_mass(self, lower: Array, upper: Array) -> Array:
         assert self.density is not None
-        return np.asarray(self.share * self.density.mass(lower, upper))
+        ends, back = np.unique(np.append(lower, upper), return_inverse=True)
+        start, stop = np.split(self.density.cdf(ends)[:, back], 2, axis=1)
+        return np.asarray(self.share * np.maximum(stop - start, 0))
+
+    def smooth_outside(self, low: float, high: float) -> Array:
+        """The smooth part's mass below and above, of shape (draws, 2)."""
+        assert self.density is not None
+        return np.asarray(self.share * np.hstack([self.density.cdf(low), self.density.sf(high)]))
 
     @cached_property
     def atoms(self) -> Array:
@@ -119,7 +139,10 @@ class Law:
             return np.union1d(own, self._lattice_points(self.body))
         if self.body is None or self.density is not None:
             return own
-        return np.union1d(own, self.body.breaks())
+        marks = self.landmarks
+        counts = np.all(marks % 1 == 0) and np.ptp(marks) < MOST_COUNTS
+        whole = np.arange(marks[0], marks[-1] + 1) if counts else np.empty(0)
+        return np.unique(np.concatenate([own, self.body.breaks(), whole]))
 
     def _lattice_points(self, body: Rounded) -> Array:
         marks = np.rint(body.lattice.position(Law(body).landmarks))

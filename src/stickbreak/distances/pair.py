@@ -10,11 +10,13 @@ import numpy as np
 from stickbreak.arrays import Array
 from stickbreak.distances.laws import Law
 from stickbreak.distances.panels import Effort
+from stickbreak.distances.table import Table
 from stickbreak.distributions.rounded import Rounded
 
 EXACT = Effort(1e-11, 1500)
-SINGLE = Effort(1e-6, 300)
+SINGLE = Effort(1e-5, 300)
 DRAWS = Effort(2e-3, 120)  # far below the spread of a distance from draw to draw
+ROUGH = Effort(2e-2, 64)
 MOST_JUMPS = 4_000_000  # draws × jumps that are worth placing exactly
 
 
@@ -22,6 +24,7 @@ MOST_JUMPS = 4_000_000  # draws × jumps that are worth placing exactly
 class Pair:
     p: Law
     q: Law
+    rough: bool = False  # an error of about 1% will do
 
     @property
     def size(self) -> int:
@@ -33,6 +36,8 @@ class Pair:
 
     @property
     def effort(self) -> Effort:
+        if self.rough:
+            return ROUGH
         return EXACT if self.is_exact else SINGLE if self.size == 1 else DRAWS
 
     @cached_property
@@ -40,8 +45,8 @@ class Pair:
         """Both laws' quantiles. Those of draws are dear, and not needed if p's divide them well."""
         marks = self.p.landmarks
         if self.p.is_exact and not self.q.is_exact:
-            masses = np.diff(self.q.few.cdf(marks), prepend=0, append=1)
-            if masses.max() < 0.5 and masses[:, [0, -1]].max() < 1e-9:
+            masses = np.diff(self.q.batch.cdf(marks).mean(axis=0), prepend=0, append=1)
+            if masses.max() < 0.5 and masses[[0, -1]].max() < self.effort.tolerance * 1e-4:
                 return marks
         return np.sort(np.append(marks, self.q.landmarks))
 
@@ -61,7 +66,7 @@ class Pair:
         """Where a CDF or a density jumps, if there are few enough such points."""
         most = MOST_JUMPS // (1 if self.is_exact else max(10 * self.size, 100))
         lists = [law.batch.breaks() for law in (self.p, self.q)]
-        lists += [law.atoms for law in (self.p, self.q) if isinstance(law.body, Rounded)]
+        lists += [law.atoms for law in (self.p, self.q) if not isinstance(law.body, Table)]
         return np.unique(np.concatenate([[], *(each for each in lists if len(each) <= most)]))
 
     @cached_property

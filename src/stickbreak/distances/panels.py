@@ -35,16 +35,10 @@ class Effort:
 
 @dataclass(frozen=True)
 class Integral:
-    """Sorted panels and each draw's integral over them, of shape (draws, panels)."""
+    """Each draw's integral, and whether much of it is in panels that can't be halved further."""
 
-    lower: Array
-    upper: Array
-    values: Array
-    diverges: Array  # per draw: a panel that can't be halved further still holds much of the total
-
-    @property
-    def total(self) -> Array:
-        return np.asarray(self.values.sum(axis=1))
+    total: Array
+    diverges: Array
 
 
 def nodes(lower: Array, upper: Array) -> Array:
@@ -58,7 +52,7 @@ def gauss(heights: Array, widths: Array) -> tuple[Array, Array]:
 
 
 def integrate(rule: Rule, edges: Array, effort: Effort) -> Integral:
-    """Halve the panels that add most to the draws' mean relative error."""
+    """Halve the panels that add most to the draws' relative errors, as a root mean square."""
     lower, upper = edges[:-1], edges[1:]
     finest = (upper - lower) * 2.0 ** (10 - MOST_HALVINGS)
     values, errors = rule(lower, upper)
@@ -66,14 +60,13 @@ def integrate(rule: Rule, edges: Array, effort: Effort) -> Integral:
     for _ in range(MOST_HALVINGS):
         totals = values.sum(axis=1, keepdims=True)
         shares = np.where(np.isfinite(totals), errors / (abs(totals) + 1e-300), 0)
-        harm = np.nan_to_num(shares, nan=1, posinf=1).mean(axis=0)
-        stuck = upper - lower <= np.maximum(finest, 256 * np.spacing(abs(lower)))
-        harm[stuck] = 0
-        # A sixth of what is left at a time, so that a deep singularity gets its many rounds.
-        worst = np.argsort(-harm)[: max(1, spare // 6)]
-        worst = worst[harm[worst] > max(effort.tolerance / len(harm), 1e-3 * harm.max())]
+        harm = np.sqrt(np.mean(np.fmin(shares, 1e100) ** 2, axis=0))
+        harm[_stuck(lower, upper, finest)] = 0
         if harm.sum() <= effort.tolerance or spare <= 0:
             break
+        # Only panels that rival the worst, so that a deep singularity gets its many rounds.
+        worst = np.argsort(-harm)[: max(8, spare // 2)]
+        worst = worst[harm[worst] > max(effort.tolerance / len(harm), 1e-2 * harm.max())]
         spare -= len(worst)
         middle = lower[worst] + (upper[worst] - lower[worst]) / 2
         starts, stops = np.append(lower[worst], middle), np.append(middle, upper[worst])
@@ -82,9 +75,9 @@ def integrate(rule: Rule, edges: Array, effort: Effort) -> Integral:
             np.concatenate([np.delete(old, worst, axis=-1), new], axis=-1)
             for old, new in zip((lower, upper, finest, values, errors), fresh, strict=True)
         )
-    stuck = upper - lower <= finest
-    stuck |= upper - lower <= 256 * np.spacing(abs(lower))
-    unsettled = np.where(stuck, np.fmin(errors, abs(values)), 0).sum(axis=1)
-    order = np.argsort(lower)
-    diverges = unsettled > 0.01 * abs(values).sum(axis=1)
-    return Integral(lower[order], upper[order], values[:, order], diverges)
+    unsettled = np.fmin(errors, abs(values))[:, _stuck(lower, upper, finest)].sum(axis=1)
+    return Integral(values.sum(axis=1), unsettled > 0.01 * abs(values).sum(axis=1))
+
+
+def _stuck(lower: Array, upper: Array, finest: Array) -> Array:
+    return np.asarray(upper - lower <= np.maximum(finest, 256 * np.spacing(abs(lower))))

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.distances.laws import law_of
+from stickbreak.distances.comparing import MEASURES, each_draw
+from stickbreak.distances.laws import Law, law_of
 from stickbreak.distributions.base import Distributions
-from stickbreak.lab.metrics import metric
+from stickbreak.lab.metrics import metric, metric_name
 from stickbreak.lab.product import product_of
 from stickbreak.lab.replicates import check_size
 from stickbreak.lab.results import Quantity, check_positive
@@ -40,7 +41,7 @@ class Packing:
 def greedy_packing(points: Any, radius: float, distance: Any = "hellinger") -> Packing:
     """Pack a list of distributions, a batch of draws, or anything that `distance(a, b)` takes."""
     radius = check_positive(radius, "radius")
-    apart = distances_from(points, distance)
+    apart = _distances_from(points, distance)
     centres, left = [], np.arange(len(points))
     while len(left):
         centres.append(int(left[0]))
@@ -48,16 +49,12 @@ def greedy_packing(points: Any, radius: float, distance: Any = "hellinger") -> P
     return Packing(centres, radius)
 
 
-def distances_from(points: Any, distance: Any) -> Callable[[int, Any], Any]:
+def _distances_from(points: Any, distance: Any) -> Callable[[int, Any], Any]:
     """`f(i, js)`: the distances from one of the points to several others."""
     measure = distance if callable(distance) else metric(distance)
-    if isinstance(points, Distributions):
-
-        def at_once(i: int, others: Any) -> Any:
-            result = measure(points.take(np.array([i])), points.take(others))
-            return np.atleast_1d(getattr(result, "draws", result))
-
-        return at_once
+    if isinstance(points, Distributions) and not callable(distance):
+        law, between = Law(points), MEASURES[metric_name(distance)]
+        return lambda i, others: each_draw(between, law.take(np.array([i])), law.take(others))
     items: Sequence[Any] = points if callable(distance) else [law_of(each) for each in points]
     return lambda i, others: np.array([measure(items[i], items[j]) for j in others])
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak import distances
 from stickbreak.arrays import Array, Mask, Seed
 from stickbreak.data.validation import check_whole
 from stickbreak.distances import divergences
+from stickbreak.distances.comparing import compare
 from stickbreak.distances.laws import Law, law_of
 from stickbreak.estimate import Estimate
 from stickbreak.lab.metrics import metric, metric_name
@@ -190,7 +190,7 @@ def ball_test(
     if name == "hellinger":
         return BirgeLeCam(p, q, *(2 * np.arcsin(np.array([apart, r0, r1]) / 2)))
     # Scheffé's set, where the alternative's density is greater, is the event that differs most.
-    size = distances.compare(partial(divergences.divergence, divergences.OVERTAKEN), p, q)
+    size = compare(partial(divergences.divergence, divergences.OVERTAKEN), p, q)
     return Amplified(partial(_overtaken, p, q), size + r0, min(size + apart - r1, 1))
 
 

@@ -1,0 +1,61 @@
+"""Apply a distance to each draw of two operands."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from stickbreak.arrays import Array
+from stickbreak.distances import curves
+from stickbreak.distances.divergences import CHI2, KL, L1, SQUARED_HELLINGER, V, divergence
+from stickbreak.distances.laws import Law, law_of
+from stickbreak.distances.pair import Pair
+from stickbreak.estimate import Estimate
+from stickbreak.posterior import Posterior
+
+Measure: TypeAlias = Callable[[Pair], Array]
+
+DRAWS_AT_ONCE = 250
+MEASURES: dict[str, Measure] = {
+    "l1": partial(divergence, L1),
+    "total_variation": lambda pair: divergence(L1, pair) / 2,
+    "hellinger": lambda pair: np.sqrt(divergence(SQUARED_HELLINGER, pair)),
+    "kolmogorov": curves.kolmogorov,
+    "levy": curves.levy,
+    "wasserstein": curves.wasserstein,
+    "kl": partial(divergence, KL),
+    "v": partial(divergence, V),
+    "chi2": partial(divergence, CHI2),
+}
+
+
+def compare(measure: Measure, p: Any, q: Any) -> Any:
+    """A float, or an `Estimate`. Two posteriors' draws pair up as their estimates do."""
+    first, second = law_of(p), law_of(q)
+    one, other = _draw_numbers(p, len(first)), _draw_numbers(q, len(second))
+    rows, columns = (
+        np.atleast_1d(getattr(e, "draws", e)) for e in (one + 0 * other, 0 * one + other)
+    )
+    values = each_draw(measure, first.take(rows), second.take(columns))
+    if first.batch is second.batch and np.array_equal(rows, columns):
+        values[:] = 0  # even atoms that differ from draw to draw are then shared
+    posteriors = [operand for operand in (p, q) if isinstance(operand, Posterior)]
+    if len({posterior.origin for posterior in posteriors}) == 1:
+        return posteriors[0].estimate(values)
+    return Estimate(values) if posteriors or len(values) > 1 else float(values[0])
+
+
+def each_draw(measure: Measure, p: Law, q: Law, *, rough: bool = False) -> Array:
+    """The measure between draws in the same position. A single draw is compared with all."""
+    values = np.empty(max(len(p), len(q)))
+    with np.errstate(all="ignore"):  # logs of zero and overflows are answers here
+        for chunk in np.array_split(np.arange(len(values)), -(-len(values) // DRAWS_AT_ONCE)):
+            values[chunk] = measure(Pair(p.take(chunk), q.take(chunk), rough))
+    return values
+
+
+def _draw_numbers(operand: Any, count: int) -> Any:
+    if count == 1:
+        return 0
+    return (operand.estimate if isinstance(operand, Posterior) else Estimate)(np.arange(count))
