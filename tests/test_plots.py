@@ -32,6 +32,7 @@ SAMPLES = {
     "late": sb.Observations.exact(x[x > entry], entry=entry[x > entry]),
     "histogram": sb.Observations.histogram([5, 30, 60, 9], [0, 10, 20, 40, np.inf]),
     "weighted": sb.Observations.exact(x, weights=x),
+    "far zeros": (x + 1000) * (x > 3),
     "outlier": np.append(x, 1e5),
     "tiny units": -1e-12 * x,
     "ratings": rng.integers(1, 6, 100),
@@ -116,6 +117,11 @@ def test_a_far_outlier_is_counted_and_does_not_stretch_the_axis():
     ax = drawn(fitted("outlier"))
     assert ax.get_xlim()[1] < 20
     assert "1 more, at 100,000 →" in texts(ax)
+
+
+def test_a_mass_of_zeros_does_not_hide_the_other_values():
+    post = sb.fit(np.append(x, np.zeros(9000)), sb.DirichletProcess(), draws=50, rng=0)
+    assert drawn(post).get_xlim()[1] > np.quantile(x, 0.95)
 
 
 def test_the_plot_marks_where_censored_data_end():

@@ -27,7 +27,7 @@ class Curve:
 
     def top(self, level: float) -> float:
         """How high to show: the interval and some room, unless that would flatten the curve."""
-        highest = np.fmax.reduce(self.estimate.interval(level)[1])
+        highest = np.fmax.reduce(self.estimate.interval(level)[1], initial=0)
         return float(np.fmin(1.12 * highest, 1.8 * self.peak))
 
 
@@ -82,7 +82,7 @@ def step_points(posterior: Posterior, window: Window) -> tuple[Array, bool]:
         return window.inside(np.union1d(x, [window.low, window.high])), coarse or window.log
     if not posterior.has_density:
         values = window.inside(posterior.data.lower)
-        whole = np.rint(x) if _whole_numbers(posterior) else []
+        whole = np.rint(x) if _whole_numbers(posterior) else np.empty(0)
         jumps = np.concatenate([values[:: 1 + len(values) // MOST_STEPS], whole])
         return window.inside(np.union1d(x, jumps)), True
     return window.inside(np.union1d(x, [atoms, np.nextafter(atoms, -np.inf)])), False

@@ -56,8 +56,9 @@ def data_label(data: Observations) -> str:
 
 
 def histogram(ax: Axes, heights: Array, edges: Array) -> None:
-    look = {"facecolor": "#f1ede6", "edgecolor": "#a79f92", "lw": 0.7}
-    ax.stairs(heights, edges, fill=True, zorder=0.4, label="data", **look)
+    ax.stairs(
+        heights, edges, fill=True, zorder=0.4, label="data", fc="#f1ede6", ec="#a79f92", lw=0.7
+    )
 
 
 def bars(ax: Axes, posterior: Posterior, window: Window) -> tuple[Array, Array]:
@@ -154,7 +155,7 @@ def note_hidden(ax: Axes, samples: list[Observations], window: Window) -> None:
                 (x, 1),
                 xycoords="axes fraction",
                 ha=side,
-                va="top",
+                va="bottom",
                 size="small",
                 color=MUTED,
             )

@@ -117,7 +117,7 @@ def _density(ax: Axes, posterior: Posterior, window: Window, level: float) -> st
     top = curve.top(level)
     _set_height(ax, np.clip(heights.max(initial=0), top, 1.5 * top))
     marks.ticks(ax, posterior.data)
-    marks.point_masses(ax, posterior, level, float(np.median(widths)))
+    marks.point_masses(ax, posterior, level, float(np.median(widths)) if len(widths) else 1)
     return curve.label
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,7 +75,15 @@ def window_for(
     samples = [smooth_rows(posterior) for posterior in posteriors]
     marks = np.concatenate([[*p.atoms, *data_ends(p.data)] for p in posteriors])
     supports = np.array([posterior.data.support for posterior in posteriors])
-    return window_of(samples, marks, (supports.min(), supports.max()), limits, scale)
+    window = window_of(samples, marks, (supports.min(), supports.max()), limits, scale)
+    if limits:
+        return window
+    # A large point mass is never an outlier, however far it lies from the rest.
+    bulk = window.position(np.concatenate([_core(p.data, p.data.counts) for p in posteriors]))
+    low, high = window.position(np.array([window.low, window.high]))
+    margin = 0.03 * (max(high, bulk.max()) - min(low, bulk.min()))
+    low, high = window.value(np.array([bulk.min() - margin, bulk.max() + margin]))
+    return replace(window, low=min(window.low, low), high=max(window.high, high))
 
 
 def window_of(
@@ -88,7 +96,7 @@ def window_of(
     """`marks` are values to show too, unless they are far outliers."""
     _check(limits, scale)
     values = np.concatenate([marks, *(rows.values for rows in samples)])
-    cores = np.array([_core(rows) for rows in samples])
+    cores = np.array([_core(rows, _without_spike(rows.counts)) for rows in samples])
     if scale is None:
         start, middle, stop = cores.T
         skewed = (stop - middle > SKEWED * (middle - start)) & (stop > 10 * start) & (middle > 0)
@@ -165,16 +173,21 @@ def plain(x: float, digits: int = 4) -> str:
     return f"{float(f'{x + 0:.{digits}g}'):,.{max(digits, 7)}g}"
 
 
-def _core(rows: Observations) -> Array:
+def _core(rows: Observations, counts: Array) -> Array:
     """The median, between two quantiles that leave out at least one value on each side."""
-    share = np.clip(1.5 / rows.size, 0.05, 0.25)
-    return rows.quantile([share, 0.5, 1 - share])
+    share = np.clip(1.5 / counts.sum(), 0.05, 0.25)
+    return replace(rows, counts=counts).quantile([share, 0.5, 1 - share])
+
+
+def _without_spike(counts: Array) -> Array:
+    """The commonest row counted like the next, so that 90% zeros don't hide the other values."""
+    return np.minimum(counts, np.partition(counts, -2)[-2]) if len(counts) > 1 else counts
 
 
 def _without_outliers(values: Array, cores: Array) -> Support:
     start, stop = cores.min(), cores.max()
     width = stop - start
-    if np.ptp(values) > 5 * width > 0:
+    if np.ptp(values) > 4 * width > 0:
         # One side may be near enough to show in full while the other is cut.
         low = start - width if values.min() < start - 2 * width else -np.inf
         high = stop + width if values.max() > stop + 2 * width else np.inf

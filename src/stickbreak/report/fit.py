@@ -54,7 +54,13 @@ def fit_report(
     """`answers` are the questions that the user asked, which come first."""
     summary, fits = posterior.summary(level), {name: posterior.diagnostics}
     answers = answers or {}
-    headlines = {**answers, "median": summary["median"], "mean": summary["mean"]}
+    asked = [
+        f"The {wording.spoken(key)} is {wording.phrase(key, estimate, level)}."
+        for key, estimate in answers.items()
+    ]
+    headlines = {**answers, "median": summary["median"]}
+    if np.isfinite(summary["mean"].interval(level)).all():
+        headlines["mean"] = summary["mean"]
     sections = [
         Section("The distribution", pictures=_pictures(posterior, name, level)),
         Section(
@@ -72,38 +78,28 @@ def fit_report(
     return render(
         f"The distribution of {name}",
         run,
-        [*_asked(answers, level), _in_words(posterior, summary, name, level)],
+        [*asked, _in_words(posterior, summary, name, level)],
         sections,
         cards=[wording.card(key, estimate, level) for key, estimate in headlines.items()],
         cautions=wording.unconverged(fits) + [MISFIT] * misfits(posterior),
     )
 
 
-def _asked(answers: Mapping[str, Estimate], level: float) -> list[str]:
-    sentences = [
-        f"The {wording.spoken(key)} is "
-        f"{wording.phrase(estimate, level, share=key.startswith('chance'))}."
-        for key, estimate in answers.items()
-    ]
-    return [" ".join(sentences)] if sentences else []
-
-
 def _in_words(posterior: Posterior, summary: Summary, name: str, level: float) -> str:
-    low, high = (wording.texts(summary[key], level)[0] for key in ("5%", "95%"))
-    size = posterior.data.size
+    data, median = posterior.data, wording.phrase("median", summary["median"], level)
+    (below, above), (first, last) = censored_rows(data), data_ends(data)
     sentences = [
-        f"Going by {size:,} value{'s' * (size > 1)}, the median of {name} is "
-        f"{wording.phrase(summary['median'], level)}, and about nine in ten lie between {low} and "
-        f"{high}."
+        f"Going by {data.size:,} value{'s' * (data.size > 1)}, the median of {name} is {median}."
     ]
+    if first <= summary["5%"].median < summary["95%"].median <= last:
+        low, high = (wording.texts(key, summary[key], level)[0] for key in ("5%", "95%"))
+        sentences.append(f"About nine in ten values lie between {low} and {high}.")
     if np.isinf(summary["mean"].interval(level)).any():
-        sentences.append("Rare huge values dominate the mean, which may be infinite.")
+        sentences.append("The data can't rule out rare huge values, so they don't bound the mean.")
     if posterior.atoms:
         value, mass = max(posterior.atoms.items(), key=lambda atom: atom[1].mean)
-        share = wording.phrase(mass, level, share=True)
+        share = wording.phrase("chance", mass, level)
         sentences.append(f"The share that is exactly {plain(value, 10)} is {share}.")
-    data = posterior.data
-    (below, above), (first, last) = censored_rows(data), data_ends(data)
     for side, end, cuts in ("below", first, data.upper[below]), ("above", last, data.lower[above]):
         if end in cuts:
             sentences.append(f"Values {side} {plain(end, 6)} weren't seen; the prior places them.")

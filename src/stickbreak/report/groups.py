@@ -77,43 +77,47 @@ def groups_report(
         sections.append(Section("Groups left out", notes=failed[: wording.MOST_LISTED]))
         failed = [f"{len(failed):,} groups could not be fitted; see the end of the page."]
     if 0 < len(others) < MOST_DETAILED:
-        answer = [_in_words(groups, numbers, reference, label, level) for label in others]
+        told = [_in_words(groups, numbers, reference, label, level) for label in others]
+        answer = told[0] if len(others) == 1 else [" ".join(sentences) for sentences in told]
     else:
-        answer = [_extremes(numbers, name, level)]
+        answer = [_extremes(numbers, len(groups), name, level)]
     cautions = wording.unconverged(fits) + failed
     return render(f"{name} by {by}", run, answer, sections, cautions=cautions)
 
 
-def _in_words(groups: Groups, numbers: Numbers, reference: Any, label: Any, level: float) -> str:
+def _in_words(
+    groups: Groups, numbers: Numbers, reference: Any, label: Any, level: float
+) -> list[str]:
     sentences = []
     for key, estimate in numbers[label].items():
         difference = estimate - numbers[reference][key]
         low, high = difference.interval(level)
         if not np.isfinite([low, high]).all():
-            sentences.append(f"The data can't bound the difference in the {wording.spoken(key)}.")
+            sentences.append(f"The data don't bound how far {label}'s {key} is from {reference}'s.")
             continue
         verdict = "higher" if low > 0 else "lower" if high < 0 else "not clearly higher or lower"
-        subject = f"is {verdict}" if sentences else f"is {verdict} in {label} than in {reference}"
-        amount = wording.phrase(difference, level, share=key.startswith("chance"))
+        subject = f"is {verdict} in {label} than in {reference}"
+        amount = wording.phrase(key, difference, level, change=True)
         sentences.append(f"The {wording.spoken(key)} {subject}: the difference is {amount}.")
-    wins = wording.phrase(groups.superiority(reference, label), level, share=True)
+    wins = wording.phrase("chance", groups.superiority(reference, label), level)
     sentences.append(f"In a random pair, {label} has the larger value with a chance of {wins}.")
-    return " ".join(sentences)
+    return sentences
 
 
-def _extremes(numbers: Numbers, name: str, level: float) -> str:
+def _extremes(numbers: Numbers, total: int, name: str, level: float) -> str:
     ranked = sorted(numbers, key=lambda label: numbers[label]["median"].median)
     low, high = (
-        f"{wording.phrase(numbers[label]['median'], level)} in {label}"
+        f"{wording.phrase('median', numbers[label]['median'], level)} in group {label}"
         for label in (ranked[0], ranked[-1])
     )
     if len(ranked) == 1:
         return f"There is only one group to show. The median of {name} is {low}."
-    return f"Across {len(ranked):,} groups, the median of {name} runs from {low} to {high}."
+    which = f"the first {len(ranked):,} of " * (len(ranked) < total)
+    return f"Across {which}{total:,} groups, the median of {name} runs from {low} to {high}."
 
 
-def _cell(key: str, estimate: Estimate, level: float) -> str:
-    return "{} ({})".format(*wording.texts(estimate, level, share=key.startswith("chance")))
+def _cell(key: str, estimate: Estimate, level: float, change: bool = False) -> str:
+    return "{} ({})".format(*wording.texts(key, estimate, level, change))
 
 
 def _each_group(listed: Mapping[Any, Posterior], numbers: Numbers, by: str, level: float) -> Rows:
@@ -132,7 +136,7 @@ def _contrasts(numbers: Numbers, reference: Any, key: str, level: float) -> Rows
         if label != reference:
             difference = own[key] - numbers[reference][key]
             chance = wording.chance(difference.prob_above(0))
-            rows.append([str(label), _cell(key, difference, level), chance])
+            rows.append([str(label), _cell(key, difference, level, change=True), chance])
     return rows
 
 

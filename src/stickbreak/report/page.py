@@ -85,10 +85,8 @@ def render(
     cautions: Sequence[str] = (),
 ) -> str:
     text = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    template = jinja2.Template(
-        text, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    return template.render(
+    engine = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    return engine.from_string(text).render(
         title=title,
         run=run,
         answer=answer,

@@ -18,16 +18,19 @@ INDEPENDENT = "The rows are taken as independent draws from one unchanging distr
 MOST_LISTED = 200  # fits with a row of their own in a table
 
 
-def texts(estimate: Estimate, level: float, *, share: bool = False) -> tuple[str, str]:
-    """The posterior median and the interval; as percentages for a `share`."""
-    if not share:
-        return interval_text(estimate.median, *estimate.interval(level))
-    value, interval = interval_text(*100 * np.array([estimate.median, *estimate.interval(level)]))
+def texts(name: str, estimate: Estimate, level: float, change: bool = False) -> tuple[str, str]:
+    """The posterior median and the interval. A chance is in percent, and its change in points."""
+    numbers = np.array([estimate.median, *estimate.interval(level)])
+    if not name.startswith("chance"):
+        return interval_text(*numbers)
+    value, interval = interval_text(*100 * numbers)
+    if change:
+        return f"{value} points", interval
     return f"{value}%", interval.replace(" to ", "% to ") + "%"
 
 
-def phrase(estimate: Estimate, level: float, *, share: bool = False) -> str:
-    value, interval = texts(estimate, level, share=share)
+def phrase(name: str, estimate: Estimate, level: float, change: bool = False) -> str:
+    value, interval = texts(name, estimate, level, change)
     return f"{value} ({percent(level)} interval {interval})"
 
 
@@ -38,7 +41,7 @@ def spoken(name: str) -> str:
 
 
 def card(name: str, estimate: Estimate, level: float) -> Card:
-    value, interval = texts(estimate, level, share=name.startswith("chance"))
+    value, interval = texts(name, estimate, level)
     return Card(spoken(name), value, f"{percent(level)} interval {interval}")
 
 
