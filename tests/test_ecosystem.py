@@ -54,9 +54,7 @@ def test_a_predictive_in_make_distribution(post):
     variable = stats.make_distribution(post.predictive)()
     assert variable.cdf(4.0) == pytest.approx(post.predictive.cdf(4.0))
     assert (2 * variable).median() == pytest.approx(2 * post.predictive.median())
-    assert stats.truncate(variable, lb=4).ccdf(6.0) == pytest.approx(
-        post.predictive.sf(6) / post.predictive.sf(4)
-    )
+    assert (variable + 1).pdf(6.0) == pytest.approx(post.predictive.pdf(5.0))
 
 
 @pytest.mark.parametrize(

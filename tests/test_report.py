@@ -112,7 +112,8 @@ def test_a_bad_fit_is_flagged_at_the_top(faithful, pages):
 
 def test_the_page_says_where_censoring_leaves_it_to_the_prior():
     fans = pd.read_csv(EXAMPLES / "fans.csv")
-    post = sb.fit(sb.Observations.censored(fans.hours, right=1 - fans.failed), rng=0)
+    lives = sb.Observations.censored(fans.hours, right=1 - fans.failed)
+    post = sb.fit(lives, sb.PolyaTree(), draws=200, rng=0)
     assert "Values above 11,500 weren't seen" in first_words(fit_report(post, RUN, name="hours"))
 
 
