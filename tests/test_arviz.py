@@ -33,7 +33,7 @@ def test_the_summary_reads_the_same_draws_chain_by_chain():
     tree = post.to_arviz()
     table = az.summary(tree, round_to="none")
     assert table.loc["mu", "mean"] == pytest.approx(post.expect().draws[:400].mean())
-    assert table.loc["mu", "r_hat"] == pytest.approx(post.expect().rhat)
+    assert (tree.posterior["mu"].sel(chain=1) == post.expect().draws[100:200]).all()
     assert table.loc["point_mass[0.0]", "mean"] == pytest.approx(post.atoms[0].draws[:400].mean())
     assert set(post.parameters) <= set(tree.posterior)
 
