@@ -32,15 +32,16 @@ def simultaneous(draws: Array, level: float) -> tuple[Array, Array]:
     """
     if len(draws) < 4 * FOLDS:
         return draws.min(axis=0), draws.max(axis=0)
-    needed = []
+    needed, reaches = [], []
     with np.errstate(all="ignore"):  # where draws are all equal or infinite, a point asks nothing
         for fold in np.array_split(np.arange(len(draws)), FOLDS):
             centre, below, above = _reaches(np.sort(np.delete(draws, fold, axis=0), axis=0))
+            reaches.append((centre, below, above))
             excess = np.fmax((draws[fold] - centre) / above, (centre - draws[fold]) / below)
             needed.append(np.nan_to_num(excess, posinf=LARGEST_MULTIPLE).max(axis=1))
         multiple = order_statistic(np.sort(np.concatenate(needed)), level * (len(draws) + 1) - 1)
-        centre, below, above = _reaches(ordered := np.sort(draws, axis=0))
-        low, high = pointwise(ordered, level)
+        centre, below, above = np.median(reaches, axis=0)
+        low, high = pointwise(np.sort(draws, axis=0), level)
         return np.fmin(centre - multiple * below, low), np.fmax(centre + multiple * above, high)
 
 

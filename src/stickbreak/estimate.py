@@ -129,7 +129,7 @@ class Estimate(NDArrayOperatorsMixin):
         return pd.DataFrame({name: np.ravel(v) for name, v in columns.items()}, index=index)
 
     def __getitem__(self, index: Any) -> Estimate:
-        picked = _combine(_Pick(index), (self,))
+        picked = combine(_Pick(index), (self,))
         picked.at = None if self.at is None else np.asarray(self.at[index])
         picked._limits = self._limits
         return picked
@@ -140,7 +140,7 @@ class Estimate(NDArrayOperatorsMixin):
         # `a += b` passes out=a; a new estimate is returned instead, as for Python's numbers.
         if not all(isinstance(target, Estimate) for target in options.pop("out", ())) or options:
             return NotImplemented
-        return _combine(ufunc, inputs)
+        return combine(ufunc, inputs)
 
     def __bool__(self) -> bool:
         raise TypeError("An Estimate is uncertain, not true or false; use prob_above or .mean.")
@@ -179,7 +179,8 @@ class _Pick:
         return np.asarray(draws[(slice(None), *index)])
 
 
-def _combine(operation: Any, operands: tuple[Any, ...]) -> Estimate:
+def combine(operation: Any, operands: tuple[Any, ...]) -> Estimate:
+    """Apply a function of arrays to estimates and constants, with their draws properly paired."""
     estimates = [e for e in operands if isinstance(e, Estimate)]
     origins = tuple(dict.fromkeys(origin for e in estimates for origin in e._origins))
     pairing: Pairing = {}

@@ -15,7 +15,7 @@ import numpy as np
 from stickbreak.arrays import Array, Seed
 from stickbreak.data.grouping import MAX_GROUPS, split_by
 from stickbreak.distributions.base import Distributions
-from stickbreak.estimate import Estimate, _combine
+from stickbreak.estimate import Estimate, combine
 from stickbreak.executors import executor_for
 from stickbreak.fitting import fit
 from stickbreak.model import Prior
@@ -68,7 +68,8 @@ def fit_groups(
     if not 0 < len(samples) <= MAX_GROUPS:
         raise ValueError(f"There are {len(samples):,} groups; give from 1 to {MAX_GROUPS:,}.")
 
-    entropy, results = int(np.random.default_rng(rng).integers(2**63)), {}
+    entropy = int(np.random.default_rng(rng).integers(2**63))
+    results: dict[Any, Posterior | str] = {}
     with (
         executor_for() if executor is None else contextlib.nullcontext(executor) as pool,
         progress_bar(progress) as show,
@@ -111,11 +112,11 @@ class Contrast:
 
     @property
     def difference(self) -> Estimate:
-        return _combine(np.subtract, (self.b, self.a))
+        return combine(np.subtract, (self.b, self.a))
 
     @property
     def ratio(self) -> Estimate:
-        return _combine(np.divide, (self.b, self.a))
+        return combine(np.divide, (self.b, self.a))
 
     @property
     def prob_larger(self) -> Any:
@@ -160,7 +161,7 @@ class Groups(Mapping[Any, Posterior]):
         cuts = np.union1d(points, np.nextafter(points, -np.inf))
         below = [_padded_cdf(each.draws, cuts) for each in pair]
         numbers = tuple(each.estimate(np.arange(len(each.draws))) for each in pair)
-        return _combine(partial(_chance_above, *below), numbers)
+        return combine(partial(_chance_above, *below), numbers)
 
     def shift(self, a: Any, b: Any, p: Any = None) -> Estimate:
         """The shift function: b's quantiles minus a's. Its `band` holds at all levels at once."""
@@ -183,7 +184,7 @@ class Groups(Mapping[Any, Posterior]):
         return overlay(self, kind, **options)
 
     def plot_contrast(self, of: Functional = "mean", reference: Any = None, **options: Any) -> Any:
-        """Plot a functional in each group or, given a reference group, its differences from that."""
+        """Plot a functional in each group, or its differences from a reference group's."""
         from stickbreak.plots.groups import plot_estimates
 
         estimates = {label: measure(posterior, of) for label, posterior in self.items()}
@@ -197,7 +198,7 @@ class Groups(Mapping[Any, Posterior]):
         from stickbreak.plots.posterior import plot_curve
 
         shift = self.shift(a, b, p)
-        labels = {"xlabel": "quantile", "ylabel": f"{b} minus {a}"}
+        labels: dict[str, Any] = {"xlabel": "quantile", "ylabel": f"{b} minus {a}"}
         return plot_curve(shift.at, shift, reference=0, **labels | options)
 
     def _head(self) -> tuple[list[list[str]], list[list[str]]]:

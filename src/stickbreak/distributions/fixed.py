@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +16,8 @@ from stickbreak.distributions.base import Densities
 
 def is_scipy(candidate: Any) -> bool:
     """Whether this looks like a SciPy distribution of either style."""
+    if hasattr(candidate, "icdf") and "scipy.stats" in sys.modules:
+        import_module("stickbreak.distributions.scipy_pickling")
     has_quantiles = hasattr(candidate, "ppf") or hasattr(candidate, "icdf")
     return has_quantiles and hasattr(candidate, "cdf") and hasattr(candidate, "support")
 

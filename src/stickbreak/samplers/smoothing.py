@@ -129,8 +129,9 @@ def approximate(
         pull = (gradient + information @ theta) @ axes
         means = pull / precisions
         logs = log_prior + 0.5 * (means @ pull - np.log(precisions).sum(axis=1))
-        # The quadratic can't be trusted for much weaker ridges than the one that it was made at.
-        logs[max(amplitude + 7, 12) :] = -np.inf
+        # The quadratic can't be trusted to favour a much weaker ridge than it was made at.
+        far = min(max(amplitude + 6, 11), len(logs) - 1)
+        logs[far:] = np.minimum.accumulate(logs[far:])
         used, amplitude = amplitude, max(1, int(logs.argmax()))
         if abs(amplitude - used) <= 1 or logs[amplitude] - logs[used] < 1:
             break
@@ -148,7 +149,7 @@ def _mode(
 ) -> tuple[Array, float, Array, Array, Array] | None:
     """Newton's method with step halving. Also the Cholesky factor of the posterior precision."""
     value, shares = likelihood.evaluate(theta)
-    for _ in range(60):
+    for _ in range(100):
         for complete in (False, True):
             gradient, information = likelihood.derivatives(shares, complete=complete)
             factor, failed = lapack.dpotrf(information + np.diag(ridge), lower=True)
@@ -158,7 +159,7 @@ def _mode(
         step = lapack.dpotrs(factor, slope, lower=True)[0]
         if failed or not np.isfinite(gain := slope @ step):
             return None
-        if gain < 0.02:
+        if gain < 0.02 + 1e-9 * likelihood.size:
             return theta, float(value), gradient, information, factor
         height = value - 0.5 * ridge @ theta**2
         for _ in range(30):
@@ -204,7 +205,7 @@ def draw(likelihood: Likelihood, fit: Approximation, size: int, rng: np.random.G
 
     effective = weights.sum() ** 2 / (weights @ weights) / pool
     scale, ridge = fit.precisions[level] ** -0.5, fit.ridges[level]
-    for _ in range(0 if effective > 0.8 else 2 if effective > 0.3 else 5):
+    for _ in range(1 if effective > 0.8 else 3 if effective > 0.3 else 6):
         step = scale * rng.uniform(0.15, 0.5, (size, 1))
         momentum = rng.standard_normal(z.shape)
         start = potential + 0.5 * np.sum(momentum**2, axis=1)

@@ -23,6 +23,7 @@ FAR_TAIL = np.geomspace(1.3, 8, 8)
 APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
 MARGIN = 0.15  # of the range: beyond it the log density is straight in t
 LEVELS = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2
+FADING_SIZE = 80
 ROUGHEST_GRID = 0.5
 SMOOTH, ROUGH = 3.0, 1.5
 
@@ -125,13 +126,19 @@ class Design:
             tanh, sech, beyond = np.tanh(held), 1 / np.cosh(held), t - held
             free += [np.logaddexp(held, -held) + tanh * beyond, tanh * sech, sech**2]
         if shape.curved:
-            margin = MARGIN * (high - low)
+            margin = MARGIN * (high - low) * (shape.axis != "log" or any(self.bounded))
             held = np.clip(t, low - margin, high + margin) - self.middle
             free.append(held * (2 * (t - self.middle) - held))
         for edge, distance in zip(shape.edges, self._log_distances(u), strict=True):
             if edge is not None and edge.power:
                 free.append(distance)
                 log_slope = log_slope - distance  # coefficients stay small near a pole
+        if shape.axis != "linear":
+            # A small sample can't show that a tail goes on as heavily as it ends.
+            beyond = np.maximum(low - t, 0) * (not self.bounded[0]) + np.maximum(t - high, 0) * (
+                not self.bounded[1]
+            )
+            log_slope = log_slope - min(1.0, (FADING_SIZE / self.sample.size) ** 2) * beyond
         for place, (_, jump) in zip(self.places, self.breaks, strict=True):
             free.append(t > place if jump else abs(t - place))
         start, stop = self._compressed(np.array(self.range))

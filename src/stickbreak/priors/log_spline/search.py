@@ -118,6 +118,16 @@ class Search:
         return Model(design, fit, score)
 
 
+def roughest(model: Model, tolerance: float) -> Model:
+    """The same outline with as much fine detail as costs `tolerance` in log evidence."""
+    search = Search(model.design.sample)
+    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True)
+    rough = search._fit(finer, 0.0, model) or model
+    chances = rough.fit.chances
+    level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-tolerance))[-1]
+    return replace(rough, fit=replace(rough.fit, chances=np.eye(len(chances))[level]))
+
+
 def _start(design: Design, parent: Model | None, amplitude: int) -> Array:
     """Coefficients that mimic the parent's density, or else a Cauchy-like one, by least squares."""
     likelihood, sample = design.likelihood, design.sample

@@ -1,0 +1,129 @@
+"""Rounded, bounded, censored and weighted data, and point masses, under every density prior."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import stickbreak as sb
+
+LAW = stats.gamma(3, scale=2)
+PRIORS = [
+    sb.Auto(),
+    sb.DPMixture(),
+    sb.PolyaTree(),
+    sb.AdaptivePolyaTree(),
+    sb.ExponentialFamily(),
+    sb.Bernstein(),
+]
+every_prior = pytest.mark.parametrize("prior", PRIORS, ids=lambda prior: type(prior).__name__)
+pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
+
+
+def sample(size, seed=0):
+    return LAW.rvs(size, random_state=seed)
+
+
+def assert_recovers(estimate, truth, widest):
+    """Within four posterior standard deviations, which must not be so large as to hide a fault."""
+    assert np.all(abs(estimate.mean - truth) < 4 * estimate.sd)
+    assert np.all(estimate.sd < widest)
+
+
+def kinds(rng):
+    x, other = sample(1500), rng.uniform(0, 16, 1500)
+    visits = np.sort(rng.uniform(0, 12, (1500, 2)), axis=1)
+    lower = np.where(x > visits[:, 1], visits[:, 1], np.where(x > visits[:, 0], visits[:, 0], 0))
+    upper = np.where(
+        x <= visits[:, 0], visits[:, 0], np.where(x <= visits[:, 1], visits[:, 1], np.inf)
+    )
+    entry = other / 2 - 2
+    return {
+        "right": sb.Observations.censored(np.minimum(x, other), right=other < x),
+        "mixed": stats.CensoredData(
+            x[(x > 2) & (x < 10)], left=[2] * sum(x <= 2), right=[10] * sum(x >= 10)
+        ),
+        "interval": sb.Observations.intervals(lower, upper),
+        "late entry": sb.Observations.exact(x[x > entry], entry=entry[x > entry]),
+        "histogram": sb.Observations.histogram(*np.histogram(x, np.arange(0, 40, 1.5))),
+    }
+
+
+@every_prior
+@pytest.mark.parametrize("kind", ["right", "mixed", "interval", "late entry", "histogram"])
+def test_censored_data_give_back_the_truth(prior, kind):
+    post = sb.fit(kinds(np.random.default_rng(1))[kind], prior, support=(0, None), draws=200, rng=0)
+    assert_recovers(post.cdf([3, 4.5, 9]), LAW.cdf([3, 4.5, 9]), 0.04)
+    assert not post.cdf(-1e-9).draws.any()
+
+
+@every_prior
+def test_rounded_data_answer_for_records_and_for_the_latent_quantity(prior):
+    x = 2 * np.round(sample(2000) / 2)
+    post = sb.fit(x, prior, draws=200, rng=0)
+    assert "rounded to the nearest 2" in str(post.summary())
+    np.testing.assert_array_equal(post.cdf([4, 5.9]).draws, post.latent.cdf([5, 5]).draws)
+    assert_recovers(post.cdf([2, 6]), LAW.cdf([3, 7]), 0.02)
+    assert not (post.quantile([0.1, 0.5, 0.99]).draws % 2).any()
+    lattice = np.arange(-300, 1000, 2)
+    by_hand = np.diff(post.cdf(lattice).draws, axis=1) @ lattice[1:]
+    np.testing.assert_allclose(np.median(post.expect().draws - by_hand), 0, atol=1e-5)
+
+
+@every_prior
+def test_a_point_mass_shows_in_every_answer(prior):
+    x = np.append(np.zeros(300), sample(700))
+    post = sb.fit(x, prior, support=(0, None), draws=200, rng=0)
+    assert list(post.atoms) == [0]
+    assert stats.kstest(post.atoms[0].draws, stats.beta(300, 700).cdf).pvalue > 1e-4
+    np.testing.assert_allclose(post.cdf(0).draws, post.atoms[0].draws)
+    assert post.quantile(0.2).interval() == (0, 0)
+    np.testing.assert_allclose(post.draws.cdf(post.quantile([0.6]).draws), 0.6)
+    assert_recovers(post.expect(lambda v: np.minimum(v, 20)), 0.7 * LAW.mean(), 0.2)
+    assert "point mass at 0" in str(post.summary())
+
+
+def test_a_point_mass_takes_its_share_of_censored_rows():
+    rng = np.random.default_rng(0)
+    x, stop = np.where(rng.random(3000) < 0.3, 8.0, sample(3000)), rng.uniform(0, 16, 3000)
+    post = sb.fit(sb.Observations.censored(np.minimum(x, stop), right=stop < x), rng=0, draws=200)
+    assert_recovers(post.atoms[8], 0.3, 0.02)  # only half of it is seen
+    assert_recovers(post.cdf([5, 11]), 0.7 * LAW.cdf([5, 11]) + [0, 0.3], 0.02)
+
+
+def test_ratings_get_a_discrete_answer():
+    post = sb.fit(np.repeat([1, 2, 3, 4, 5], [30, 5, 10, 55, 100]), rng=0)
+    assert_recovers(post.cdf([1, 3.5]), [0.15, 0.225], 0.04)
+    assert post.cdf([0.9, 5]).mean.tolist() == [0, 1]
+    assert set(post.predictive.rvs(2000, rng=0)) == {1, 2, 3, 4, 5}
+
+
+def test_ten_of_thirteen_equal():
+    assert_recovers(sb.fit([5] * 10 + [3, 6.2, 9], rng=0).atoms[5], 10 / 13, 0.2)
+
+
+def test_values_on_the_bounds_of_shares():
+    x = np.append(np.random.default_rng(0).beta(0.6, 0.8, 300), [0, 1])
+    post = sb.fit(x, support=(0, 1), rng=0, draws=200)
+    assert post.predictive.support() == (0, 1)
+    assert_recovers(post.cdf([0.1, 0.9]), stats.beta(0.6, 0.8).cdf([0.1, 0.9]), 0.04)
+    assert -20 < post.loo().total < 60
+
+
+@pytest.mark.parametrize("prior", [*PRIORS[:3], sb.DirichletProcess()], ids=repr)
+@pytest.mark.parametrize("tilt", [-0.25, 0.25])
+def test_weights_give_the_design_based_variance(prior, tilt):
+    x = stats.gamma(3, scale=2).rvs(4000, random_state=0)
+    weights = np.exp(tilt * np.minimum(x, 12))
+    post = sb.fit(x, prior, weights=weights, rng=0)
+    share = np.average(x <= 4, weights=weights)
+    linearised = np.sqrt(np.sum(weights**2 * ((x <= 4) - share) ** 2)) / weights.sum()
+    assert abs(post.cdf(4).mean - share) < 3 * linearised
+    # Smoothing may narrow it by up to a third. Kish's size is off by more, in both directions.
+    assert 0.67 < post.cdf(4).sd / linearised < 1.2
+    scaled = sb.fit(x, prior, weights=weights * 2.0**40, rng=0)
+    np.testing.assert_array_equal(scaled.cdf(4).draws, post.cdf(4).draws)
+
+
+def test_equal_weights_are_no_weights():
+    fits = [sb.fit(sample(100), sb.PolyaTree(), weights=w, rng=0) for w in (None, [7] * 100)]
+    np.testing.assert_array_equal(*(post.cdf(5).draws for post in fits))
