@@ -288,3 +288,12 @@ def test_other_refusals():
         sb.fit(censored, sb.DirichletProcess(1, stats.uniform()))
     with pytest.raises(ValueError, match="hyperprior"):
         sb.fit(censored, sb.DirichletProcess(stats.gamma(2)))
+
+
+def test_heavy_censoring_is_not_taken_for_an_end():
+    x = np.random.default_rng(0).normal(10, 3, 400)
+    data = sb.Observations.censored(np.minimum(x, 7), right=x > 7)
+    post = sb.fit(data, sb.DirichletProcess(), rng=0)
+    assert post.prior.base.mean() == pytest.approx(10, abs=1)
+    assert post.quantile(0.5).interval()[1] > 16
+    assert "of the mass lies beyond 7" in post.fit.notes[0]

@@ -37,7 +37,7 @@ class Region(NamedTuple):
     more: str  # "x" or "y"
     share_x: float  # of the samples themselves
     share_y: float
-    chance: float  # that this is so, in the region as a whole and at its least certain point
+    chance: float  # that this is so, at the region's least certain point
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -228,10 +228,11 @@ def _regions(sure: Array, level: float, low: Array, high: Array, counts: Array) 
     for run in np.split(np.arange(len(side)), 1 + np.flatnonzero(np.diff(side))):
         if (more := side[run[0]]) < 0:
             continue
-        # The tree may put a bump's deficit on its neighbour, so a region's own counts must agree.
+        # The tree may put a bump's deficit on its neighbour, so a region's own counts must agree,
+        # and more strongly than `level` asks, since they helped to pick it.
         held = counts[:, run].sum(axis=1)
         means = (held + 0.5) / (sizes + 1)
         score = (means[more] - means[1 - more]) / np.sqrt(np.sum(means * (1 - means) / (sizes + 2)))
-        if (chance := float(min(sure[more, run].min(), special.ndtr(score)))) >= level:
-            x, y = (held / sizes).tolist()
+        if special.ndtr(-score) <= (1 - level) / 10:
+            (x, y), chance = (held / sizes).tolist(), float(sure[more, run].min())
             yield Region(float(low[run[0]]), float(high[run[-1]]), "xy"[more], x, y, chance)

@@ -42,7 +42,9 @@ class Dirichlet:
 
     @property
     def covariance(self) -> Array:
-        return (np.diag(self.mean) - np.outer(self.mean, self.mean)) / (self.concentration + 1)
+        return np.asarray(
+            (np.diag(self.mean) - np.outer(self.mean, self.mean)) / (self.concentration + 1)
+        )
 
     def update(self, counts: Any) -> Dirichlet:
         return Dirichlet(self.alpha + as_counts(counts, "counts", len(self.alpha)))

@@ -90,7 +90,7 @@ class HierarchicalNormal:
     def log_evidence(self, data: Any) -> float:
         if not len(x := as_finite(data, "data")):
             return 0.0
-        # p(x) = p(x | θ)·p(earlier mean | θ)/p(pooled mean | θ), at any θ, times their evidences' ratio.
+        # The mean is sufficient, so p(data)/p(mean) = p(data | θ)/p(mean | θ) at any θ.
         after, theta = self.update(x), self.update(x).average
         logs = stats.norm.logpdf(x, theta, np.sqrt(self.noise_variance)).sum() + after._table[2]
         return float(logs - after._log_fit(theta, 0.0) + self._log_fit(theta, 0.0) - self._table[2])
@@ -125,7 +125,7 @@ class HierarchicalNormal:
 
     @cached_property
     def _centre(self) -> tuple[float, float]:
-        """Where the grid is finest, and its scale: at the data, if they are sharper than the prior."""
+        """Where the grid is finest, and its scale: at the data, if they are the sharper."""
         low, middle, high = Fixed(self._hyperprior).ppf([0.25, 0.5, 0.75])[0]
         if is_scipy(self.mean) and self.size:
             spread = np.sqrt(self.variance + self.noise_variance / self.size)

@@ -39,7 +39,9 @@ class PolyaUrn:
         """The colours of the first n balls."""
         generator, total = np.random.default_rng(rng), self.alpha.sum()
         tables = ChineseRestaurant(total).seat(n, rng=generator)
-        return generator.choice(len(self.alpha), tables.max() + 1, p=self.alpha / total)[tables]
+        return np.asarray(
+            generator.choice(len(self.alpha), tables.max() + 1, p=self.alpha / total)[tables]
+        )
 
     def _counts(self, colours: Any) -> Integers:
         return np.bincount(as_cells(colours, "colours", len(self.alpha)), minlength=len(self.alpha))

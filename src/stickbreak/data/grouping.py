@@ -43,7 +43,7 @@ def _factorize(by: Any, size: int) -> tuple[list[Any], Integers]:
     # NumPy would turn a list's numbers into text if there were any text among them.
     array = np.fromiter(by, object, len(by)) if isinstance(by, list | tuple) else np.asarray(by)
     if isinstance(by, np.ma.MaskedArray):
-        array = np.where(np.ma.getmaskarray(by), None, array.astype(object))
+        array = np.array(by.tolist(), object)  # masked labels become None
     if array.shape != (size,):
         raise ValueError(f"by has shape {array.shape} for {size} values; give one label a row.")
     if array.dtype.kind in "biufmM":

@@ -59,10 +59,9 @@ class Discrete(Distributions):
 
     def _on_rows(self, x: Array) -> Array:
         """The rows' mass up to x."""
-        row = np.maximum(np.searchsorted(self.lower, x, side="right") - 1, 0)
-        low, high, leaf = self.lower[row], self.upper[row], self.tree.leaves(row)
-        share = np.divide(x - low, high - low, np.zeros(x.shape), where=(low < x) & (x < high))
-        return np.where(x >= high, leaf.after, leaf.before + share * leaf.mass)
+        row, share = latest_row(self.lower, self.upper, x)
+        leaf = self.tree.leaves(row)
+        return np.where(share == 1, leaf.after, leaf.before + share * leaf.mass)
 
     def _up_to(self, x: Array) -> Array:
         passed = count_below(self.atoms, np.nextafter(x, np.inf))
@@ -86,11 +85,12 @@ class Discrete(Distributions):
         share = np.clip((rest - leaf.before) / np.maximum(leaf.mass, 1e-300), 0, 1)
         on_row = np.where((rest > self.tree.total) & (passed < count), np.inf, low)
         atom = np.take_along_axis(self.atoms, np.minimum(passed, count - 1), axis=1)
-        return np.minimum(on_row + share * (high - low), np.where(passed < count, atom, np.inf))
+        atom[passed == count] = np.inf
+        return np.asarray(np.minimum(on_row + share * (high - low), atom))
 
     @property
     def _values(self) -> Array:
-        return self.lower + (self.upper - self.lower) / 2
+        return np.asarray(self.lower + (self.upper - self.lower) / 2)
 
     def _runs(self, *features: Array) -> Integers:
         """The first rows of the tree's nodes within which no feature varies enough to matter.
@@ -171,6 +171,13 @@ class Discrete(Distributions):
             return np.asarray(self.expect(lambda x: x - self.lower[0]) + self.lower[0] - about)
         pairs = (self._plain_rule, (self.atoms, self.weights))
         return np.asarray(sum(_weighted_sum(w, (x - about[:, None]) ** order) for x, w in pairs))
+
+
+def latest_row(lower: Array, upper: Array, x: Array) -> tuple[Integers, Array]:
+    """The last row that starts at or before x, and the share of its mass that lies up to x."""
+    row = np.maximum(np.searchsorted(lower, x, side="right") - 1, 0)
+    low, high = lower[row], upper[row]
+    return row, np.divide(x - low, high - low, 1.0 * (x >= high), where=(low < x) & (x < high))
 
 
 def _running(terms: Array) -> Array:

@@ -89,7 +89,9 @@ class Partition:
         level = np.clip(abs(level), np.finfo(float).tiny, 1 - 2.0**-53)
         x[upper], x[~upper] = self._fixed.isf(level[upper]), self._fixed.ppf(level[~upper])[0]
         largest = np.finfo(float).max
-        return np.clip(np.clip(x, self.edges[cell], self.edges[cell + 1]), -largest, largest)
+        return np.asarray(
+            np.clip(np.clip(x, self.edges[cell], self.edges[cell + 1]), -largest, largest)
+        )
 
     def rule(self, f: Function | None) -> tuple[Array, Array, Integers]:
         """Gauss nodes fine enough for E f(X), their shares of their cells, and those cells."""

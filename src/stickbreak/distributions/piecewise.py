@@ -47,12 +47,12 @@ class Piecewise(Densities):
     def _cdf(self, x: Array) -> Array:
         cell = self.partition.locate(x)
         inside = _pick(self.masses, cell) * self.partition.shares(x, cell)[0]
-        return np.minimum(_pick(self._before, cell) + inside, 1)
+        return np.asarray(np.minimum(_pick(self._before, cell) + inside, 1))
 
     def _sf(self, x: Array) -> Array:
         cell = self.partition.locate(x)
         inside = _pick(self.masses, cell) * self.partition.shares(x, cell)[1]
-        return np.minimum(_pick(self._beyond, cell) + inside, 1)
+        return np.asarray(np.minimum(_pick(self._beyond, cell) + inside, 1))
 
     def _logpdf(self, x: Array) -> Array:
         cell = self.partition.locate(x)

@@ -11,7 +11,7 @@ import numpy as np
 from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
-from stickbreak.distributions.discrete import ROUNDING
+from stickbreak.distributions.discrete import ROUNDING, latest_row
 from stickbreak.distributions.piecewise import Piecewise
 
 
@@ -42,14 +42,11 @@ class Urn(Distributions):
     @cached_property
     def _before(self) -> Array:
         running = np.append(0.0, np.cumsum(self.masses))
-        return running * ((1 - self.fresh_mass) / running[-1] if running[-1] else 0)
+        return np.asarray(running / (running[-1] or 1) * (1 - self.fresh_mass))
 
     def _on_rows(self, x: Array) -> Array:
-        row = np.maximum(np.searchsorted(self.lower, x, side="right") - 1, 0)
-        low, high = self.lower[row], self.upper[row]
-        share = np.divide(x - low, high - low, np.zeros(x.shape), where=(low < x) & (x < high))
-        inside = self._before[row] + share * self.masses[row]
-        return np.where(x >= high, self._before[row + 1], inside)
+        row, share = latest_row(self.lower, self.upper, x)
+        return np.asarray((1 - share) * self._before[row] + share * self._before[row + 1])
 
     def _cdf(self, x: Array) -> Array:
         new = 0 if self.fresh is None else self.fresh_mass * self.fresh.cdf(x)
@@ -57,7 +54,7 @@ class Urn(Distributions):
 
     def _sf(self, x: Array) -> Array:
         new = 0 if self.fresh is None else self.fresh_mass * self.fresh.sf(x)
-        return np.clip(self._before[-1] - self._on_rows(x) + new, 0, 1)
+        return np.asarray(np.clip(self._before[-1] - self._on_rows(x) + new, 0, 1))
 
     @cached_property
     def _reached(self) -> Array:

@@ -68,7 +68,10 @@ def plot_two_sample(
     for region in test.regions:
         first, last = np.searchsorted(values, [region.low, region.high])
         side = "xy".index(region.more)
-        look = {"color": style.COLORS[1 + side], "label": style.literal(f"more of {labels[side]}")}
+        look: dict[str, Any] = {
+            "color": style.COLORS[1 + side],
+            "label": style.literal(f"more of {labels[side]}"),
+        }
         ax.axvspan(edges[first], edges[last + 1], ymax=0.03, lw=0, **look)
     ticks = np.unique(np.searchsorted(edges[1:], np.linspace(0.02, 0.98, 9)))
     middles = (edges[ticks] + edges[ticks + 1]) / 2

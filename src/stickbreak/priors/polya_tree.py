@@ -41,9 +41,9 @@ class PolyaTree(Prior):
     depth : the number of levels. By default the length of `strength`, or log₂ n from 6 to 10.
     strength : a_1, a_2, …, as a sequence or a function of k. By default k².
     anchors : a cell that holds any of these points is cut at the one nearest its middle, with the
-        split's mean moved to match. By default they are the ends of the rounded, binned and censored
-        rows, which makes most such posteriors exact; with a given base, only if one interval holds
-        more than 256 observations. Pass () to keep the base's own cuts.
+        split's mean moved to match. By default they are the ends of the rounded, binned and
+        censored rows, which makes most such posteriors exact; with a given base, only if one
+        interval holds more than 256 observations. Pass () to keep the base's own cuts.
     """
 
     base: Any = None
@@ -118,7 +118,7 @@ def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> fl
             value = given(level) if callable(given) else given[level - 1]
     except OverflowError:
         return RIGID
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and value >= 1e-100):  # type: ignore[operator]
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and value >= 1e-100):
         raise ValueError(f"strength is {value!r} at level {level}; give a positive number.")
     return float(min(value, RIGID))
 

@@ -50,7 +50,8 @@ def self_consistent(
     load, hazards = np.empty(size + 1), np.empty(size)
     for _ in range(EM_STEPS):
         load[:] = 0
-        for row in rows:
+        for k in range(len(rows)):
+            row = int(rows[k])
             rate = weights[row] / max(below[last[row] + 1] - below[first[row]], 1e-14)
             load[first[row]] += rate
             load[last[row] + 1] -= rate

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, Integers, Mask
 from stickbreak.data.cells import landmarks, overlapping
 from stickbreak.data.coarsening import coarsened
 from stickbreak.data.observations import Observations
 
 MAX_CUTS = 2048  # censoring and entry times, where the posterior has a closed form
-MAX_OPEN_CUTS = 192  # where it needs iterating
+FEWER_CUTS = 512  # enough for censoring alone, whose error falls with the square of their number
+MAX_OPEN_CUTS = 192  # where the posterior needs iterating
 MAX_BARS = 256  # disjoint intervals, beyond which each is filled evenly
 WEIGHT_BLOCKS = 1024
 
@@ -46,56 +47,64 @@ class Blocks:
 
 
 def into_blocks(data: Observations) -> Blocks:
-    weighted = data.weights is not None
-    if data.is_exact and not weighted:
-        counts, zero, size = data.counts.astype(float), np.zeros(1, np.int64), [float(data.size)]
-        rows = (data.lower, data.upper, counts, counts)
-        return Blocks(np.empty(0), *rows, zero, zero, zero, np.array(size), np.array(size))
+    if data.is_exact and data.weights is None:
+        counts, zero, size = (
+            data.counts.astype(float),
+            np.zeros(1, np.int64),
+            np.ones(1) * data.size,
+        )
+        return Blocks(
+            np.empty(0), data.lower, data.upper, counts, counts, zero, zero, zero, size, size
+        )
 
-    notes = []
-    wide = ~data.points & _overlaps(data)
-    crossing, own = wide & (data.upper < data.support[1]), ~wide
-    if len(np.unique(data.upper[own & ~data.points])) <= MAX_BARS:
-        own = data.points
-    elif not (own == data.points).all():
+    notes, wide = [], ~data.points & _overlaps(data)
+    many_bars = len(np.unique(data.upper[~wide & ~data.points])) > MAX_BARS
+    own = ~wide if many_bars else data.points  # the rows that carry mass themselves
+    if many_bars:
         notes.append("Values are taken as spread evenly within each of the many narrow intervals.")
-    iterates = crossing.any() or (weighted and data.entry is not None)
-    limit = MAX_OPEN_CUTS if iterates and _kinds(data, ~own) > MAX_CUTS // 4 else MAX_CUTS
+    iterates = (wide & (data.upper < data.support[1])).any()
+    iterates |= data.weights is not None and data.entry is not None
+    limit, kinds = MAX_CUTS, _kinds(data, ~own)
+    if iterates and kinds > FEWER_CUTS:
+        limit = MAX_OPEN_CUTS
+    elif kinds > MAX_CUTS and data.entry is None:
+        limit = FEWER_CUTS
     if (rows := coarsened(data, ~own, limit)) is not data:
         notes.append(f"Censoring and entry times were moved to the nearest of {limit:,} landmarks.")
-    entry = np.full(len(own), -np.inf) if rows.entry is None else rows.entry
-    times = [rows.lower[~own], rows.upper[~own], entry]
-    if weighted and own.any():
-        # Rows of unequal weight aren't Dirichlet, so a block holds one or a few neighbours.
-        values, most = rows.upper[own], WEIGHT_BLOCKS if not iterates else MAX_OPEN_CUTS
-        times.append((values if len(values) <= most else landmarks(values, most))[:-1])
-    cuts = np.unique(np.concatenate(times))
-    # A cut on the lower bound is kept only to part an exact value there from the rows above it.
-    on_bound = (data.points & (data.lower == data.support[0])).any()
-    cuts = cuts[((cuts > data.support[0]) | (on_bound & np.isfinite(cuts)))]
-    cuts = cuts[cuts < data.support[1]]
+    cuts = _cuts(rows, own, MAX_OPEN_CUTS if iterates else WEIGHT_BLOCKS)
 
-    last = np.searchsorted(cuts, rows.upper)
-    first = np.where(own, last, np.searchsorted(cuts, rows.lower, side="right"))
-    first = np.where(~own & (rows.lower <= data.support[0]) & (last < len(cuts)), 0, first)
-    entered = np.minimum(np.searchsorted(cuts, entry, side="right"), first)
-    shape = (len(cuts) + 1,) * 3
-    keys, group = np.unique(
-        np.ravel_multi_index((first, last, entered), shape), return_inverse=True
-    )
-    weights, squares = _weights(data)
+    spans, shape = _spans(rows, own, cuts), (len(cuts) + 1,) * 3
+    keys, group = np.unique(np.ravel_multi_index(spans, shape), return_inverse=True)
+    first, last, entry = np.unravel_index(keys, shape)
+    totals, square_totals = (np.bincount(group, each) for each in _weights(data))
     carriers = replace(data, entry=None).take(own)
     carriers = carriers.merged() if own.any() and data.entry is not None else carriers
-    return Blocks(
-        cuts,
-        carriers.lower,
-        carriers.upper,
-        *_weights(carriers),
-        *np.unravel_index(keys, shape),
-        np.bincount(group, weights),
-        np.bincount(group, squares),
-        tuple(notes),
-    )
+    groups = (first, last, entry, totals, square_totals)
+    return Blocks(cuts, carriers.lower, carriers.upper, *_weights(carriers), *groups, tuple(notes))
+
+
+def _cuts(rows: Observations, own: Mask, weight_blocks: int) -> Array:
+    times = [rows.lower[~own], rows.upper[~own], *([] if rows.entry is None else [rows.entry])]
+    if rows.weights is not None:
+        # Rows of unequal weight aren't Dirichlet, so a block holds one or a few neighbours.
+        values = rows.upper[own]
+        times.append(
+            (landmarks(values, weight_blocks) if len(values) > weight_blocks else values)[:-1]
+        )
+    cuts, (low, high) = np.unique(np.concatenate(times)), rows.support
+    # A cut on the lower bound is kept only to part an exact value there from the rows above it.
+    on_bound = (rows.upper == low).any()
+    return np.asarray(cuts[((cuts > low) | (on_bound & (cuts == low))) & (cuts < high)])
+
+
+def _spans(rows: Observations, own: Mask, cuts: Array) -> tuple[Array, Array, Array]:
+    """Each row's first and last block, and the block at which it entered."""
+    last = np.searchsorted(cuts, rows.upper)
+    first = np.where(own, last, np.searchsorted(cuts, rows.lower, side="right"))
+    # A left-censored row that was cut back to the support still holds the bound itself.
+    first[~own & (rows.lower <= rows.support[0]) & (last < len(cuts))] = 0
+    entry = 0 if rows.entry is None else np.searchsorted(cuts, rows.entry, side="right")
+    return first, last, np.minimum(entry, first)
 
 
 def _overlaps(data: Observations) -> Array:

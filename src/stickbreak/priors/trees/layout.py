@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array
+from stickbreak.data.moments import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import as_column
 from stickbreak.distributions.partition import Partition
@@ -113,11 +114,11 @@ def default_base(data: Observations) -> Any:
     if extremes[0] == extremes[1]:
         raise ValueError(f"Every row is at {ends[0]:g}, so the data give no scale; pass base=.")
     centre, scale = _straighten(data, extremes)
-    z = np.arcsinh((data.quantile((np.arange(1009) + 0.4987) / 1009) - centre) / scale)
-    farthest = abs(np.arcsinh((extremes - centre) / scale) - z.mean()).max()
+    mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
+    farthest = abs(np.arcsinh((extremes - centre) / scale) - mean).max()
     # A little wider than the sample, whose own spread understates a small sample's tails.
-    sd = max(z.std() * (1 + 4 / data.size), farthest / FARTHEST)
-    return stats.johnsonsu(float(-z.mean() / sd), float(1 / sd), centre, scale)
+    sd = float(max(sd * (1 + 4 / data.size), farthest / FARTHEST))
+    return stats.johnsonsu(-mean / sd, 1 / sd, centre, scale)
 
 
 def own_base(base: Any) -> Any:

@@ -147,7 +147,7 @@ def _sampled(
     parts, verdicts = [], []
     # Each tree has its own chains, which must be long enough to be judged.
     trees = min(len(layouts), max(1, sampling.draws // (50 * sampling.chains)))
-    chosen = (np.arange(trees) * 2 + 1) * len(layouts) // (2 * trees)
+    chosen = [(2 * k + 1) * len(layouts) // (2 * trees) for k in range(trees)]
     for k, size in zip(chosen, _sizes(sampling.draws, trees), strict=True):
         trace, verdict = run_chains(
             lambda rng, k=k: _Chain(law, tallies[k], layouts[k].shares, rng),  # type: ignore[misc]

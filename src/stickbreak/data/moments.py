@@ -1,0 +1,31 @@
+"""The normal that fits a sample, for setting a base from data that may be censored."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from stickbreak.arrays import Array
+from stickbreak.data.observations import Observations
+
+ROWS = 1009
+EM_STEPS = 100
+
+
+def fitted_normal(data: Observations, warp: Callable[[Array], Array]) -> tuple[float, float]:
+    """The mean and standard deviation of warp(X), by maximum likelihood on evenly spaced rows.
+
+    Taking censored rows at their ends would put all that lies beyond the data just past them.
+    """
+    running = np.cumsum(data.counts if data.weights is None else data.weights)
+    rows = np.searchsorted(running, running[-1] * (np.arange(ROWS) + 0.4987) / ROWS)
+    z = warp(data.values[rows])
+    side = np.isinf(data.upper[rows]) * 1.0 - np.isinf(data.lower[rows])
+    mean, sd = z.mean(), z.std()
+    for _ in range(EM_STEPS if side.any() and sd > 0 else 0):
+        score = (z - mean) / sd
+        beyond = side * np.sqrt(2 / np.pi) / special.erfcx(side * score / np.sqrt(2))
+        first = np.where(side, beyond, score).mean()
+        second = np.where(side, 1 + score * beyond, score**2).mean()
+        mean, sd = mean + sd * first, sd * np.sqrt(second - first**2)
+    return float(mean), float(sd)
