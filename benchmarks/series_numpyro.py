@@ -3,7 +3,7 @@
 The measure is the smallest bulk effective size of the density at the nine deciles. Warm-up counts
 and compiling doesn't. Ours is timed through `sb.fit`, with the reduction and the diagnostics.
 NumPyro gets the sufficient statistics, the same grid, non-centred coefficients and a single
-warm-up, and the better of a diagonal and a dense mass matrix is taken.
+warm-up, with its default diagonal mass matrix and with a dense one.
 
     python benchmarks/series_numpyro.py --sizes 1000 100000
 """
@@ -79,15 +79,18 @@ def main():
     parser.add_argument("--truth", choices=TRUTHS, default="bimodal")
     parser.add_argument("--draws", type=int, default=1000)
     options = parser.parse_args()
-    rows = [["scales", "n", "terms", "stickbreak", "NumPyro", "ratio", "gap in sds"]]
+    rows = [
+        ["scales", "n", "terms", "stickbreak", "default", "ratio", "dense", "ratio", "gap in sds"]
+    ]
     for name, prior in PRIORS.items():
         sb.fit(TRUTHS[options.truth].sample(100, 0), prior, rng=0)
         for n in options.sizes:
             x = TRUTHS[options.truth].sample(n, 0)
             deciles = np.quantile(x, np.linspace(0.1, 0.9, 9))
             post, rate = ours(x, prior, deciles, options.draws)
-            peer, gap = max(numpyro(x, post, deciles, d, options.draws) for d in (False, True))
-            figures = [n, post.prior.terms, rate, peer, rate / peer]
+            plain, _ = numpyro(x, post, deciles, False, options.draws)
+            dense, gap = numpyro(x, post, deciles, True, options.draws)
+            figures = [n, post.prior.terms, rate, plain, rate / plain, dense, rate / dense]
             rows.append([name, *(f"{value:,.0f}" for value in figures), f"{gap:.2f}"])
     print(text_table(rows))
 

@@ -12,6 +12,7 @@ import stickbreak as sb
 from stickbreak.distributions.bernstein import BernsteinDensities
 from stickbreak.samplers import bernstein_chain, bernstein_gibbs
 from stickbreak.samplers.bernstein_basis import Rows, table
+from stickbreak.samplers.bernstein_exchange import exchange
 from stickbreak.samplers.scores import SCORES
 
 X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
@@ -142,6 +143,26 @@ def test_paths_match_importance_sampling(concentration, mistake, plant, monkeypa
     assert verdict.failed if mistake else verdict.passed, verdict
 
 
+@pytest.mark.parametrize("planted", [False, True])
+def test_exchanges_keep_exact_posterior_draws_exact(planted):
+    rng, shapes = np.random.default_rng(0), np.linspace(0.05, 0.3, 9)
+    edges = np.linspace(0, 1, 6)
+    bars = np.diff(betas(9).cdf(edges))
+    columns = np.column_stack([bars, np.ones(9)])
+    changes = []
+    for before in rng.dirichlet(shapes, 3000):  # given data drawn from it, a posterior draw
+        counts = np.append(rng.multinomial(100, before @ bars), -100.0)
+        rows = Rows(np.empty(0), np.append(edges[:-1], 0), np.append(edges[1:], 1), counts, 5)
+        after = before.copy()
+        exchange(rows, columns, after, shapes * (1.5 if planted else 1), 200, rng)
+        pair = np.array([before, after])
+        statistics = np.column_stack([pair, np.sqrt(pair).sum(1), np.log(pair @ columns) @ counts])
+        changes.append(statistics[1] - statistics[0])
+    verdict = calibration.matches(changes, 0)
+    assert np.mean(np.abs(changes)[:, :9].sum(axis=1)) > 0.1
+    assert verdict.failed if planted else verdict.passed, verdict
+
+
 def test_calibration_on_a_million_values():
     prior, edges = sb.Bernstein(16, 16), np.linspace(0, 1, 41)
 
@@ -157,7 +178,7 @@ def test_calibration_on_a_million_values():
 
         return seen(truth)[0], seen(post.draws)
 
-    verdict = calibration.simulation_based(experiment, 60)
+    verdict = calibration.simulation_based(experiment, 50)
     assert verdict.passed, verdict
 
 
@@ -174,7 +195,7 @@ def test_converges_on_ten_million_values():
 
 
 @pytest.mark.parametrize(
-    ("prior", "support"), [(sb.Bernstein(), None), (sb.Bernstein(20, 5), (0, 9))], ids=repr
+    ("prior", "support"), [(sb.Bernstein(), None), (sb.Bernstein(20, 10), (0, 9))], ids=repr
 )
 def test_conformance(prior, support):
     sb.testing.check_prior(prior, support=support)

@@ -184,9 +184,8 @@ def _events(post: Posterior, score: Score) -> Array:
     return np.array([score.counts, np.pad(by_density, (0, len(score.counts) - len(by_density)))])
 
 
-def _beside(
-    score: Score | None, best: Score | None
-) -> tuple[float, float, float, float] | tuple[None, None, None, None]:
+def _beside(score: Score | None, best: Score | None) -> tuple[Any, Any, Any, Any]:
+    """The score and its difference from the best, each with its standard error."""
     if score is None or best is None:
         return None, None, None, None
     equal = score.pointwise == best.pointwise  # infinite ones too

@@ -13,6 +13,7 @@ from stickbreak.arrays import Array, Seed
 from stickbreak.data import cells
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support, check_whole
+from stickbreak.diagnostics import rhat
 from stickbreak.distributions.bernstein import BernsteinDensities
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.plateau import Plateau
@@ -26,6 +27,7 @@ from stickbreak.sampling import Sampling, Trace, run_chains
 MAX_ORDER = 1000  # binomial coefficients overflow from 1,030 on
 LEARNS_UP_TO = 500  # observations; beyond that, moves between orders are rarely accepted
 LEAST_SHAPE = 0.1
+STUCK = 1.2  # an R-hat
 MAX_CELLS = 320
 REACH = 1.8  # the default base's normal score at the extreme values; less for few values
 MAX_ENUMERATED = 1000  # observations
@@ -75,7 +77,7 @@ class Bernstein(Prior):
         law, chances = prior._tabulated(placed, axis), _order_chances(prior.order)
         typical = float(at_scores(prior.concentration, np.zeros(1))[0])
 
-        @functools.lru_cache(32)
+        @functools.lru_cache(16)
         def slab(order: int) -> Slab:
             return Slab(rows, order, max(typical / order, LEAST_SHAPE))
 
@@ -102,7 +104,7 @@ class Bernstein(Prior):
             lambda trace: batch(trace).pdf(watched),
             sampling,
             warmup=75,
-            doublings=5,
+            doublings=4,
             sweeps_per_call=50,
         )
         parameters = {"order": trace["orders"]} if is_scipy(prior.order) else {}
@@ -114,6 +116,11 @@ class Bernstein(Prior):
                 f"The data may have finer detail than order {prior.order} can follow, and the "
                 f"density's intervals would then be too narrow; raise order= (up to {MAX_ORDER:,}) "
                 "or use sb.DPMixture()."
+            )
+        if rhat(trace["orders"], sampling.chains) > STUCK:
+            notes.append(
+                "The chains disagree on the order, so its interval is unreliable; "
+                "the diagnostics are of the density."
             )
         draws = Warped(batch(trace), axis)
         evidence = None if is_scipy(prior.concentration) else _log_evidence(data, axis, law)

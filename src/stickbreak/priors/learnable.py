@@ -30,4 +30,4 @@ def at_scores(value: Any, scores: Array) -> Array:
     """A hyperprior's quantiles at these normal scores; a fixed number at all of them."""
     if not is_scipy(value):
         return np.full(len(scores), float(value))
-    return np.clip(Fixed(value).ppf(special.ndtr(scores))[0], SMALLEST, LARGEST)
+    return np.asarray(Fixed(value).ppf(special.ndtr(scores))[0].clip(SMALLEST, LARGEST))

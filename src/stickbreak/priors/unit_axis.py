@@ -13,7 +13,7 @@ from stickbreak.distributions.unit import Unit
 
 CROWDED = 0.0297  # the data's middle half fills less than this share of a bounded support
 EVENNESS = 0.2  # the worth of spreading the data evenly, against making them look normal
-BEND = 0.04  # the price of bending the axis, which makes the tails heavier
+BEND = 0.08  # the price of bending the axis, which makes the tails heavier
 SHOULDER = 0.5
 LEAST_MASS = 1e-6
 

@@ -29,7 +29,8 @@ def log_evidence(columns: Array, shapes: Array) -> float:
     totals = totals[np.argsort(special.comb(totals + j, j + 1).sum(axis=1))]
     steps = np.pad(np.rint(special.comb(totals + j, j)).astype(int), ((0, 0), (0, 1)))
     successors = np.arange(len(totals))[:, None] + np.cumsum(steps[:, ::-1], axis=1)[:, ::-1]
-    chances, result = np.ones(1), 0.0
+    chances: Array = np.ones(1)
+    result = 0.0
     for i, column in enumerate(columns.T):
         counts = np.diff(totals[: len(chances)], axis=1, prepend=0, append=i)
         terms = chances[:, None] * (shapes + counts) / (shapes.sum() + i) * column

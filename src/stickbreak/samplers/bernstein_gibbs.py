@@ -13,9 +13,12 @@ import numpy as np
 from stickbreak.arrays import Array
 from stickbreak.jit import kernel
 from stickbreak.samplers.bernstein_basis import Rows, log_likelihood, table
+from stickbreak.samplers.bernstein_exchange import exchange, log_gamma
 from stickbreak.samplers.scores import REACH, at_score
 
 FEW = 12  # smaller counts are labelled one by one
+SPARSE = 0.3  # a mean Dirichlet parameter below this leaves most components idle
+EXCHANGES = 1000  # attempts in one call
 
 
 class Law(NamedTuple):
@@ -41,13 +44,15 @@ def sweep(
         if law.log_concentrations[0] < law.log_concentrations[-1]:
             score, own = _move_concentration(law, cuts, labelled, rates, score, own, rng)
             concentration = np.exp(at_score(law.log_concentrations, score))
-        weights, total = np.empty(len(weights)), 0.0
+        weights, shapes, total = np.empty(len(weights)), np.empty(len(weights)), 0.0
         for j in range(len(weights)):
-            shape = concentration * (cuts[j + 1] - cuts[j]) + labelled[j]
-            weights[j] = rng.standard_gamma(shape) / (own + rates[j])
+            shapes[j] = concentration * (cuts[j + 1] - cuts[j])
+            weights[j] = rng.standard_gamma(shapes[j] + labelled[j]) / (own + rates[j])
             total += weights[j]
         for j in range(len(weights)):
             weights[j] /= total
+        if concentration < SPARSE * len(weights):
+            exchange(rows, columns, weights, shapes, EXCHANGES // sweeps, rng)
 
         # One Dirichlet process gives the weights of every order, so the prior of w cancels.
         jump = int((1 + len(weights) / 3) ** rng.random())
@@ -152,19 +157,13 @@ def _regroup(
         rest, start = weights[j], old[j]
         while i < len(result) - 1 and new[i + 1] < old[j + 1]:
             if new[i + 1] > start:
-                left = _log_gamma(concentration * (new[i + 1] - start), rng)
-                right = _log_gamma(concentration * (old[j + 1] - new[i + 1]), rng)
+                left = log_gamma(concentration * (new[i + 1] - start), rng)
+                right = log_gamma(concentration * (old[j + 1] - new[i + 1]), rng)
                 result[i] += rest / (1 + np.exp(right - left))
                 rest, start = rest / (1 + np.exp(left - right)), new[i + 1]
             i += 1
         result[i] += rest
     return result
-
-
-@kernel
-def _log_gamma(shape: float, rng: np.random.Generator) -> float:
-    """The log of a gamma variate, which underflows itself at small shapes."""
-    return float(np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape)
 
 
 @kernel

@@ -17,9 +17,9 @@ from stickbreak.samplers.scores import REACH
 from stickbreak.samplers.series_laplace import Laplace, Scales, scales_at
 from stickbreak.samplers.series_likelihood import Likelihood, log_likelihood
 
-QUARTER_TURN = np.pi / 2  # takes an exactly normal z to an independent one
+TURN = 0.58 * np.pi  # a quarter turn makes a normal z independent; the rest offsets rejections
 MAX_STEPS = 64
-ACCEPTANCE = 0.8
+ACCEPTANCE = 0.9
 
 
 class Frame(NamedTuple):
@@ -72,8 +72,8 @@ def _run(
     excess, force, theta = _excess(model, frame, z)
     for sweep in range(len(kept_theta) * thin):
         # Steps of varied length get a chain out of a steep corner.
-        steps = min(int(QUARTER_TURN / (step * (0.4 + rng.random()))) + 1, MAX_STEPS)
-        angle = min(QUARTER_TURN / steps, step * 1.4)
+        steps = min(int(TURN / (step * (0.4 + rng.random()))) + 1, MAX_STEPS)
+        angle = min(TURN / steps, step * 1.4)
         position, momentum, pull = z.copy(), np.empty(len(z)), force
         for j in range(len(z)):
             momentum[j] = rng.standard_normal()

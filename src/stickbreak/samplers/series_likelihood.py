@@ -48,7 +48,8 @@ def information(model: Likelihood, theta: Array) -> Array:
     if len(model.counts) > 1:  # interval rows need not be concave
         values, vectors = np.linalg.eigh(matrix)
         matrix = (vectors * np.maximum(values, 0)) @ vectors.T
-    return matrix + 1e-11 * np.abs(model.counts).sum() * np.eye(len(theta))  # above rounding error
+    matrix += 1e-11 * np.abs(model.counts).sum() * np.eye(len(theta))  # above rounding error
+    return matrix
 
 
 @kernel

@@ -1,0 +1,44 @@
+"""The series priors recover a known truth from each kind of data."""
+
+import calibration
+import numpy as np
+import pytest
+from scipy import stats
+
+import stickbreak as sb
+
+TRUTH = stats.weibull_min(1.5, scale=10)
+
+
+def observed(kind, n=3000):
+    rng = np.random.default_rng(0)
+    x = TRUTH.rvs(n, random_state=rng)
+    first = rng.uniform(0, 10, n)
+    second = first + rng.uniform(1, 15, n)
+    if kind == "rounded":
+        return sb.Observations.intervals(4 * (x // 4), 4 * (x // 4) + 4)
+    if kind == "late entry":
+        entry = np.maximum(first - 3, 0)
+        ends = np.minimum(x, second)[x > entry]
+        return sb.Observations.censored(ends, right=(x > second)[x > entry], entry=entry[x > entry])
+    visits = np.array([np.zeros(n), first, second, np.full(n, np.inf)])
+    after = np.sum(visits < x, axis=0)
+    return sb.Observations.intervals(visits[after - 1, range(n)], visits[after, range(n)])
+
+
+@pytest.mark.parametrize("kind", ["rounded", "interval-censored", "late entry"])
+@pytest.mark.parametrize("prior", [sb.ExponentialFamily(), sb.Bernstein()], ids=repr)
+def test_recovers_the_truth(prior, kind):
+    post = sb.fit(observed(kind), prior, support=(0, None), draws=400, rng=0)
+    levels = np.array([0.1, 0.5, 0.8])
+    estimate = post.latent.cdf(TRUTH.ppf(levels))
+    assert calibration.Verdict((estimate.mean - levels) / estimate.sd).passed
+    assert estimate.sd.max() < 0.02
+
+
+@pytest.mark.parametrize("prior", [sb.ExponentialFamily(), sb.Bernstein(60, 20)], ids=repr)
+def test_one_far_value_leaves_the_bulk_in_place(prior):
+    x = np.append(stats.norm.ppf((np.arange(999) + 0.5) / 999), 1e4)
+    post = sb.fit(x, prior, draws=400, rng=0)
+    assert post.pdf(0).mean == pytest.approx(stats.norm.pdf(0), rel=0.15)
+    assert post.cdf([-1, 1]).mean == pytest.approx(stats.norm.cdf([-1, 1]), abs=0.03)
