@@ -32,11 +32,14 @@ class Truncated(Densities):
     def _kept(self) -> Array:
         return self.inner.mass(np.array(self.bounds[:1]), np.array(self.bounds[1:]))
 
+    def _share(self, mass: Array) -> Array:
+        return np.asarray(np.clip(mass / self._kept, 0, 1))
+
     def _cdf(self, x: Array) -> Array:
-        return np.clip((self.inner.cdf(x) - self.inner.cdf(self.bounds[0])) / self._kept, 0, 1)
+        return self._share(self.inner.cdf(x) - self.inner.cdf(self.bounds[0]))
 
     def _sf(self, x: Array) -> Array:
-        return np.clip((self.inner.sf(x) - self.inner.sf(self.bounds[1])) / self._kept, 0, 1)
+        return self._share(self.inner.sf(x) - self.inner.sf(self.bounds[1]))
 
     def _logpdf(self, x: Array) -> Array:
         return np.asarray(self.inner.logpdf(x) - np.log(self._kept))

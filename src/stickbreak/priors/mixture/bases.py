@@ -62,7 +62,7 @@ class Base(ABC):
 
     learnable: ClassVar[tuple[str, ...]]
     of_scales: ClassVar[tuple[str, ...]]  # the fields that a kernel with a fixed scale doesn't use
-    __repr__ = Prior.__repr__  # type: ignore[assignment]
+    __repr__ = Prior.__repr__
 
     @property
     @abstractmethod

@@ -126,17 +126,18 @@ class Weibull(Kernel):
     support = POSITIVE
 
     def _log_hazard(self, t: Array, location: Array, scale: Array) -> Array:
-        return np.minimum((t - location) * (math.pi / math.sqrt(6) / scale) - np.euler_gamma, 700)
+        z = (t - location) * (math.pi / math.sqrt(6) / scale) - np.euler_gamma
+        return np.asarray(np.minimum(z, 700))
 
     def logpdf(self, t: Array, location: Array, scale: Array) -> Array:
         z = self._log_hazard(t, location, scale)
         return np.asarray(z - np.exp(z) + np.log(math.pi / math.sqrt(6) / scale))
 
     def cdf(self, t: Array, location: Array, scale: Array) -> Array:
-        return -np.expm1(-np.exp(self._log_hazard(t, location, scale)))
+        return np.asarray(-np.expm1(-np.exp(self._log_hazard(t, location, scale))))
 
     def sf(self, t: Array, location: Array, scale: Array) -> Array:
-        return np.exp(-np.exp(self._log_hazard(t, location, scale)))
+        return np.asarray(np.exp(-np.exp(self._log_hazard(t, location, scale))))
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ class Beta(Kernel):
         a, b = self._shapes(location, scale)
         flip = t > 0  # expit(t) would lose its distance from 1
         tail = special.betainc(np.where(flip, b, a), np.where(flip, a, b), special.expit(-abs(t)))
-        return np.where(flip, 1 - tail, tail)
+        return np.asarray(np.where(flip, 1 - tail, tail))
 
     def sf(self, t: Array, location: Array, scale: Array) -> Array:
         return self.cdf(-t, -location, scale)

@@ -55,8 +55,8 @@ class Tabulator:
         )
 
     def __call__(self, standard_location: float, standard_scale: float) -> Array:
-        location = self.axis.inverse(np.float64(standard_location))
-        scale = np.float64(standard_scale * self.axis.scale)
+        location = self.axis.inverse(np.array(standard_location))
+        scale = np.array(standard_scale * self.axis.scale)
         with np.errstate(all="ignore"):  # proposals can be absurd; NaN rejects them
             densities = np.exp(self.kernel.logpdf(self.values, location, scale)) * self.axis.scale
             if not len(self.ends):

@@ -46,7 +46,7 @@ class Model:
         self, data: Observations, axis: Affine, sampling: Sampling
     ) -> tuple[Mixture, dict[str, Array], Diagnostics]:
         """Draws, which are still to be cut to `data.support`, and the learnt parameters."""
-        from stickbreak.samplers.mixture.chain import MixtureChain, effort
+        from stickbreak.samplers.mixture.chain import MixtureChain, effort, expected_clusters
 
         target, probes = self.target(data, axis), data.quantile(DECILES)
 
@@ -69,7 +69,7 @@ class Model:
             sampling,
             warmup=75,
             thin=2 if cost < 2 else 1,
-            sweeps_per_call=math.ceil(500 / (cost * (1 + _prior_clusters(target) / 20) ** 2)),
+            sweeps_per_call=math.ceil(500 / (cost * (1 + expected_clusters(target) / 20) ** 2)),
         )
         values = trace["hyper"].T
         values[state.BASE :] = self.base.in_units(values[state.BASE :], axis)
@@ -133,13 +133,6 @@ class Model:
         return self.kernel.mixture(*map(np.hstack, pairs))
 
 
-def _prior_clusters(target: state.Target) -> float:
-    """Roughly how many clusters the prior expects, which sets the time that a sweep takes."""
-    concentration, discount = np.median(target.quantiles[: state.BASE], axis=1)
-    size = target.rows.size
-    return float(min(concentration * math.log1p(size / concentration) + size**discount, size, 500))
-
-
 def cell_limit(size: int) -> int:
     """A cell's probability is exact, so cells cause no bias, and need to be refined only slowly."""
-    return round(46 * size**0.14)
+    return round(46 * math.pow(size, 0.14))

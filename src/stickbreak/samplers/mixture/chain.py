@@ -18,6 +18,21 @@ FIRST_CAPACITY = 64
 MAX_COMPONENTS = 1024
 
 
+def check_clusters(count: float) -> None:
+    if count > MAX_COMPONENTS:
+        raise ValueError(
+            f"The mixture needs more than {MAX_COMPONENTS:,} components; lower the "
+            "concentration or the discount, or allow wider components."
+        )
+
+
+def expected_clusters(target: layout.Target) -> float:
+    """Roughly, since the data hold a discount's clusters in check. It sets a sweep's time."""
+    concentration, discount = np.median(target.quantiles[: layout.BASE], axis=1)
+    size = target.rows.size
+    return float(concentration * math.log1p(size / concentration) + min(size**discount, 300))
+
+
 def effort(size: float) -> float:
     """How much longer than a small sample's a trajectory is. Other steps multiply to match it."""
     return float(max(1, (size / 3000) ** 0.25))
@@ -25,6 +40,7 @@ def effort(size: float) -> float:
 
 class MixtureChain:
     def __init__(self, target: layout.Target, rng: np.random.Generator) -> None:
+        check_clusters(expected_clusters(target))
         self.target, self.rng = target, rng
         self.failure: BaseException | None = None
         self.callback = _CALLBACK(self._tabulate)
@@ -146,11 +162,7 @@ class MixtureChain:
         return atoms
 
     def _allocate(self, occupied: Array, capacity: int) -> None:
-        if capacity > 2 * MAX_COMPONENTS:
-            raise ValueError(
-                f"The mixture needs more than {MAX_COMPONENTS:,} components; lower the "
-                "concentration or the discount, or allow wider components."
-            )
+        check_clusters(capacity / 2)
         self.atoms = np.zeros(2 * capacity, layout.ATOM)
         self.atoms[: len(occupied)] = occupied
         self.atoms["line"], self.atoms["stale"] = 2 * np.arange(2 * capacity), layout.MOVED

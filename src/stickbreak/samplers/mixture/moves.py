@@ -14,6 +14,7 @@ import numpy as np
 from stickbreak.arrays import Array
 from stickbreak.samplers.mixture.elementary import LOG_ROOT_2PI, routine
 from stickbreak.samplers.mixture.state import (
+    BASE,
     CONCENTRATION,
     DISCOUNT,
     MOVED,
@@ -81,14 +82,23 @@ def _mass_range(partner: Any, offset: bool) -> float:
 
 
 @routine
-def _log_newborn(child: Any, partner: Any, row: Any, offset: bool, own_scales: bool) -> float:
+def _aim(state: Any, hyper: Any, row: Any) -> tuple[float, float]:
+    """The mean of a location given one observation, and its spread in units of the scale."""
+    kappa = 0.0 if state.bounded else hyper[BASE + 1].value
+    return (row.centre + kappa * hyper[BASE].value) / (1 + kappa), 1 / math.sqrt(1 + kappa)
+
+
+@routine
+def _log_newborn(state: Any, hyper: Any, child: Any, partner: Any, row: Any, offset: bool) -> float:
     """The log density with which `birth` proposes this child to this partner."""
     limit, log_mass = _mass_range(partner, offset), math.log(1 + child.mass)
     if log_mass > limit:
         return -math.inf
-    z = (child.location - row.centre) / child.scale
-    total = -log_mass - child.spare - z * z / 2 - LOG_ROOT_2PI - math.log(limit * child.scale)
-    if own_scales:
+    mean, spread = _aim(state, hyper, row)
+    z = (child.location - mean) / (spread * child.scale)
+    total = -log_mass - child.spare - z * z / 2 - LOG_ROOT_2PI
+    total -= math.log(limit * spread * child.scale)
+    if state.scales == OWN_SCALES:
         narrow, wide = child.scale / row.width, child.scale / partner.scale
         narrow, wide = narrow * narrow, wide * wide  # the power is 1 / SCALE_SPREAD
         narrow, wide = narrow / ((1 + narrow) * (1 + narrow)), wide / ((1 + wide) * (1 + wide))
@@ -97,7 +107,9 @@ def _log_newborn(child: Any, partner: Any, row: Any, offset: bool, own_scales: b
 
 
 @routine
-def birth(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Generator) -> float:
+def birth(
+    state: Any, atoms: Any, rows: Any, hyper: Any, offset: bool, rng: np.random.Generator
+) -> float:
     """Open a component near a random row, which gives it its anchor."""
     size, own_scales = state.occupied, state.scales == OWN_SCALES
     if size == state.capacity:
@@ -113,10 +125,13 @@ def birth(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Genera
     if own_scales:
         odds = 1 / rng.random() - 1
         child.scale = math.sqrt(odds) * (row.width if rng.random() < NARROW_SHARE else child.scale)
-    child.location = row.centre + child.scale * rng.standard_normal()
+    mean, spread = _aim(state, hyper, row)
+    child.location = mean + spread * child.scale * rng.standard_normal()
     child.stale = MOVED
     state.occupied = size + 1
-    ratio = math.log(len(rows) / (size + 1)) - _log_newborn(child, partner, row, offset, own_scales)
+    ratio = math.log(len(rows) / (size + 1)) - _log_newborn(
+        state, hyper, child, partner, row, offset
+    )
     if offset:
         ratio -= _log_choice(atoms, size, row.centre, chosen)
         ratio += _absorb(partner, child, -1.0, own_scales)
@@ -125,7 +140,9 @@ def birth(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Genera
 
 
 @routine
-def death(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Generator) -> float:
+def death(
+    state: Any, atoms: Any, rows: Any, hyper: Any, offset: bool, rng: np.random.Generator
+) -> float:
     """Close the last component: the reverse of `birth`."""
     size, own_scales = state.occupied - 1, state.scales == OWN_SCALES
     if size == 0:
@@ -139,11 +156,13 @@ def death(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Genera
         ratio -= _log_choice(atoms, size, row.centre, chosen)
         ratio += _absorb(atoms[chosen], child, 1.0, own_scales)
         ratio += _log_choice(atoms, size, row.centre, chosen)
-    return ratio + _log_newborn(child, atoms[chosen], row, offset, own_scales)
+    return ratio + _log_newborn(state, hyper, child, atoms[chosen], row, offset)
 
 
 @routine
-def nudge(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Generator) -> float:
+def nudge(
+    state: Any, atoms: Any, rows: Any, hyper: Any, offset: bool, rng: np.random.Generator
+) -> float:
     """A random-walk step of the last component, of about the size that its mass allows."""
     size, own_scales = state.occupied - 1, state.scales == OWN_SCALES
     child, ratio, reach, chosen = atoms[size], 0.0, 1.0, 0
@@ -158,9 +177,15 @@ def nudge(state: Any, atoms: Any, rows: Any, offset: bool, rng: np.random.Genera
         math.sqrt(child.mass),
         abs(math.sqrt(child.mass) + 0.7 * reach * rng.standard_normal()),
     )
-    step = reach / math.sqrt(1 + old * new)  # the same for the way back
+    # What is known of the location and of the scale, in observations: the same for the way back.
+    located, scaled = 1 + old * new, 1 + old * new
+    if not state.bounded:
+        located, scaled = located + hyper[BASE + 1].value, scaled + hyper[BASE + 2].value
+    step = reach / math.sqrt(located)
     spare = math.exp(0.5 * rng.standard_normal())
-    stretch = math.exp(0.45 * step * rng.standard_normal()) if own_scales else 1.0
+    stretch = (
+        math.exp(0.45 * reach / math.sqrt(scaled) * rng.standard_normal()) if own_scales else 1.0
+    )
     child.mass = new * new
     child.spare *= spare
     child.location += 1.3 * step * child.scale * stretch * rng.standard_normal()

@@ -45,11 +45,11 @@ def sweep(
 
             offset = rng.random() < 0.5
             if step == JUMP and rng.random() < 0.5:
-                ratio = moves.birth(state, atoms, space.rows, offset, rng)
+                ratio = moves.birth(state, atoms, space.rows, hyper, offset, rng)
             elif step == JUMP:
-                ratio = moves.death(state, atoms, space.rows, offset, rng)
+                ratio = moves.death(state, atoms, space.rows, hyper, offset, rng)
             elif step == NUDGE:
-                ratio = moves.nudge(state, atoms, space.rows, offset, rng)
+                ratio = moves.nudge(state, atoms, space.rows, hyper, offset, rng)
             elif step == REANCHOR:
                 ratio = moves.reanchor(atoms[last], len(space.rows), rng)
             elif step == RESCALE:
