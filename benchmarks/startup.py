@@ -6,6 +6,7 @@ Each row is the least CPU time of a fresh process, beside a baseline from the sa
 """
 
 import argparse
+import compileall
 import contextlib
 import shlex
 import sys
@@ -13,6 +14,8 @@ import tempfile
 from pathlib import Path
 
 from processes import measure
+
+import stickbreak
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,6 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
+    compileall.compile_dir(Path(stickbreak.__file__).parent, quiet=1)  # as pip does on installing
     example = python("-m", "stickbreak", *readme_example())
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
 

@@ -117,11 +117,19 @@ def test_weights_and_entry_follow_their_rows_into_groups(tmp_path):
     assert groups["10"].entry.tolist() == [1, 2]
 
 
+def test_labels_that_may_be_one_group_are_pointed_out(tmp_path):
+    (tmp_path / "a.csv").write_text("g,x\nA+,5\nA-,7\nnorth,3\nNorth.,4\n")
+    with pytest.warns(UserWarning, match="'North.' and 'north'"):
+        assert len(read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(), by="g").groups) == 4
+
+
 BAD = [
     ("x\n1\n2\n", ["--quantile", 99], "--quantile is 99"),
     ("x\n1\n2\n", ["--prior", "kde"], "no prior 'kde'"),
     ("x\n1\n2\n", ["--prior", "dp-mixture(discount=2)"], "discount"),
     ("x\n1\n2\n", ["--prior", "polya-tree(base=print(1))"], "not a distribution"),
+    ("x\n1\n2\n", ["--prior", "polya-tree(base=gamma())"], "make gamma.*'a'"),
+    ("x\n1\n2\n", ["--encoding", "hex"], "unknown"),
     ("x\n1\n2\n", ["--support", 1.5, 3], "outside the support"),
     ("x\n1\n2\n", ["--save", "./a.csv"], "over the input"),
     ("x\n1\n2\n", ["--report", "b.png", "--plot", "b.png"], "same file name"),

@@ -1,6 +1,7 @@
 """The two-pass reduction, in DuckDB and in Dask, against the same data held in memory."""
 
 import os
+import re
 import signal
 import socket
 from pathlib import Path
@@ -119,6 +120,18 @@ def test_a_large_csv_file_is_reduced_by_group_and_accounted_for(tmp_path):
     for arm, part in frame.dropna().groupby("arm"):
         assert not samples.groups[arm].is_exact
         assert not miscounts(samples.groups[arm], part["x"].to_numpy()).any()
+
+
+def test_the_largest_value_may_be_a_total_and_identifiers_are_not_groups(tmp_path):
+    values = np.random.default_rng(5).uniform(size=20_000)
+    pd.DataFrame({"x": np.append(values, values.sum())}).to_csv(tmp_path / "a.csv")
+    with pytest.raises(ValueError, match="sum of the others") as refusal:
+        read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(column="x"))
+    omit = re.findall(r"--omit=(\S+)", str(refusal.value))
+    rows = read_samples([f"{tmp_path}/a.csv"], Reading(omit=omit), Roles(column="x")).groups[""]
+    assert_same(rows, Observations.exact(values))
+    with pytest.raises(ValueError, match="limit is 10,000"):
+        read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(column="x"), by="column1")
 
 
 def test_a_dask_series_with_missing_values():

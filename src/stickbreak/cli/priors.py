@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 from typing import TYPE_CHECKING, Any
 
 import stickbreak
@@ -55,7 +56,13 @@ def _parsed(text: str) -> ast.expr | None:
 
 def _call(function: Any, call: ast.Call) -> Any:
     keywords = {str(keyword.arg): _value(keyword.value) for keyword in call.keywords}
-    return function(*map(_value, call.args), **keywords)
+    values = list(map(_value, call.args))
+    try:
+        return function(*values, **keywords)
+    except TypeError as error:
+        name = getattr(function, "__name__", None) or function.name
+        cause = re.sub(r"^\S+\(\)", "it", str(error))  # Python names an inner function
+        raise TypeError(f"Can't make {name} from these arguments: {cause}") from error
 
 
 def _value(node: ast.expr) -> Any:

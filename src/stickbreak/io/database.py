@@ -1,5 +1,7 @@
 """A DuckDB connection that stays on this machine, and the quoting of text for it."""
 
+import glob
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,3 +33,8 @@ def quoted(text: str) -> str:
 def listed(texts: Iterable[str]) -> str:
     """`texts` as an SQL list of strings."""
     return "[" + ", ".join(map(quoted, texts)) + "]"
+
+
+def file_list(paths: Iterable[Path]) -> str:
+    """`paths` for SQL, where they would otherwise be patterns, and are UTF-8 in any locale."""
+    return listed(glob.escape(os.fsencode(path.absolute()).decode()) for path in paths)

@@ -31,7 +31,8 @@ class Reading:
         Literal["raise", "omit", "keep"], Option(help="What to do with a row of totals.")
     ] = "raise"
     header: Annotated[
-        int | None, Option(min=0, metavar="ROW", help="The row of column names; 0 for none.")
+        int | None,
+        Option(min=0, max=100_000, metavar="ROW", help="The row of column names; 0 for none."),
     ] = None
     delimiter: Annotated[
         str | None, Option(metavar="CHARACTER", help="What separates the fields, or 'tab'.")

@@ -9,7 +9,7 @@ from stickbreak.data.histogram import BUCKETS, Plan, Tally, make_plan, observati
 from stickbreak.data.observations import Observations
 from stickbreak.io.columns import Column, Fate
 from stickbreak.io.scan import Account, Scan
-from stickbreak.io.table import ends_with_sum, rows_by_label
+from stickbreak.io.table import check_labels, ends_with_sum, rows_by_label
 
 _BUCKET = f"(hash(v0) & {BUCKETS - 1})::INTEGER"
 
@@ -17,6 +17,9 @@ _BUCKET = f"(hash(v0) & {BUCKETS - 1})::INTEGER"
 def reduce_scan(scan: Scan, columns: Sequence[Column]) -> tuple[dict[str, Observations], Account]:
     """The observations in `columns[0]`, for each label in `columns[1]`, or else under ""."""
     rows, grouped = scan.query(columns), len(columns) > 1
+    if grouped:  # a column of identifiers shows at once, before it can fill the memory
+        probe = f"SELECT count(DISTINCT v1) FROM ({rows} LIMIT 100000) WHERE fate = {Fate.KEPT:d}"
+        check_labels(scan.connection.sql(probe).fetchall()[0][0])
     # Rows that are left out are counted in negative buckets, and labels in none.
     first = scan.connection.sql(
         f"SELECT coalesce(bucket, {BUCKETS}) AS place, count(*), arg_min(v0, hash(v0)) FROM "

@@ -1,6 +1,7 @@
 """The observations in a user's files: censored, counted, weighted or grouped, of any size."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -52,8 +53,10 @@ def read_samples(
             groups, account = reduce_scan(scan, list(found.values()))
         else:
             groups, account = _read_whole(scan, found, roles.event_value)
-        notes = (*account.notes, *_near_twins(list(groups)))
-        return Samples(name, groups, replace(account, notes=notes), scan.name, scan.paths)
+        if twins := _near_twins(list(groups)):
+            warnings.warn(twins, stacklevel=1)
+            account = replace(account, notes=(*account.notes, twins))
+        return Samples(name, groups, account, scan.name, scan.paths)
 
     return scan_files(files, reading, [column.name for column in columns.values()], read)
 
@@ -151,11 +154,11 @@ def _is_yes(marks: Array, option: str, yes: str | None = None) -> Array:
     return said
 
 
-def _near_twins(labels: Sequence[str]) -> list[str]:
+def _near_twins(labels: Sequence[str]) -> str | None:
     """A note on labels that may be one group, typed in two ways."""
     first: dict[str, str] = {}
     for label in labels:
         twin = first.setdefault(folded(label), label)
         if twin != label and not re.search(r"\d|[-+]$", label + twin):  # 1.5 and 15; A+ and A-
-            return [f"{twin!r} and {label!r} are spelt differently, so they are separate groups."]
-    return []
+            return f"{twin!r} and {label!r} are spelt differently, so they are separate groups."
+    return None

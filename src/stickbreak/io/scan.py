@@ -70,8 +70,9 @@ class Scan:
         if not any(map(any, part.sample)):
             raise ValueError(f"{self.name} has no rows of data.")
         if not names:
+            others = f" besides {shown(besides)}" * bool(part.numeric)
             raise ValueError(
-                f"{self.name} has no column of numbers among {shown(part.shape.columns)}. "
+                f"{self.name} has no column of numbers{others}, among {shown(part.shape.columns)}. "
                 "If those aren't its columns, give --header, --delimiter or --format."
             )
         return names

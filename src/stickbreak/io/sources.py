@@ -4,7 +4,6 @@ Parquet, JSON and large delimited files are scanned where they lie. Workbooks, a
 have been typed by hand, are first copied to a regular CSV file with one record for each row.
 """
 
-import codecs
 import csv
 import glob
 import gzip
@@ -22,7 +21,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from stickbreak.io import layout
-from stickbreak.io.database import listed, quoted
+from stickbreak.io.database import file_list, quoted
 from stickbreak.io.reading import Format, Reading
 from stickbreak.io.workbook import read_sheet
 
@@ -48,7 +47,7 @@ class Shape:
 
     def sql(self, paths: Sequence[Path]) -> str:
         """A FROM clause whose columns are c0, c1, ..."""
-        files = listed(glob.escape(str(path.absolute())) for path in paths)
+        files = file_list(paths)
         places = ", ".join(f"c{place}" for place in range(len(self.columns)))
         return f"{self.function}({files}{self.options}) AS source({places})"
 
@@ -132,7 +131,7 @@ class Opener:
         return {row[0]: row[1] for row in self.connection.sql(f"DESCRIBE FROM {table}").fetchall()}
 
     def _parquet(self, name: str, path: Path) -> Source:
-        types = self._describe(f"read_parquet({quoted(glob.escape(str(path.absolute())))})")
+        types = self._describe(f"read_parquet({file_list([path])})")
         typed = (i for i, kind in enumerate(types.values()) if _NUMERIC_TYPE.fullmatch(kind))
         # Without union_by_name, later files would be cast to the types of the first.
         shape = Shape("read_parquet", ", union_by_name = true", tuple(types), frozenset(typed))
@@ -140,16 +139,14 @@ class Opener:
 
     def _json(self, name: str, path: Path, compression: str) -> Source:
         """Every value is read as text, since types guessed from the first records could round."""
-        keys = self._describe(
-            f"read_json({quoted(glob.escape(str(path.absolute())))}{compression})"
-        )
+        keys = self._describe(f"read_json({file_list([path])}{compression})")
         options = f"{compression}, format = 'auto', records = 'auto', columns = {_texts(keys)}"
         return Source(name, path, Shape("read_json", options, tuple(keys)))
 
     def _text(self, name: str, path: Path, zipped: bool, compression: str) -> Source:
         encoding = self.reading.encoding or "utf-8"
         try:
-            codecs.lookup(encoding)
+            "".encode(encoding)
         except LookupError:
             raise ValueError(f"--encoding {encoding!r} is unknown. Try cp1252 or utf-16.") from None
         csv.field_size_limit(_LONGEST_LINE)

@@ -7,7 +7,7 @@ import numpy as np
 
 from stickbreak.arrays import Array
 from stickbreak.data.grouping import MAX_GROUPS
-from stickbreak.io.columns import Column, Fate, shown
+from stickbreak.io.columns import Column, Fate
 from stickbreak.io.reading import Reading
 from stickbreak.io.scan import TOTALS_REMEDY, Account, Scan, scan_files
 
@@ -66,16 +66,20 @@ def rows_by_label(labels: Array) -> dict[str, Array]:
     """The rows that have each label. Labels are sorted, those that are whole numbers by value."""
     codes: dict[str, int] = {}
     coded = np.array([codes.setdefault(label, len(codes)) for label in labels.tolist()])
-    if len(codes) > MAX_GROUPS:
-        raise ValueError(
-            f"A column of labels has {len(codes):,} different ones ({shown(list(codes), 3)}), "
-            f"and the limit is {MAX_GROUPS:,}. Check that it is the right column."
-        )
+    check_labels(len(codes))
     rows = np.split(np.argsort(coded, kind="stable"), np.cumsum(np.bincount(coded))[:-1])
     ordered = sorted(
         codes, key=lambda label: (label.zfill(20) if label.isdigit() else label, label)
     )
     return {label: rows[codes[label]] for label in ordered}
+
+
+def check_labels(distinct: int) -> None:
+    if distinct > MAX_GROUPS:
+        raise ValueError(
+            f"A column of labels has {distinct:,} or more different ones, and the limit is "
+            f"{MAX_GROUPS:,}. If it holds measurements or identifiers, bin it first."
+        )
 
 
 def settle(
