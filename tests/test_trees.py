@@ -353,3 +353,12 @@ def test_any_rows_give_densities(rows, prior, bounded, late):
 def test_refusals(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_narrow_ties_among_exact_values_make_no_spikes():
+    x = np.random.default_rng(0).normal(size=500)
+    half = np.where(np.arange(500) < 10, 1e-6, 0)
+    data = sb.Observations.intervals(x - half, x + half, counts=1 + 2 * (half > 0))
+    post = exact(data, sb.AdaptivePolyaTree(shifts=8))
+    assert post.diagnostics.sweeps == 0
+    assert post.predictive.pdf(x[:10]).max() < 2

@@ -90,6 +90,8 @@ class Discrete(Distributions):
 
     @property
     def _values(self) -> Array:
+        if self.lower is self.upper:
+            return self.lower
         return np.asarray(self.lower + (self.upper - self.lower) / 2)
 
     def _runs(self, *features: Array) -> Integers:

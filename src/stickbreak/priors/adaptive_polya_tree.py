@@ -61,7 +61,7 @@ class AdaptivePolyaTree(Prior):
     stickiness: float | None = None
     loose: int | None = None
     shifts: int = 32
-    anchors: Sequence[float] | None = None
+    anchors: Sequence[Any] | None = None
 
     conjugate: ClassVar[bool] = True
 
@@ -73,7 +73,7 @@ class AdaptivePolyaTree(Prior):
         if self.loose is not None:
             check_whole(self.loose, "loose", 0, MAX_DEPTH)
         if self.anchors is not None:
-            object.__setattr__(self, "anchors", layout.as_points(self.anchors, "anchors"))
+            object.__setattr__(self, "anchors", layout.as_anchors(self.anchors))
         precisions = layout.as_points(self.precisions, "precisions")
         if not (0 < len(precisions) <= 32 and (np.diff(precisions, prepend=1e-6) > 0).all()):
             raise ValueError(f"precisions is {precisions}; give 1 to 32 rising positive numbers.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from stickbreak.arrays import Array, Seed
 from stickbreak.data.coarsening import from_first_entry
-from stickbreak.data.moments import fitted_normal
+from stickbreak.data.extrapolation import beyond_the_data, fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, Support, check_whole
 from stickbreak.distributions.base import Distributions
@@ -40,7 +40,7 @@ class DirichletProcess(Prior):
     concentration : M, the number of observations that the base is worth; 0 gives the Bayesian
         bootstrap. A SciPy distribution is a hyperprior, for exact and unweighted data.
     base : G, a SciPy distribution, which is conditioned on `support`. By default a normal fitted
-        to the data, and widened if they are censored.
+        to the data, and widened if censoring hides a tail.
     """
 
     concentration: Any = 1.0
@@ -92,8 +92,7 @@ class DirichletProcess(Prior):
         shapes = concentration[0] * base / (base.sum() or 1)
         masses = block_masses(blocks, shapes, data.weights is not None, sampling)
         draws, predictive = fill(blocks, masses, partition, concentration, sampling.rng)
-        notes += blocks.notes
-        notes += _beyond_the_data(blocks, masses) if np.isinf(data.upper).any() else ()
+        notes += blocks.notes + beyond_the_data(data, predictive.sf)
         return Fit(draws, prior, parameters, predictive, evidence, None, masses.diagnostics, notes)
 
     def draw(self, size: int, *, rng: Seed = None) -> Distributions:
@@ -122,9 +121,7 @@ class DirichletProcess(Prior):
 
         origin = data.values[0]
         mean, sd = fitted_normal(data, lambda x: (x - origin) / span)
-        # What lies beyond the data follows the base, so the base widens with the censoring.
-        hidden = data.counts[np.isinf(data.upper - data.lower)].sum() / data.size
-        sd = max(sd * (1 + 2 * hidden), NARROWEST)
+        sd = max(sd, NARROWEST)
         return replace(self, base=stats.norm(float(origin + span * mean), float(span * sd)))
 
     def _partition(self, blocks: Blocks, support: Support) -> Partition | None:
@@ -142,15 +139,6 @@ class DirichletProcess(Prior):
                 f"base {describe(self.base)} has no mass; widen the base, or leave it out."
             )
         return whole.cut(np.clip(blocks.cuts, np.nextafter(low, -np.inf), high))
-
-
-def _beyond_the_data(blocks: Blocks, masses: Masses) -> tuple[str, ...]:
-    if blocks.size == 1 or (blocks.upper[-1:] > blocks.cuts[-1]).any() or masses.mean[-1] < 0.01:
-        return ()
-    return (
-        f"{masses.mean[-1]:.0%} of the mass lies beyond {blocks.cuts[-1]:.6g}, where the data end. "
-        "It follows the base there, so the mean and the upper quantiles depend on the base.",
-    )
 
 
 def _log_ties(concentration: Array, partition: Partition, data: Observations) -> Array:

@@ -40,16 +40,16 @@ class PolyaTree(Prior):
         By default uniform on a bounded support, and otherwise a Johnson SU fitted to the data.
     depth : the number of levels. By default the length of `strength`, or log₂ n from 6 to 10.
     strength : a_1, a_2, …, as a sequence or a function of k. By default k².
-    anchors : a cell that holds any of these points is cut at the one nearest its middle, with the
-        split's mean moved to match. By default they are the ends of the rounded, binned and
-        censored rows, which makes most such posteriors exact; with a given base, only if one
-        interval holds more than 256 observations. Pass () to keep the base's own cuts.
+    anchors : numbers, at the nearest of which a cell is cut, and (low, high) pairs, which no cut
+        may divide. A moved split's mean moves to match. By default they are the censoring points
+        and the rounded or binned rows, which makes most such posteriors exact; with a given base,
+        only if one interval holds more than 256 observations. Pass () to keep the base's own cuts.
     """
 
     base: Any = None
     depth: int | None = None
     strength: Sequence[float] | Callable[[int], float] | None = None
-    anchors: Sequence[float] | None = None
+    anchors: Sequence[Any] | None = None
 
     conjugate: ClassVar[bool] = True
 
@@ -58,7 +58,7 @@ class PolyaTree(Prior):
         if self.depth is not None:
             check_whole(self.depth, "depth", 1, MAX_DEPTH)
         if self.anchors is not None:
-            object.__setattr__(self, "anchors", layout.as_points(self.anchors, "anchors"))
+            object.__setattr__(self, "anchors", layout.as_anchors(self.anchors))
         if self.strength is not None and not callable(self.strength):
             if np.ndim(self.strength) != 1:
                 raise ValueError(

@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array
-from stickbreak.data.moments import fitted_normal
+from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import as_column
 from stickbreak.distributions.partition import Partition
 from stickbreak.priors.unit_axis import CROWDED, _straighten, linear
 from stickbreak.samplers import heaps
 
+Anchors: TypeAlias = tuple[tuple[float, float], ...]
+
 SAME_POINT = 1e-11  # in base mass: ends this close differ only by rounding error
-OUTERMOST = 1e-7  # no cut moves further into a tail of the base
 MAX_VALUES = 2**25  # draws × leaves
 FARTHEST = 12.0  # normal scores of the default base, at which its density is still a float
 
@@ -51,28 +52,39 @@ class Layout:
 
 
 def halving(whole: Partition, depth: int, anchors: Any = None, shift: float = 0.0) -> Layout:
-    """Cut each cell in two of equal base mass, or at the anchor in it that is nearest to that.
+    """Cut each cell in two of equal base mass, unless an anchor moves the cut.
 
-    `shift` moves all the cuts along the base's logit scale.
+    `anchors` are sorted pairs. A cell that holds points (p, p) is cut at the nearest of them, and a
+    cut that falls inside a bar (low, high) moves to its nearer end. `shift` moves all the cuts
+    along the base's logit scale.
     """
-    points = np.empty(0) if anchors is None else np.unique(anchors)
-    marks = whole.shares(points, 0)[0]
-    usable = (np.diff(marks, prepend=0) > SAME_POINT) & (abs(marks - 0.5) < 0.5 - OUTERMOST)
-    points, marks = points[usable], _shifted(marks[usable], -shift)
-    edges, padded = np.array([0.0, 1.0]), np.concatenate([[-1.0], marks, [2.0]])
+    pairs = np.reshape(np.asarray([] if anchors is None else anchors, float), (-1, 2))
+    marks = _shifted(whole.shares(pairs, 0)[0], -shift)
+    is_point, never = pairs[:, 0] == pairs[:, 1], [[-1.0, -1.0], [2.0, 2.0]]
+    points = np.concatenate([[-1.0], marks[is_point, 0], [2.0]])
+    bars = np.vstack([never[0], marks[~is_point], never[1]])
+    edges = np.array([0.0, 1.0])
     for _ in range(depth):
         low, high = edges[:-1], edges[1:]
         middle = (low + high) / 2
-        after = np.searchsorted(padded, middle)
-        # The small tilt settles ties between two anchors alike in any units.
-        nearest = padded[after - (middle - padded[after - 1] < 0.9987 * (padded[after] - middle))]
-        cuts = np.where((low < nearest) & (nearest < high), nearest, middle)
+        bar = bars[np.searchsorted(bars[:, 0], middle) - 1]
+        cuts = np.where(middle < bar[:, 1], _nearer(bar.T, low, high, middle), middle)
+        after = np.searchsorted(points, middle)
+        cuts = _nearer(points[[after - 1, after]], low, high, cuts)
         edges = np.append(np.column_stack([low, cuts]), 1.0)
     levels = _shifted(edges, shift)
-    cuts = whole.point(levels[1:-1], 0)
-    anchored = np.isin(edges[1:-1], marks)
-    cuts[anchored] = points[np.searchsorted(marks, edges[1:-1][anchored])]
+    cuts, order = whole.point(levels[1:-1], 0), np.argsort(marks, axis=None, kind="stable")
+    moved = np.isin(edges[1:-1], marks)
+    cuts[moved] = pairs.flat[order[np.searchsorted(marks.flat[order], edges[1:-1][moved])]]
     return Layout(whole.cut(np.maximum.accumulate(cuts)), np.maximum(np.diff(levels), 1e-300))
+
+
+def _nearer(ends: Array, low: Array, high: Array, otherwise: Array) -> Array:
+    """Of the two ends around each cell's middle, the nearer, if it lies within the cell."""
+    middle = (low + high) / 2
+    # The small tilt settles ties alike in any units.
+    nearer = np.where(middle - ends[0] < 0.9987 * (ends[1] - middle), ends[0], ends[1])
+    return np.where((low + SAME_POINT < nearer) & (nearer < high - SAME_POINT), nearer, otherwise)
 
 
 def _shifted(levels: Array, shift: float) -> Array:
@@ -126,9 +138,21 @@ def own_base(base: Any) -> Any:
     return linear((0.0, 1.0)).distribution if base is None else base
 
 
-def anchors_used(anchors: Any, layouts: Sequence[Layout]) -> tuple[float, ...] | None:
+def as_anchors(anchors: Any) -> Anchors:
+    """Numbers and (low, high) pairs, as sorted pairs."""
+    try:
+        pairs = sorted((a, a) if np.ndim(a) == 0 else tuple(a) for a in anchors)
+        table = np.array(pairs, float).reshape(len(pairs), 2)
+    except (TypeError, ValueError):
+        raise ValueError(f"anchors is {anchors!r}; give numbers, or (low, high) pairs.") from None
+    if not (np.isfinite(table).all() and (table[:, 0] <= table[:, 1]).all()):
+        raise ValueError(f"anchors is {anchors!r}; give finite numbers, and each pair's low first.")
+    return tuple((low, high) for low, high in table.tolist())
+
+
+def anchors_used(anchors: Any, layouts: Sequence[Layout]) -> Any:
     """Those that became cuts, which alone give the same trees again."""
     if anchors is None:
         return None
-    cuts = [each.partition.edges for each in layouts]
-    return tuple(np.intersect1d(anchors, cuts).tolist())
+    pairs = np.reshape(np.asarray(anchors, float), (-1, 2))
+    return pairs[np.isin(pairs, [each.partition.edges for each in layouts]).any(axis=1)].tolist()

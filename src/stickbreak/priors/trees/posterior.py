@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array
+from stickbreak.data.extrapolation import beyond_the_data
 from stickbreak.diagnostics import Diagnostics, rhat
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
@@ -118,7 +119,7 @@ def fit_trees(
     ]
     exact = [law.given(count, layout.shares) for count, layout in zip(counts, layouts, strict=True)]
     predictive = _mean(layouts, [each.mean for each in exact])
-    result = Fit(_together(parts), prior, predictive=predictive, notes=rows.notes)
+    result = Fit(_together(parts), prior, predictive=predictive, notes=_notes(rows, predictive))
     if rows.coarse or len(rows.values) + len(rows.intervals.counts) < len(rows.data.counts):
         return result
     base, ratios = rows.log_base(), np.empty(len(rows.data.counts))
@@ -167,7 +168,11 @@ def _sampled(
             sum(each.sweeps for each in verdicts),
             all(each.converged for each in verdicts),
         )
-    return Fit(draws, prior, {}, predictive, diagnostics=verdict, notes=rows.notes)
+    return Fit(draws, prior, {}, predictive, diagnostics=verdict, notes=_notes(rows, predictive))
+
+
+def _notes(rows: Rows, predictive: Piecewise) -> tuple[str, ...]:
+    return rows.notes + beyond_the_data(rows.data, predictive.sf)
 
 
 def _ratios(layouts: Sequence[Layout], masses: Sequence[Array], edges: Array) -> Array:

@@ -69,14 +69,16 @@ class Rows:
         return np.append(0, np.cumsum(self.data.counts[self.data.points]))
 
     def anchors(self, own_cuts: bool) -> Array | None:
-        """The intervals' ends: with cuts there, rounded and binned rows are nodes.
+        """Disjoint intervals and other rows' ends, as `layout.halving` takes them.
 
         A prior that has cuts of its own keeps them, unless imputing its counts wouldn't mix.
         """
         if self.intervals.counts.max(initial=0) <= HEAVY * own_cuts:
             return None
-        ends = np.union1d(self.intervals.lower, self.intervals.upper)
-        return np.asarray(ends[np.isfinite(ends)])
+        pairs = np.column_stack([self.intervals.lower, self.intervals.upper])
+        wide = overlapping(self.intervals)
+        ends = np.unique(pairs[wide])
+        return np.vstack([pairs[~wide], np.repeat(ends[np.isfinite(ends), None], 2, axis=1)])
 
     @cached_property
     def _entries(self) -> tuple[Array, Array]:

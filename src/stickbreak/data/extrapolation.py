@@ -1,4 +1,4 @@
-"""The normal that fits a sample, for setting a base from data that may be censored."""
+"""Set a base from data that may be censored, and say where answers rest on it."""
 
 from collections.abc import Callable
 
@@ -28,4 +28,20 @@ def fitted_normal(data: Observations, warp: Callable[[Array], Array]) -> tuple[f
         first = np.where(side, beyond, score).mean()
         second = np.where(side, 1 + score * beyond, score**2).mean()
         mean, sd = mean + sd * first, sd * np.sqrt(second - first**2)
+    if side.any() and sd > 0:
+        # The more lies beyond the data, the less is known of it.
+        tails = special.ndtr(np.array([z.min() - mean, mean - z.max()]) / sd)
+        sd *= 1 + 3 * tails @ [side.min() < 0, side.max() > 0]
     return float(mean), float(sd)
+
+
+def beyond_the_data(data: Observations, survival: Callable[[float], Array]) -> tuple[str, ...]:
+    """A note, if right censoring leaves much of the mass to the base."""
+    if np.isfinite(data.upper).all():
+        return ()
+    end = max(data.lower.max(), data.upper[np.isfinite(data.upper)].max(initial=-np.inf))
+    note = (
+        f"{(share := survival(end).item()):.0%} of the mass lies beyond {end:.6g}, where the data "
+        "end. It follows the base there, so the mean and the upper quantiles depend on the base."
+    )
+    return (note,) * (share >= 0.02)
