@@ -36,7 +36,7 @@ def test_recovers_the_truth(prior, kind):
     assert estimate.sd.max() < 0.02
 
 
-@pytest.mark.parametrize("prior", [sb.ExponentialFamily(), sb.Bernstein(60, 20)], ids=repr)
+@pytest.mark.parametrize("prior", [sb.ExponentialFamily(), sb.Bernstein()], ids=repr)
 def test_one_far_value_leaves_the_bulk_in_place(prior):
     x = np.append(stats.norm.ppf((np.arange(999) + 0.5) / 999), 1e4)
     post = sb.fit(x, prior, draws=400, rng=0)

@@ -36,5 +36,5 @@ def log_evidence(columns: Array, shapes: Array) -> float:
         terms = chances[:, None] * (shapes + counts) / (shapes.sum() + i) * column
         chances = np.bincount(successors[: len(chances)].ravel(), terms.ravel())
         result += np.log(chances.sum())
-        chances /= chances.sum()
+        chances = chances / chances.sum()
     return float(result)
