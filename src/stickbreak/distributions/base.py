@@ -152,7 +152,7 @@ class Densities(Distributions):
         return inversion.newton(self.cdf, self.pdf, p, np.unique(grid), self.support)
 
     def decay_rates(self) -> Array:
-        """Shape (draws, 2): a tail that falls like exp(−α|x|) has rate α, a lighter one infinity."""
+        """Shape (draws, 2): a tail like exp(−α|x|) has rate α, and a lighter one infinity."""
         return np.full((len(self), 2), np.inf)
 
     def spread(self, most: int) -> Self:

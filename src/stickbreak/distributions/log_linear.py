@@ -20,7 +20,7 @@ from stickbreak.distributions.inversion import count_below
 class LogLinear(Densities):
     """Each draw is normalised in closed form, so nothing can hide between the nodes.
 
-    Piece 0 is the left tail, piece k lies between nodes k − 1 and k, and the last is the right tail.
+    Piece k lies between nodes k − 1 and k, so the first and last pieces are the tails.
     """
 
     nodes: Array  # (nodes,), increasing

@@ -141,6 +141,38 @@ class Cdf(Warp):
         return self._base.logpdf(np.ravel(x)).reshape(np.shape(x))
 
 
+@dataclass(frozen=True)
+class Straightened(Warp):
+    """Another warp between `low` and `high`, continued beyond them along its tangents."""
+
+    inner: Warp
+    low: float = -np.inf
+    high: float = np.inf
+
+    def _beyond(self, excess: Array, power: int) -> Array:
+        """Distances past the ends, times a power of the slope there."""
+        ends = np.array([self.low, self.high])
+        slopes = np.ones(2)
+        slopes[np.isfinite(ends)] = np.exp(self.inner.log_slope(ends[np.isfinite(ends)]))
+        return np.asarray(excess * np.where(excess < 0, *slopes**power))
+
+    def forward(self, x: Array) -> Array:
+        held = np.clip(x, self.low, self.high)
+        return self.inner.forward(held) + self._beyond(_difference(x, held), 1)
+
+    def inverse(self, t: Array) -> Array:
+        held = np.clip(t, *self.inner.forward(np.array([self.low, self.high])))
+        return self.inner.inverse(held) + self._beyond(_difference(t, held), -1)
+
+    def log_slope(self, x: Array) -> Array:
+        return self.inner.log_slope(np.clip(x, self.low, self.high))
+
+
+def _difference(a: Array, b: Array) -> Array:
+    """a − b, with equal infinities giving 0."""
+    return np.subtract(a, b, out=np.zeros(np.shape(a)), where=a != b)
+
+
 def to_line(support: Support, centre: float, scale: float) -> Warp:
     """A warp from `support` onto the whole line, for data near `centre` with spread `scale`."""
     low, high = support

@@ -11,19 +11,21 @@ from stickbreak.data.atoms import whole_counts
 from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
 from stickbreak.data.rounding import off_the_bounds
+from stickbreak.data.validation import WHOLE_LINE
 from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.warped import Warped
-from stickbreak.distributions.warps import Warp
+from stickbreak.distributions.warps import Straightened, Warp
 from stickbreak.likelihood import importance_loo, log_likelihood
 from stickbreak.model import Fit, Prior
 from stickbreak.priors import log_spline
-from stickbreak.priors.log_spline.search import Model
+from stickbreak.priors.log_spline.search import Model, doubter
 from stickbreak.sampling import Sampling, judge
 
-TEMPERATURE = 1.3  # scores are noisy, so their softmax is flattened
+TEMPERATURE = 1.8  # scores are noisy, so their softmax is flattened
 NEGLIGIBLE = 0.02  # a weight
+WARP_COST = 1.0  # for having chosen a mixture's axis from the same data
 SCORED_CELLS = 400
 SCORED_DRAWS = 500
 MAX_DOUBLINGS = 4
@@ -48,12 +50,13 @@ class Auto(Prior):
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         contest = _Contest(data, sampling)
         models = log_spline.find_models(data)
-        field = [contest.spline(models)]
+        field = [contest.spline(models, log_spline.describe(models[0]))]
         # A short run shows whether a mixture deserves any weight, and is often enough.
         field += [contest.mixture(warp, doublings=0) for warp in _promising_axes(models)]
+        field.append(contest.spline([doubter(models)], "rougher log-spline", contest.doubt))
         fit = contest.blend(field, self)
         if fit.diagnostics is not None and not fit.diagnostics.converged:
-            for k, weight in enumerate(_weights(field)):
+            for k, weight in enumerate(contest.weights(field)):
                 if weight and (run := field[k].run) and not run.converged:
                     field[k] = contest.mixture(field[k].warp, MAX_DOUBLINGS)
             fit = contest.blend(field, self)
@@ -65,6 +68,8 @@ class _Contest:
 
     def __init__(self, data: Observations, sampling: Sampling) -> None:
         self.data, self.sampling = data, sampling
+        # The most that goes to a spline with more detail than the data demand.
+        self.doubt = float(np.clip(data.size**-0.25, 0.1, 0.3))
         cells = reduce(off_the_bounds(data), SCORED_CELLS)
         self.rows = Observations(cells.lower, cells.upper, cells.counts)
         self.entries, self.entry_counts = cells.entries, cells.entry_counts
@@ -78,12 +83,13 @@ class _Contest:
             self.rows.counts @ importance_loo(logs)[0] - self.entry_counts @ np.log(survival)
         )
 
-    def spline(self, models: list[Model]) -> Candidate:
-        draws = log_spline.draw(models, self.data.support, self.sampling.spawn())
+    def spline(self, models: list[Model], name: str, share: float = 1.0) -> Candidate:
+        sampling = replace(self.sampling.spawn(), draws=int(share * self.sampling.draws) + 1)
+        draws = log_spline.draw(models, self.data.support, sampling)
         # Leaving out the value next to a learnt edge would move the edge past it, which no draw
         # shows. That costs one nat on average.
         edges = log_spline.chances(models) @ [model.shape.learnt_edges for model in models]
-        return Candidate(log_spline.describe(models[0]), draws, self.score(draws) - edges)
+        return Candidate(name, draws, self.score(draws) - edges)
 
     def mixture(self, warp: Warp | None, doublings: int) -> Candidate:
         from stickbreak.priors.dp_mixture import DPMixture
@@ -93,10 +99,12 @@ class _Contest:
         assert isinstance(fit.draws, Densities)
         draws = fit.draws if warp is None else Warped(fit.draws, warp)
         name = "normal mixture" + " on a log axis" * (warp is not None)
-        return Candidate(name, draws, self.score(draws), fit.diagnostics, warp)
+        return Candidate(
+            name, draws, self.score(draws) - WARP_COST * (warp is not None), fit.diagnostics, warp
+        )
 
     def blend(self, field: list[Candidate], prior: Prior) -> Fit:
-        sizes = whole_counts(_weights(field) * self.sampling.draws)
+        sizes = whole_counts(self.weights(field) * self.sampling.draws)
         used = [(candidate, size) for candidate, size in zip(field, sizes, strict=True) if size]
         draws = Blend.of(
             [candidate.draws.spread(size) for candidate, size in used], self.sampling.rng
@@ -111,12 +119,19 @@ class _Contest:
             notes=(f"Weights: {shares}.",),
         )
 
-
-def _weights(field: list[Candidate]) -> Array:
-    scores = np.array([candidate.score for candidate in field])
-    weights = np.exp((scores - scores.max()) / TEMPERATURE)
-    weights[weights < NEGLIGIBLE * weights.sum()] = 0
-    return np.asarray(weights / weights.sum())
+    def weights(self, field: list[Candidate]) -> Array:
+        """A softmax of the scores, beside a share for the last candidate, the doubter."""
+        scores = np.array([candidate.score for candidate in field])
+        best = scores[:-1].max()
+        weights = np.exp((scores - best) / TEMPERATURE)
+        weights[-1] = 0
+        weights[weights < NEGLIGIBLE * weights.sum()] = 0
+        # A share s of a candidate that trails by d costs s²·d, which is held to half a nat.
+        doubt = min(self.doubt, np.sqrt(0.5 / max(best - scores[-1], 1)))
+        doubt *= doubt > 2 * NEGLIGIBLE
+        weights *= (1 - doubt) / weights.sum()
+        weights[-1] = doubt
+        return np.asarray(weights)
 
 
 def _promising_axes(models: list[Model]) -> list[Warp | None]:
@@ -135,5 +150,11 @@ def _promising_axes(models: list[Model]) -> list[Warp | None]:
     for model in models:
         far = all(edge is None or edge.gap is None or edge.gap >= 3 for edge in model.shape.edges)
         if model.shape.axis == "log" and model.design.bounded != bounded and far:
-            return axes + [model.design.warp] * bool(model.score > max(floor, own.score + 1))
+            if model.score > max(floor, own.score + 1):
+                # Past the data the axis runs straight, or a wide component would blow up the mean.
+                ends = np.where(
+                    model.design.bounded, WHOLE_LINE, model.design.sample.values[[0, -1]]
+                )
+                axes.append(Straightened(model.design.warp, *ends.tolist()))
+            break
     return axes

@@ -75,7 +75,7 @@ class Likelihood:
         return np.asarray(np.concatenate([left, centre[None], right]) * shares)
 
     def derivatives(self, shares: Array, *, complete: bool = False) -> tuple[Array, Array]:
-        """The gradient and the information. `complete` takes runs as exact, which keeps it positive."""
+        """The gradient and the information, which `complete` keeps positive by ignoring runs."""
         residuals, centred = self.residuals(shares), self.features - shares @ self.features
         gradient = self.totals + residuals @ self.features
         if complete or not len(self.counts):

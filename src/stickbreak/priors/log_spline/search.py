@@ -17,6 +17,8 @@ from stickbreak.samplers import smoothing
 
 WINDOW = 3.0  # in log posterior: shapes this close to the best have their neighbours tried
 BUDGET = 200  # shapes
+DOUBTERS_COST = 2.0  # in log evidence
+DOUBTERS_SPREAD = 1.2
 FATIGUE = 1.0  # what each visit to a family takes from its priority
 
 
@@ -25,6 +27,7 @@ class Model:
     design: Design
     fit: smoothing.Approximation
     score: float  # log evidence + log prior
+    spread: float = 1.0  # a factor on its draws' deviations
 
     @property
     def shape(self) -> Shape:
@@ -99,11 +102,11 @@ class Search:
             if shape not in self.tried:
                 if (log_prior := shapes.log_prior(self.sample, shape)) == -np.inf:
                     continue
-                self.tried[shape] = self._fit(shape, log_prior, parent)
+                self.tried[shape] = self.fit(shape, log_prior, parent)
             found.append(self.tried[shape])
         return list(filter(None, found))
 
-    def _fit(self, shape: Shape, log_prior: float, parent: Model | None) -> Model | None:
+    def fit(self, shape: Shape, log_prior: float, parent: Model | None) -> Model | None:
         design = Design(self.sample, shape)
         amplitude = 12 if parent is None else parent.fit.amplitude
         start = _start(design, parent, amplitude)
@@ -122,10 +125,29 @@ def roughest(model: Model, tolerance: float) -> Model:
     """The same outline with as much fine detail as costs `tolerance` in log evidence."""
     search = Search(model.design.sample)
     finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True)
-    rough = search._fit(finer, 0.0, model) or model
+    rough = search.fit(finer, 0.0, model) or model
     chances = rough.fit.chances
     level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-tolerance))[-1]
     return replace(rough, fit=replace(rough.fit, chances=np.eye(len(chances))[level]))
+
+
+def doubter(models: list[Model]) -> Model:
+    """A good model with as much fine detail as the data can't rule out, and a wider posterior.
+
+    A posterior that smooths just enough to predict best has a bias as large as its spread, so its
+    intervals alone hold the truth too seldom.
+    """
+    # Loose cosines would leave a power tail's index loose too, so a plain axis is preferred.
+    close = [m for m in models if m.score > models[0].score - WINDOW and m.shape.axis == "linear"]
+    model = (close or models)[0]
+    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True)
+    with np.errstate(all="ignore"):
+        model = Search(model.design.sample).fit(finer, 0.0, model) or model
+    chances = model.fit.chances
+    level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-DOUBTERS_COST))[-1]
+    return replace(
+        model, fit=replace(model.fit, chances=np.eye(len(chances))[level]), spread=DOUBTERS_SPREAD
+    )
 
 
 def _start(design: Design, parent: Model | None, amplitude: int) -> Array:
