@@ -116,17 +116,17 @@ class GroupAnswers:
 
     def _notes(self) -> list[str]:
         """Each note once, with the groups that it is about unless that is all of them."""
+        from stickbreak.io.columns import shown
+
         about: dict[str, list[str]] = {}
         for label, posterior in self.groups.items():
             for note in (*posterior.notes, _verdict(posterior)):
                 about.setdefault(note, []).append(label)
-        return [
-            *(
-                f"{', '.join(ks)}: " * (len(ks) < len(self.each)) + note
-                for note, ks in about.items()
-            ),
-            *(f"{label} was not fitted. {why}" for label, why in self.groups.failed.items()),
+        notes = [
+            note if len(labels) == len(self.each) else f"{shown(labels, 5)}: {note}"
+            for note, labels in about.items()
         ]
+        return notes + [f"{k} was not fitted. {why}" for k, why in self.groups.failed.items()]
 
 
 def _verdict(posterior: "Posterior") -> str:

@@ -16,7 +16,7 @@ from stickbreak.io.notation import among, trimmed
 from stickbreak.io.reading import Reading
 from stickbreak.io.sources import Source
 
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 30_000
 _TOTALS = ("total", "totals", "subtotal", "sub-total", "grand total")
 _SUMMARIES = ("sum", "mean", "average", "avg", "median", "summe", "gesamt", "totale", "totaal")
 
@@ -56,9 +56,11 @@ class Projection:
         self.table = self.shape.sql([source.path for source in sources])
         places = range(len(self.shape.columns))
         cells = ", ".join("'0'" if i in self.shape.typed else _text(i) for i in places)
-        rows = connection.sql(f"SELECT {cells} FROM {self.table} LIMIT {_SAMPLE_ROWS}").fetchall()
+        limit = max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(places)))
+        rows = connection.sql(f"SELECT {cells} FROM {self.table} LIMIT {limit}").fetchall()
         self.sample = [[row[place] for row in rows] for place in places]
         self.numeric = [place for place in places if notation.mostly_numeric(self.sample[place])]
+        self._lean = notation.lean([cell for place in self.numeric for cell in self.sample[place]])
 
     def place(self, name: str) -> int:
         """The position of the column `name`, which may be in another case or spacing."""
@@ -76,9 +78,8 @@ class Projection:
         return places[0]
 
     def notation(self, place: int) -> notation.Notation:
-        others = [cell for other in self.numeric if other != place for cell in self.sample[other]]
         semicolons = self.shape.delimiter == ";"
-        return notation.choose_notation(self.sample[place], others, semicolons, self.reading)
+        return notation.choose_notation(self.sample[place], self._lean, semicolons, self.reading)
 
     def select(self, columns: Sequence[Column], table: str | None = None) -> str:
         """A query for v0, v1, ... (the `columns`), `fate`, and `culprit`, the column to blame."""

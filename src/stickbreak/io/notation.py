@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from stickbreak.io.database import listed, quoted
 from stickbreak.io.reading import Reading
@@ -26,7 +27,7 @@ class Notation:
     decimal: str = "."
     thousands: str = ""
 
-    @property
+    @cached_property
     def pattern(self) -> str:
         """A regular expression for Python and DuckDB alike; 1,23,456 is the Indian grouping."""
         mark = f"[{self.thousands}{_GAPS}]"
@@ -92,9 +93,9 @@ def is_ambiguous(number: str) -> bool:
 
 
 def choose_notation(
-    cells: Sequence[str], others: Sequence[str], semicolons: bool, reading: Reading
+    cells: Sequence[str], elsewhere: int, semicolons: bool, reading: Reading
 ) -> Notation:
-    """The notation of a column that starts with `cells`, beside the numbers `others`.
+    """The notation of a column that starts with `cells`, in a file whose `lean` is `elsewhere`.
 
     A number that can be read only one way settles it: first in the column, then elsewhere in the
     file. A mark that nothing has settled isn't accepted, so that the reading stops there and asks.
@@ -102,7 +103,7 @@ def choose_notation(
     if reading.decimal:
         return POINT if reading.decimal == "point" else COMMA
     numbers = _bare(cells)
-    own, elsewhere = _lean(numbers), _lean(_bare(others))
+    own = lean(numbers)
     commas = any("," in number for number in numbers)
     if own < 0 or (own == 0 and elsewhere < 0 and (semicolons or commas)):
         return COMMA
@@ -132,7 +133,7 @@ def explain(cell: str, censorable: bool) -> str:
             f"is ambiguous. Give --decimal {thousands} if it means {re.sub('[.,]', '', number)}, "
             f"or --decimal {decimal} if it means {number.replace(',', '.')}."
         )
-    if _lean([number]) and not parts["sign"]:
+    if lean([number]) and not parts["sign"]:
         mark = "point" if POINT.accepts(number) else "comma"
         return f"has a decimal {mark}, unlike the column. Correct it, or give --decimal {mark}."
     return f"is not a finite number in plain digits. Correct it, or {leave_out}."
@@ -142,6 +143,6 @@ def _bare(cells: Sequence[str]) -> list[str]:
     return [parts["number"] for cell in cells if (parts := _DRESSED.fullmatch(cell.strip()))]
 
 
-def _lean(numbers: Sequence[str]) -> int:
-    """How many more of `numbers` need a decimal point than a decimal comma."""
-    return sum(POINT.accepts(number) - COMMA.accepts(number) for number in numbers)
+def lean(cells: Sequence[str]) -> int:
+    """How many more of the numbers in `cells` need a decimal point than a decimal comma."""
+    return sum(POINT.accepts(number) - COMMA.accepts(number) for number in _bare(cells))

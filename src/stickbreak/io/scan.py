@@ -1,6 +1,5 @@
 """One query over all of a user's files, and the account of the rows that it read and left out."""
 
-import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -172,7 +171,7 @@ def scan_files(
             try:
                 return attempt(copy_all=False)
             except duckdb.Error as error:
-                if "CSV" not in str(error) or not all(map(os.path.isfile, paths)):
+                if "CSV" not in str(error):
                     raise
                 # A large file is ragged somewhere: the slow way reads it, or names the row.
                 return attempt(copy_all=True)

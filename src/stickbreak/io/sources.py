@@ -99,13 +99,8 @@ class Opener:
         zipped = path.suffix.lower() == ".gz"
         suffix = Path(path.stem if zipped else path.name).suffix.lower()
         kind = self.reading.format or _FORMATS.get(suffix, "text")
-        if file == "-" or not path.is_file():  # a pipe can be read only once
-            path = self.scratch / secrets.token_hex(8)
-            with (
-                sys.stdin.buffer if file == "-" else open(file, "rb") as pipe,
-                path.open("wb") as to,
-            ):
-                shutil.copyfileobj(pipe, to)
+        if file == "-" or not path.is_file():
+            path = self._spooled(file)
         if path.stat().st_size == 0:
             raise ValueError(f"{name} is empty.")
         compression = f", compression = '{'gzip' if zipped else 'uncompressed'}'"
@@ -126,6 +121,17 @@ class Opener:
             ) from error
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{name} is not a whole gzip file: {error}.") from error
+
+    def _spooled(self, pipe: str) -> Path:
+        """A copy of what comes through a pipe, which can be read only once."""
+        path = self.scratch / f"pipe-{zlib.crc32(os.fsencode(pipe))}"
+        if not path.exists():
+            with (
+                sys.stdin.buffer if pipe == "-" else open(pipe, "rb") as stream,
+                path.open("wb") as to,
+            ):
+                shutil.copyfileobj(stream, to)
+        return path
 
     def _describe(self, table: str) -> dict[str, str]:
         return {row[0]: row[1] for row in self.connection.sql(f"DESCRIBE FROM {table}").fetchall()}
