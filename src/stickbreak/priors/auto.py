@@ -29,6 +29,7 @@ WARP_COST = 1.0  # for having chosen a mixture's axis from the same data
 SCORED_CELLS = 400
 SCORED_DRAWS = 500
 MAX_DOUBLINGS = 4
+INTRICATE = 14  # effective coefficients
 HOPELESS = 8.0  # in log posterior, beyond what the best spline pays for its complexity
 
 
@@ -146,7 +147,8 @@ def _promising_axes(models: list[Model]) -> list[Warp | None]:
     own = next(
         (m for m in models if m.design.bounded == bounded and not m.shape.learnt_edges), best
     )
-    axes: list[Warp | None] = [None] if own.score > floor else []
+    # Where the spline needs many terms, its search says little about what else might fit.
+    axes: list[Warp | None] = [None] if own.score > floor or best.fit.complexity > INTRICATE else []
     for model in models:
         far = all(edge is None or edge.gap is None or edge.gap >= 3 for edge in model.shape.edges)
         if model.shape.axis == "log" and model.design.bounded != bounded and far:

@@ -108,6 +108,9 @@ class Design:
         t = [low - reach * left, self.middle + self.width * np.sinh(even), high + reach * right]
         u = [self._from_axis(np.concatenate([*t, self.places])), self.landmarks]
         u.append(np.linspace(first, last, 2 + min(40, int((last - first) / 0.7))))
+        # The fit can gain n times the rule's error, so the grid grows finer with n.
+        stride = max(1, round(len(self.sample.values) / (5 * self.sample.size**0.25)))
+        u.append(self.warp.forward(self.sample.values[::stride]))
         approach = APPROACH * max(1, (last - first) / 15)
         u += [first - approach] * self.bounded[0] + [last + approach] * self.bounded[1]
         u.append(self.warp.forward(np.concatenate([self.sample.lower, self.sample.upper])))

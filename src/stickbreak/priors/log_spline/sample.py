@@ -12,6 +12,7 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.rounding import off_the_bounds
 from stickbreak.data.validation import WHOLE_LINE, Support
 
+CROWDED = 100
 FAR = 100.0  # in ranges of the data
 
 
@@ -38,7 +39,7 @@ class Sample:
 
 
 def summarize(data: Observations) -> Sample:
-    cells = reduce(off_the_bounds(data), int(np.clip(40 * data.size**0.2, 150, 1000)))
+    cells = reduce(off_the_bounds(data), _cell_limit(data.size))
     lower, upper, counts = cells.lower, cells.upper, cells.counts.astype(float)
     order = np.argsort(cells.mean, kind="stable")
     values, shares = cells.mean[order], counts[order] / data.size
@@ -67,7 +68,8 @@ def summarize(data: Observations) -> Sample:
         & (counts < 0.02 * data.size + 2)
     )
     sharp[order[[0, -1]]] &= width[order[[0, -1]]] < 0.01 * spread
-    known = merged | sharp
+    # Fine cosines could fit two points that stood for very many values, so those stay intervals.
+    known = (merged | sharp) & ((counts <= CROWDED) | (width == 0))
     # Two points with a cell's mean and variance stand for its values.
     mean, sd = cells.mean[known], np.sqrt(cells.variance[known])
     sd = np.minimum(sd, 0.999 * np.minimum(mean - lower[known], upper[known] - mean))
@@ -97,6 +99,10 @@ def summarize(data: Observations) -> Sample:
         (float(spacing[0]), float(spacing[1])),
         *_places(lower[~cells.wide], upper[~cells.wide], counts[~cells.wide]),
     )
+
+
+def _cell_limit(size: int) -> int:
+    return int(max(np.clip(40 * size**0.2, 150, 250), min(22 * size**0.2, 800)))
 
 
 def _places(lower: Array, upper: Array, counts: Array) -> tuple[Array, Array]:

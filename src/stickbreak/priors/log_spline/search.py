@@ -16,7 +16,7 @@ from stickbreak.priors.log_spline.shapes import Shape
 from stickbreak.samplers import smoothing
 
 WINDOW = 3.0  # in log posterior: shapes this close to the best have their neighbours tried
-BUDGET = 200  # shapes
+BUDGET = 220  # shapes with few cosines; those with many count for more
 DOUBTERS_COST = 2.0  # in log evidence
 DOUBTERS_SPREAD = 1.2
 FATIGUE = 1.0  # what each visit to a family takes from its priority
@@ -36,20 +36,26 @@ class Model:
 
 class Search:
     def __init__(self, sample: Sample) -> None:
-        self.sample, self.best_score = sample, -np.inf
+        self.sample, self.best_score, self.work = sample, -np.inf, 0.0
         self.tried: dict[Shape, Model | None] = {}
 
     def run(self) -> list[Model]:
         """Models, best first."""
         self._try(shapes.seeds(self.sample), None)
+        # Before cosines are added to mimic a break, each kind of support is offered a real one.
+        for model in self._rivals(self._ranked()):
+            self._try(breaks.proposals(model.design, model.fit), model)
         expanded: set[Shape] = set()
         visits = Counter[tuple[object, ...]]()
         cosines_tuned_for = set()
-        while len(self.tried) < BUDGET and (ranked := self._ranked()):
+        while self.work < BUDGET and (ranked := self._ranked()):
             best = ranked[0]
             if (kind := (best.shape.axis, len(best.shape.breaks))) not in cosines_tuned_for:
                 cosines_tuned_for.add(kind)
-                self._share_cosines(self._tune_cosines(best), ranked)
+                tuned = self._tune_cosines(best)
+                terms, rough = tuned.shape.terms, tuned.shape.rough
+                rivals = (replace(m.shape, terms=terms, rough=rough) for m in self._rivals(ranked))
+                self._try(rivals, tuned)
                 continue
             # A family that starts far behind may lead somewhere better, so new ones get a turn.
             head_start = WINDOW + (np.inf if len(expanded) < 5 else 3)
@@ -75,20 +81,17 @@ class Search:
         models = sorted(filter(None, self.tried.values()), key=lambda model: model.score)
         return sorted({m.shape.outline: m for m in models}.values(), key=lambda m: -m.score)
 
-    def _share_cosines(self, tuned: Model, ranked: list[Model]) -> None:
-        """Let the best rival on each axis and pair of ends use the same cosines."""
+    def _rivals(self, ranked: list[Model]) -> list[Model]:
+        """The best few models that differ in their axis or in which ends have an edge."""
         rivals = {(m.shape.axis, m.design.bounded): m for m in reversed(ranked)}
-        for rival in sorted(rivals.values(), key=lambda model: -model.score)[:6]:
-            self._try(
-                [replace(rival.shape, terms=tuned.shape.terms, rough=tuned.shape.rough)], tuned
-            )
+        return sorted(rivals.values(), key=lambda model: -model.score)[:6]
 
     def _tune_cosines(self, model: Model) -> Model:
         """Add cosines while they help, and try the other rate at which their amplitudes fall."""
         while model.fit.chances[0] < 0.2:
             shape = model.shape
             options = [replace(shape, rough=not shape.rough)]
-            if 2 * shape.terms <= 9 * self.sample.size**0.25:
+            if 2 * shape.terms <= 8 * self.sample.size**0.2 + 4:
                 options += [replace(shape, terms=2 * shape.terms, rough=r) for r in (False, True)]
             best = max(self._try(options, model), key=lambda m: m.score, default=model)
             if best.score < model.score + 0.3:
@@ -108,6 +111,7 @@ class Search:
 
     def fit(self, shape: Shape, log_prior: float, parent: Model | None) -> Model | None:
         design = Design(self.sample, shape)
+        self.work += 0.9 + (shape.terms / 36) ** 2
         amplitude = 12 if parent is None else parent.fit.amplitude
         start = _start(design, parent, amplitude)
         fit = smoothing.approximate(design.likelihood, design.profile, start, amplitude)
