@@ -40,6 +40,7 @@ CLASSES = {
     "CdfWarp": "distributions.warps.Cdf",
     "LogWarp": "distributions.warps.Log",
     "ProbitWarp": "distributions.warps.Probit",
+    "StraightenedWarp": "distributions.warps.Straightened",
     "Origin": "estimate.Origin",
     "Groups": "groups.Groups",
     "Fit": "model.Fit",
