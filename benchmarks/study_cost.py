@@ -15,7 +15,6 @@ import numpy as np
 
 import stickbreak as sb
 from stickbreak import lab
-from stickbreak.tables import text_table
 
 CASES = {
     "ExponentialFamily, learnt": (sb.ExponentialFamily(), lab.smooth_truth(2)),
@@ -52,13 +51,12 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore", sb.ConvergenceWarning)
     sizes = np.geomspace(100, options.largest, 5).round()
-    rows = [["prior", "study, s", "fits, s", "ratio"]]
+    print(f"{'prior':32} study, s  fits, s  ratio")
     for name, (prior, truth) in CASES.items():
         if options.only in name:
             seconds(prior, truth, [100], 2)  # compile
             whole, fits = seconds(prior, truth, sizes, options.replicates)
-            rows.append([name, f"{whole:.1f}", f"{fits:.1f}", f"{whole / fits:.2f}"])
-    print(text_table(rows))
+            print(f"{name:32} {whole:8.1f} {fits:8.1f} {whole / fits:6.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,25 @@ def test_plain_monte_carlo_agrees(prior, truth, radius, ball):
     assert agrees(found, np.log(hits / 2000), hits**-0.5)
 
 
+def test_a_deep_tree_against_the_sum_of_its_splits():
+    # From a uniform truth, KL is the sum over levels of the mean of −½ log 4Y(1 − Y).
+    rng = np.random.default_rng(0)
+    splits = (rng.beta(k**2, 0.5, (4000, 2 ** (k - 1))) for k in range(1, 11))
+    hits = np.sum(sum(-np.log(level).mean(axis=1) / 2 for level in splits) < 0.1)
+    found = lab.prior_mass(sb.PolyaTree(UNIFORM, 10), UNIFORM, 0.1**0.5, rng=0)
+    assert agrees(found, np.log(hits / 4000), hits**-0.5)
+    shallow = lab.prior_mass(sb.PolyaTree(UNIFORM, 6), UNIFORM, 0.1**0.5, rng=0)
+    assert not agrees(shallow, np.log(hits / 4000), hits**-0.5)
+
+
+def test_a_prior_that_can_only_be_drawn_from():
+    anchored = sb.PolyaTree(UNIFORM, 1, [1], anchors=[0.5])
+    found = lab.prior_mass(anchored, UNIFORM, 0.2, particles=400, rng=0)
+    assert agrees(found, np.log(-np.expm1(-2 * 0.2**2)) / 2)
+    with pytest.raises(ValueError, match="too small to follow"):
+        lab.prior_mass(anchored, UNIFORM, 1e-3, particles=400, rng=0)
+
+
 def test_tabulated_quantiles_are_close():
     z = np.linspace(-7, 7, 57) + 0.013
     for shape in (0.07, 0.9, 33):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import stickbreak as sb
 from stickbreak import distances, lab
 
 NORMAL = stats.norm()
@@ -126,11 +127,12 @@ def test_dominance(first, second, winner):
 
 
 def test_two_beta_posteriors_merge():
-    def updated(a, b):
-        return lambda x: stats.beta(a + x.sum(), b + len(x) - x.sum())
+    def updated(x):
+        return stats.beta(9 + x.sum(), 1 + len(x) - x.sum())
 
+    first = sb.conjugate.BetaBernoulli(2, 3)
     study = lab.merging(
-        updated(2, 3), updated(9, 1), stats.bernoulli(0.3), sizes=(1000, 1e5), replicates=3, rng=0
+        first, updated, stats.bernoulli(0.3), sizes=(1000, 1e5), replicates=3, rng=0
     )
     assert study.exponent.median == pytest.approx(0.5, abs=0.03)
 

@@ -38,7 +38,7 @@ class Divergence:
 
     def __call__(self, log_p: Array, log_q: Array) -> Array:
         terms = self.raw(log_p, log_q)
-        return terms + (np.exp(log_q) - np.exp(log_p)) if self.balanced else terms
+        return np.asarray(terms + (np.exp(log_q) - np.exp(log_p))) if self.balanced else terms
 
 
 def _chi2(log_p: Array, log_q: Array) -> Array:

@@ -42,7 +42,7 @@ class Integral:
 
 
 def nodes(lower: Array, upper: Array) -> Array:
-    return lower[:, None] + (upper - lower)[:, None] * NODES
+    return np.asarray(lower[:, None] + (upper - lower)[:, None] * NODES)
 
 
 def gauss(heights: Array, widths: Array) -> tuple[Array, Array]:

@@ -22,7 +22,7 @@ MARGIN = 3.0  # how far past the crossing the mass is followed
 
 
 @dataclass(frozen=True, eq=False)
-class Support:
+class KlSupport:
     """A numerical check of KL support, which can speak only for the radii that it tried."""
 
     radii: Array
@@ -48,14 +48,14 @@ def kl_support(
     *,
     particles: int = PARTICLES,
     rng: Seed = None,
-) -> Support:
+) -> KlSupport:
     """Whether KL balls have mass, which by Schwartz's theorem gives weak consistency."""
     radii = check_radii(radii)
     least = float(radii.min()) ** 2
     curve = mass_curve(prior, truth, "kl", least, least, lambda _: DEEPEST, particles, rng)
     holds = curve.lowest <= least
     verdict = None if curve.gave_up and not holds else holds
-    return Support(radii, curve.estimate(radii), float(np.sqrt(curve.lowest)), verdict)
+    return KlSupport(radii, curve.estimate(radii), float(np.sqrt(curve.lowest)), verdict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,7 +107,7 @@ class Tree(Product):
         # Beyond the range of expit, the tail is e^(−at) / (a·B(a, a)).
         far = np.exp(-a * t - np.log(a) - special.betaln(a, a))
         exact = np.where(t < 600, special.betainc(a, a, special.expit(-t)), far)
-        return np.where(a < NEARLY_NORMAL, exact, special.ndtr(-t / self.spread[j]))
+        return np.where(a < NEARLY_NORMAL, exact, np.asarray(special.ndtr(-t / self.spread[j])))
 
     def reach(self, log_chance: Array | float) -> Array:
         # Chernoff's bound: P(logit > t) ≤ cosh(t/2)^(−2a).

@@ -139,7 +139,7 @@ def _nudge(points: Array, rng: np.random.Generator) -> Proposal:
     """Move a few coordinates by steps of any size, reversibly for the standard normal."""
     count, dimension = points.shape
     rows, columns = np.nonzero(rng.random(points.shape) < max(0.15, 1 / dimension))
-    steps, proposed = (10 ** rng.uniform(-2, 0, count))[rows], points.copy()
+    steps, proposed = np.power(10, rng.uniform(-2, 0, count))[rows], points.copy()
     proposed[rows, columns] *= np.sqrt(1 - steps**2)
     proposed[rows, columns] += steps * rng.standard_normal(len(rows))
     return proposed, np.zeros(count)

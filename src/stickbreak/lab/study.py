@@ -38,7 +38,8 @@ class Theory:
         return float(_slope_weights(sizes) @ np.log(self(sizes)))
 
     def __str__(self) -> str:
-        return f"n^-{self.exponent:.3g}" + f" (log n)^{self.log_power:.3g}" * bool(self.log_power)
+        logs = {0.0: "", 1.0: " log n"}.get(self.log_power, f" (log n)^{self.log_power:.3g}")
+        return f"n^-{self.exponent:.3g}" + logs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +71,8 @@ class Study:
         """A measure at each size: the geometric mean for an error, otherwise the mean."""
         check_choice(name, "the measure", self.measures)
         if name in ERRORS:
-            result: Any = np.exp(Simulated.mean_of(self._logs(name).T))  # type: ignore[call-overload]
+            with np.errstate(over="ignore"):  # two replicates leave a very long-tailed error
+                result: Any = np.exp(Simulated.mean_of(self._logs(name).T))
         else:
             result = Simulated.mean_of(self.measures[name].T)
         result.at = self.sizes
@@ -130,7 +132,7 @@ class Study:
         for row in self.rows():
             rows.append([f"{row['n']:,}", *(f"{row[name]:.3g}" for name in names)])
         if len(self.sizes) > 1:
-            slopes = {name: f"{self.exponent_of(name).median:.2f}" for name in self.errors}
+            slopes = {name: f"{self.exponent_of(name).median:z.2f}" for name in self.errors}
             rows.append(["exponent", *(slopes.get(name, "") for name in names)])
         return rows
 

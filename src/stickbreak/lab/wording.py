@@ -9,4 +9,4 @@ from stickbreak.distributions.fixed import describe
 def name_of(thing: Any) -> str:
     """One line, without the memory addresses that functions show."""
     text = re.sub(r"<function \S+ at 0x\w+>| at 0x\w+", "…", describe(thing))
-    return re.sub(r"\s+", " ", text).replace("( ", "(").replace("[ ", "[").replace(", ]", "]")
+    return re.sub(r"(?<=[(\[]) |,? (?=[)\]])", "", " ".join(text.split()))

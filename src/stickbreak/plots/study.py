@@ -4,7 +4,7 @@ import textwrap
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from stickbreak.lab.study import ERRORS, Study
 from stickbreak.plots.style import COLORS, MUTED, axes, dress, literal
@@ -27,7 +27,7 @@ def plot_study(study: Study, ax: Axes | None = None) -> Axes:
     for name, color, marker in zip(study.errors, COLORS, MARKERS, strict=False):
         average, label = study.average(name), ERRORS[name]
         if len(sizes) > 1:
-            label += f", exponent {study.exponent_of(name).median:.2f}"
+            label += f", exponent {study.exponent_of(name).median:z.2f}"
         ax.plot(sizes, average.median, marker=marker, ms=4, color=color, label=literal(label))
         ax.fill_between(sizes, *average.interval(), color=color, alpha=0.15, lw=0)
     if study.theory is not None:
@@ -35,9 +35,14 @@ def plot_study(study: Study, ax: Axes | None = None) -> Axes:
         n = np.geomspace(sizes[0], sizes[-1], 50)
         height = 1.3 * np.max(study.average(study.errors[0]).median / study.theory(sizes))
         ax.plot(n, height * study.theory(n), "--", color=MUTED, label=f"theory: {study.theory}")
-    ax.set(xscale="log", yscale="log")
+    # At least a decade and a half, so that a stalled posterior looks as flat as it is.
+    shown = np.concatenate([line.get_ydata() for line in ax.get_lines()])
+    shown = np.maximum(shown[np.isfinite(shown)], 1e-16) if np.isfinite(shown).any() else np.ones(1)
+    limits = (min(shown.min() / 3, shown.max() / 25), 1.4 * shown.max())
+    ax.set(xscale="log", yscale="log", ylim=limits)
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=20))
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
+    ax.yaxis.set_minor_formatter(NullFormatter())
     distance = study.distance.replace("_", " ").capitalize()
     return _finish(ax, study, f"{distance} distance")
 

@@ -25,7 +25,7 @@ def mixture_chart(prior: DPMixture, truth: Any, resolution: float) -> Chart:
     concentration, discount = (at_scores(value, np.ones(1))[0] for value in given[:2])
     rest = concentration + discount * np.arange(1, MOST_STICKS)
     left = np.cumprod(rest / (rest + 1 - discount))
-    sticks = min(max(np.count_nonzero(left > LEFT_OUT * resolution) + 2, 6), MOST_STICKS)
+    sticks = int(np.clip(np.count_nonzero(left > LEFT_OUT * resolution) + 2, 6, MOST_STICKS))
     nodes = Nodes.under(truth)
 
     def densities(scores: Any) -> Any:

@@ -47,7 +47,7 @@ def logit_beta(a: float, z: Array) -> Array:
         return np.asarray(z * np.sqrt(2 / a))
     position = np.minimum(abs(z), REACH - 1e-9) / 0.02
     index, table = position.astype(np.intp), _beta_table(a)
-    return np.copysign(table[index] + (position - index) * np.diff(table)[index], z)
+    return np.asarray(np.copysign(table[index] + (position - index) * np.diff(table)[index], z))
 
 
 @functools.lru_cache(64)
@@ -55,4 +55,4 @@ def _beta_table(a: float) -> Array:
     scores = -np.arange(0, REACH + 0.03, 0.02)
     y = special.betaincinv(a, a, special.ndtr(scores))
     near_zero = (special.log_ndtr(scores) + np.log(a) + special.betaln(a, a)) / a
-    return -np.where(y > 1e-20, special.logit(y), near_zero)
+    return np.where(y > 1e-20, -special.logit(y), -near_zero)
