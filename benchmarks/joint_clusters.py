@@ -48,7 +48,7 @@ def touching(n, d, shape, rng):
 
 
 def variational(rows, seconds, seed):
-    """Labels, CPU time, and whether it converged. Warm starts only break up one long run."""
+    """Labels, CPU time, and whether it converged. Warm starts break up one long run."""
     model = BayesianGaussianMixture(
         n_components=20, max_iter=25, warm_start=True, random_state=seed
     )

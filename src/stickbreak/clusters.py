@@ -189,6 +189,7 @@ def of_column(posterior: Posterior, loss: str) -> Clusters:
             "clusters of; fit a continuous column with sb.DPMixture()."
         )
     read = partial(_as_intervals, step=posterior.lattice.step if posterior.lattice else 0.0)
+    index: Integers | slice
     if posterior.rows is None:
         rows, counts, index = np.column_stack([data.lower, data.upper]), data.counts, slice(None)
     else:
@@ -208,4 +209,5 @@ def of_column(posterior: Posterior, loss: str) -> Clusters:
 
 def _as_intervals(values: Any, step: float) -> Array:
     column = as_column(values, "rows")
-    return np.where(np.isinf(column), np.nan, column)[:, None] + np.array([-step, step]) / 2
+    finite = np.where(np.isinf(column), np.nan, column)
+    return np.column_stack([finite - step / 2, finite + step / 2])

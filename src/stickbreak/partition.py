@@ -78,7 +78,7 @@ class Partitions:
             shared = self._excess(touched[:, [a]], touched[:, :a]).sum(axis=0) / len(self.labels)
             change = self._excess(sizes[a], sizes[:a]) - 2 * shared
             changes += [(change[b], a, b) for b in range(a)]
-        return merge_pairs(labels, changes, len(sizes), -1e-9 * self._f(sizes.sum() + 1))
+        return merge_pairs(labels, changes, len(sizes), -1e-9 * float(self._f(sizes.sum() + 1)))
 
     def _excess(self, a: Array, b: Array) -> Array:
         return np.asarray(self._f(a + b) - self._f(a) - self._f(b))

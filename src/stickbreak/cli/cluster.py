@@ -11,6 +11,7 @@ from typer import Option
 from stickbreak.cli.options import Files, Model, PriorName, Reading, Run, Sampler
 from stickbreak.cli.output import in_flags, print_json, say
 from stickbreak.cli.priors import parse_prior
+from stickbreak.cli.results import write_page
 from stickbreak.io.atomic import atomic
 from stickbreak.io.csv_output import write_csv
 
@@ -154,5 +155,4 @@ def _illustrate(post: Any, clusters: "Clusters", values: "Array", table: "Table"
         source = ", ".join(Path(path).name for path in table.paths)
         account = page.Run(source, run.command, run.seed, (str(table.account),))
         html = cluster_report(post, clusters, values, account, columns=names)
-        with atomic(run.report, table.paths) as scratch:
-            scratch.write_text(html, encoding="utf-8", errors="replace")
+        write_page(run.report, table.paths, html)

@@ -56,6 +56,8 @@ def fit_joint(
     else:
         centre, spread, base = _given_base(prior.base, len(names), block)
     columns.check_reach(np.where(tally[:, None] > 0, rows, centre), centre, spread, names)
+    if prior.base is None and len(sample) > len(names):
+        columns.check_independent((sample - centre) / spread, names)
     widths = ties.cell_widths(sample, resolution)
     base = base._replace(blur=base.blur + (widths / spread) ** 2 / 12)
     key = zlib.crc32(sample[:1000].tobytes(), int(sampling.rng.integers(2**32)))
@@ -105,8 +107,6 @@ def _learnt_base(sample: Array, names: Names, block: int) -> tuple[Array, Array,
             f"from; {remedy}. (Observations go in rows.)"
         )
     centre, spread = columns.centre_and_spread(sample, names)
-    if n > d:
-        columns.check_independent((sample - centre) / spread, names)
     blur = np.full(d, columns.FINEST**2)
     return (
         centre,

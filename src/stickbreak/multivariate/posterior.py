@@ -139,7 +139,8 @@ class JointPosterior:
 
     def summary(self, level: float = 0.95) -> Summary:
         check_level(level)
-        means, sds, estimates = self.expect(), self.std(), {}
+        means, sds = self.expect(), self.std()
+        estimates: dict[str, Estimate] = {}
         for j, name in enumerate(self.columns):
             estimates |= {f"mean of {name}": means[j], f"sd of {name}": sds[j]}
         notes = (*self.notes, f"Prior: {self.prior!r}.", f"Sampler: {self.diagnostics}.")

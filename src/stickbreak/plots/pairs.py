@@ -97,7 +97,7 @@ def _contours(
     heights = pair.log_mean_pdf(points.reshape(-1, 2)).reshape(70, 70)
     typical = pair.log_mean_pdf(pair.sample(4000, np.random.default_rng(0)))
     levels = np.quantile(typical, 1 - np.array(MASSES))
-    style = {"colors": INK, "linewidths": (0.5, 0.8, 1.2), "linestyles": "solid"}
+    style: dict[str, Any] = {"colors": INK, "linewidths": (0.5, 0.8, 1.2), "linestyles": "solid"}
     ax.contour(points[..., 0], points[..., 1], heights, levels, **style)
     ax.set_ylim(up)
 

@@ -107,10 +107,9 @@ def update_base(seating: Seating, base: Base, rng: np.random.Generator) -> tuple
     """Draw the base given the clusters' normals: overwrite its arrays, return (kappa, df)."""
     d, block = len(base.scale), base.block
     precisions, pulls, factor = np.zeros((d, d)), np.zeros(d), np.empty((d, d))
-    clusters, log_determinants, distances = np.int64(0), 0.0, 0.0
+    clusters, log_determinants, distances = int(np.count_nonzero(seating.sizes)), 0.0, 0.0
     for k in range(len(seating.sizes)):
         if seating.sizes[k] > 0:
-            clusters += 1
             whitener = seating.whiteners[k]
             add_gram(precisions, whitener, block)
             for i in range(d):

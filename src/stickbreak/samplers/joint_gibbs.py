@@ -72,7 +72,7 @@ def sweep(
     """
     rows, labels, sizes, moments, means, whiteners, peaks = seating
     d, slots, block = rows.shape[1], len(sizes), base.block
-    clusters = top = np.int64(0)  # slots from `top` on are free
+    clusters = top = 0  # slots from `top` on are free
     for k in range(slots):
         if sizes[k] > 0:
             peaks[k] = draw_component(moments[k], base, means[k], whiteners[k], rng)

@@ -108,7 +108,7 @@ def log_normaliser(moments: Array, base: Base, factor: Array) -> float:
             sums = moments[d, j] + base.kappa * base.mean[j]
             factor[i, j] = base.scale[i, j] + (moments[i, j] + prior * base.mean[j] - mean * sums)
         factor[i, i] += size * base.blur[i]
-    return (
+    return float(
         log_multigamma(df, d, base.block)
         - df / 2 * cholesky(factor, base.block)
         - d / 2 * (size * math.log(math.pi) + math.log(kappa))
