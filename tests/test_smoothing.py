@@ -17,9 +17,8 @@ def likelihood(repeats=1):
     first, last, counts = np.array(RUNS).T
     size = repeats * (len(POINTS) + counts.sum())
     totals = repeats * FEATURES[POINTS].sum(axis=0)
-    return smoothing.Likelihood(
-        FEATURES, np.zeros(40), totals, 0, size, first, last, repeats * 1.0 * counts, 7
-    )
+    runs = smoothing.run_matrix(first, last, 40)
+    return smoothing.Likelihood(FEATURES, np.zeros(40), totals, 0, size, runs, repeats * counts)
 
 
 def naive(theta):
@@ -76,3 +75,9 @@ def test_draws_are_exact_where_the_approximation_is_not():
     uncorrected = z @ fit.axes.T
     verdict = calibration.matches(np.hstack([uncorrected, uncorrected**2]), expected)
     assert verdict.failed, verdict
+
+
+def test_sparse_runs_equal_dense_ones():
+    first = np.arange(0, 900, 3)
+    sparse = smoothing.run_matrix(first, first + 4, 1000).toarray()
+    np.testing.assert_array_equal(sparse[:5], smoothing.run_matrix(first[:5], first[:5] + 4, 1000))

@@ -48,11 +48,10 @@ def simultaneous(draws: Array, level: float) -> tuple[Array, Array]:
 def _reaches(ordered: Array) -> tuple[Array, Array, Array]:
     """The median and its distances from the 2% and 98% points.
 
-    Where draws have a long tail the reach follows the farthest, or that one point would widen the
-    band everywhere.
+    Where draws have a long tail the reach follows a farther point, or that one place would widen
+    the band everywhere.
     """
-    low, centre, high = (
-        order_statistic(ordered, p * (len(ordered) - 1)) for p in (0.02, 0.5, 0.98)
-    )
-    farthest = np.nan_to_num(abs(ordered[[0, -1]] - centre), posinf=0) / 2
-    return centre, np.fmax(centre - low, farthest[0]), np.fmax(high - centre, farthest[1])
+    ranks = np.array([0.004, 0.02, 0.5, 0.98, 0.996]) * (len(ordered) - 1)
+    lowest, low, centre, high, highest = (order_statistic(ordered, rank) for rank in ranks)
+    below, above = np.nan_to_num([centre - lowest, highest - centre], posinf=0) / 1.5
+    return centre, np.fmax(centre - low, below), np.fmax(high - centre, above)

@@ -29,7 +29,8 @@ WARP_COST = 1.0  # for having chosen a mixture's axis from the same data
 SCORED_CELLS = 400
 SCORED_DRAWS = 500
 MAX_DOUBLINGS = 4
-INTRICATE = 14  # effective coefficients
+SIMPLE, INTRICATE = 7, 14  # effective coefficients of the best spline
+AMPLE = 30_000  # with so many values, a simple spline that fits leaves a mixture nothing to gain
 HOPELESS = 8.0  # in log posterior, beyond what the best spline pays for its complexity
 
 
@@ -142,6 +143,8 @@ def _promising_axes(models: list[Model]) -> list[Warp | None]:
     make a hard edge.
     """
     best = models[0]
+    if best.design.sample.size > AMPLE and best.fit.complexity < SIMPLE:
+        return []
     floor = best.score - HOPELESS - 1.5 * best.fit.complexity
     bounded = tuple(np.isfinite(best.design.sample.support))
     own = next(

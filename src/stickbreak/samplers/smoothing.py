@@ -8,6 +8,8 @@ eigendecomposition of that quadratic gives the posterior for every amplitude at 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -31,48 +33,37 @@ class Likelihood:
     totals: Array
     constant: float
     size: float
-    first: Integers
-    last: Integers  # one past the run's end
+    runs: Any  # (runs, nodes), from `run_matrix`
     counts: Array
-    middle: int  # runs are summed from the nearer end, so that tails keep their precision
 
-    def _runs(self, terms: Array) -> Array:
-        """Sums over each run; nodes come first."""
-        running = np.empty((len(terms) + 1, *terms.shape[1:]))
-        running[0] = running[-1] = 0
-        np.cumsum(terms[: self.middle], axis=0, out=running[1 : self.middle + 1])
-        np.cumsum(-terms[: self.middle : -1], axis=0, out=running[-2 : self.middle : -1])
-        sums = running[self.last] - running[self.first]
-        sums[(self.first <= self.middle) & (self.last > self.middle)] += terms.sum(axis=0)
-        return sums
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.runs.T
+
+    def _masses(self, shares: Array) -> Array:
+        return np.asarray(np.maximum(self.runs @ shares, 1e-280))
 
     def evaluate(self, theta: Array) -> tuple[Array, Array]:
         """The log likelihood and the nodes' shares of the mass; theta is (coefficients, ...)."""
-        logs = (self.features @ theta).T + self.log_weights
-        top = logs.max(axis=-1)
-        shares = np.exp(np.maximum(logs.T - top, -600))
+        shares = self.features @ theta
+        shares += self.log_weights.reshape(-1, *[1] * (theta.ndim - 1))
+        top = shares.max(axis=0)
+        shares -= top
+        np.exp(np.maximum(shares, -600, out=shares), out=shares)  # underflow is slow
         total = shares.sum(axis=0)
         shares /= total
         points = self.size - self.counts.sum()
         value = self.totals @ theta + self.constant - points * (top + np.log(total))
         if len(self.counts):
-            value = value + self.counts @ np.log(np.maximum(self._runs(shares), 1e-280))
+            value = value + self.counts @ np.log(self._masses(shares))
         return value, shares
 
     def residuals(self, shares: Array) -> Array:
         """At each node, the count imputed from runs less the count that the model expects."""
         if not len(self.counts):
             return -self.size * shares
-        pull = (self.counts / np.maximum(self._runs(shares), 1e-280).T).T
-        steps = np.zeros((len(shares) + 1, *shares.shape[1:]))
-        np.add.at(steps, self.first, pull)
-        np.add.at(steps, self.last, -pull)
-        # Summed outwards from the middle, since a far run's pull can be enormous.
-        spans = (self.first <= self.middle) & (self.last > self.middle)
-        centre = pull[spans].sum(axis=0) - self.size
-        right = centre + np.cumsum(steps[self.middle + 1 : -1], axis=0)
-        left = centre - np.cumsum(steps[self.middle : 0 : -1], axis=0)[::-1]
-        return np.asarray(np.concatenate([left, centre[None], right]) * shares)
+        pull = (self.counts / self._masses(shares).T).T
+        return np.asarray((self._transposed @ pull - self.size) * shares)
 
     def derivatives(self, shares: Array, *, complete: bool = False) -> tuple[Array, Array]:
         """The gradient and the information, which `complete` keeps positive by ignoring runs."""
@@ -80,11 +71,22 @@ class Likelihood:
         gradient = self.totals + residuals @ self.features
         if complete or not len(self.counts):
             size = self.size - self.counts[self.counts < 0].sum()
-            return gradient, (centred.T * (size * shares)) @ centred
-        means = (
-            self._runs(centred * shares[:, None]) / np.maximum(self._runs(shares), 1e-280)[:, None]
-        )
+            centred *= np.sqrt(size * shares)[:, None]
+            return gradient, centred.T @ centred
+        means = self.runs @ (centred * shares[:, None]) / self._masses(shares)[:, None]
         return gradient, (means.T * self.counts) @ means - (centred.T * residuals) @ centred
+
+
+def run_matrix(first: Integers, last: Integers, nodes: int) -> Any:
+    """Ones where first ≤ node < last: sparse for many short runs, dense for censored rows."""
+    lengths = last - first
+    if len(first) * nodes < max(20_000, 10 * lengths.sum()):
+        return 1.0 * ((np.arange(nodes) >= first[:, None]) & (np.arange(nodes) < last[:, None]))
+    from scipy import sparse
+
+    starts = np.append(0, np.cumsum(lengths))
+    columns = np.arange(starts[-1]) + np.repeat(first - starts[:-1], lengths)
+    return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(first), nodes))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from stickbreak.distributions.warped import Warped
 from stickbreak.distributions.warps import Asinh, Log, Warp
 from stickbreak.priors.log_spline.sample import Sample
 from stickbreak.priors.log_spline.shapes import SHIFT_STEP, Shape, position
-from stickbreak.samplers.smoothing import Likelihood
+from stickbreak.samplers.smoothing import Likelihood, run_matrix
 
 GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
 TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # of the data's range
@@ -170,10 +170,8 @@ class Design:
             sample.point_counts @ at_points,
             float(sample.point_counts @ jacobian),
             sample.point_counts.sum() + sample.interval_counts.sum(),
-            runs[0],
-            runs[1],
+            run_matrix(runs[0], runs[1], len(self.nodes)),
             sample.interval_counts,
-            min(int(np.searchsorted(self.nodes, np.median(self.landmarks))), len(self.nodes) - 1),
         )
 
     def _standardise(self, at_nodes: Array, at_values: Array) -> None:
@@ -197,6 +195,13 @@ class Design:
         """On the u axis, up to a constant; theta is (..., coefficients)."""
         raw, log_slope = self._features(u)
         return np.asarray(theta @ self._standard(raw).T + log_slope)
+
+    def valleys(self, theta: Array) -> int:
+        """How many kinks bend the log density upwards."""
+        bends = (self.whitening @ theta[: self.free])[self.free - len(self.breaks) :]
+        return sum(
+            bend > 0 and not jump for bend, (_, jump) in zip(bends, self.breaks, strict=True)
+        )
 
     def is_resolved(self, theta: Array) -> bool:
         """Whether the grid is fine enough for this density: a second rule finds the same mass."""

@@ -17,6 +17,7 @@ from stickbreak.samplers import smoothing
 
 WINDOW = 3.0  # in log posterior: shapes this close to the best have their neighbours tried
 BUDGET = 220  # shapes with few cosines; those with many count for more
+VALLEY_COST = 3.0  # a sharp peak is common, and a sharp valley is mostly two bumps in disguise
 DOUBTERS_COST = 2.0  # in log evidence
 DOUBTERS_SPREAD = 1.2
 FATIGUE = 1.0  # what each visit to a family takes from its priority
@@ -117,8 +118,8 @@ class Search:
         fit = smoothing.approximate(design.likelihood, design.profile, start, amplitude)
         if fit is None or not np.isfinite(fit.log_evidence):
             return None
+        score = fit.log_evidence + log_prior - VALLEY_COST * design.valleys(fit.mode)
         # A density that hides between the nodes would seem to fit far too well.
-        score = fit.log_evidence + log_prior
         if score > self.best_score - WINDOW and not design.is_resolved(fit.mode):
             return None
         self.best_score = max(self.best_score, score)
