@@ -7,10 +7,9 @@ from stickbreak.data.cells import Cells
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.warps import Affine
 from stickbreak.priors.mixture.kernels import Kernel
-from stickbreak.samplers.mixture.state import ROW, Rows
+from stickbreak.samplers.mixture.state import FAR, ROW, Rows
 
 FLOOR = 1e-130
-FAR = 1e100  # stands for an infinite end
 
 
 def lay_out(cells: Cells, support: Support, axis: Affine) -> Rows:

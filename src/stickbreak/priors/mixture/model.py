@@ -68,7 +68,7 @@ class Model:
             monitor,
             sampling,
             warmup=75,
-            thin=2 if cost < 2 else 1,
+            thin=1 if cost > 2 else 2 if data.size > 300 else 3,  # more if sweeps are cheap
             sweeps_per_call=math.ceil(500 / (cost * (1 + expected_clusters(target) / 20) ** 2)),
         )
         values = trace["hyper"].T

@@ -124,8 +124,12 @@ class MixtureChain:
     def _schedule(self) -> Integers:
         size = self.typical_size
         more = effort(self.state.observed)
+        # Components beyond censored rows are too loosely held for small steps to get far. And with
+        # a callback, a trajectory is dearer beside a jump.
+        censored = np.abs(self.target.rows.points).max() == layout.FAR
+        jumps = 4 if censored or self.target.tabulator is not None else 1.3
         repeats = {
-            steps.JUMP: round(1.3 * (3 + size) * more),
+            steps.JUMP: round(jumps * (3 + size) * more),
             steps.NUDGE: round(0.7 * size * more),
             steps.REANCHOR: round(0.5 + size / 3),
             steps.RESCALE: self.target.scales == layout.LEARNT_SCALE,

@@ -11,6 +11,8 @@ from stickbreak.arrays import Array
 # Positions in `Space.hyper`. From BASE on they are the base's own, in the order of its fields.
 CONCENTRATION, DISCOUNT, BASE = 0, 1, 2
 
+FAR = 1e100  # stands for an infinite end
+
 OWN_SCALES, LEARNT_SCALE, FIXED_SCALE = 0, 1, 2  # the last two are common to all components
 
 
