@@ -109,13 +109,13 @@ def test_theory_is_read_from_the_prior():
 
 def test_any_executor_gives_the_same_results():
     def prior(n):
-        return sb.PolyaTree(UNIFORM, int(np.log2(n)) - 2, lab.holder_strength(1))
+        return sb.PolyaTree(NORMAL, int(np.log2(n)) - 2, lab.holder_strength(1))
 
-    serial = lab.contraction(prior, lab.smooth_truth(1), **SMALL)
+    serial = lab.contraction(prior, lab.two_bumps(), **SMALL)
     spawn = multiprocessing.get_context("spawn")
     for pool in (ThreadPoolExecutor(3), ProcessPoolExecutor(1, spawn)):
         with pool:
-            study = lab.contraction(prior, lab.smooth_truth(1), executor=pool, **SMALL)
+            study = lab.contraction(prior, lab.two_bumps(), executor=pool, **SMALL)
         np.testing.assert_equal(study.measures, serial.measures)
 
 
@@ -152,6 +152,15 @@ def test_a_checkpoint_of_something_else_is_refused(tmp_path):
     with pytest.raises(ValueError, match="not a study's checkpoint"):
         lab.contraction(TREE, UNIFORM, checkpoint=path, **SMALL)
     assert path.read_text() == "x\n1\n"
+
+
+def test_a_predictive_as_the_truth_and_an_infinite_distance():
+    truth = sb.fit([0.1, 0.2, 0.7], TREE, rng=0).predictive
+    assert lab.contraction(TREE, truth, **SMALL).radius.median.max() < 0.3
+    endless = lab.contraction(
+        sb.DirichletProcess(), stats.cauchy(), distance="wasserstein", **SMALL
+    )
+    assert "radius is inf at n = 200." in repr(endless)
 
 
 def test_two_trees_merge():

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from stickbreak.cli.options import PRIOR_HELP, Run, Scheduler
 from stickbreak.cli.output import print_json, print_table, say
 from stickbreak.cli.priors import parse_prior, parse_value
-from stickbreak.cli.results import write_plot
+from stickbreak.cli.results import write_page, write_plot
 from stickbreak.io.atomic import atomic
 
 if TYPE_CHECKING:
@@ -87,8 +87,7 @@ def study(
 
         command = run.command.replace(f"--seed {run.seed}", f"--seed {seed}", 1)
         html = study_report(result, page.Run("simulated samples", command, seed, ()))
-        with atomic(run.report, inputs) as scratch:
-            scratch.write_text(html, encoding="utf-8")
+        write_page(run.report, inputs, html)
     _print(result, run.json)
 
 

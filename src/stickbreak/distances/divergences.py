@@ -43,7 +43,7 @@ class Divergence:
 
 def _chi2(log_p: Array, log_q: Array) -> Array:
     ratio = log_p - log_q
-    return np.where(ratio < 30, np.exp(log_p) * np.expm1(ratio), np.exp(log_p + ratio))
+    return np.asarray(np.where(ratio < 30, np.exp(log_p) * np.expm1(ratio), np.exp(log_p + ratio)))
 
 
 def _log_moment(power: int, log_p: Array, log_q: Array) -> Array:

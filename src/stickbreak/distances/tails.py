@@ -42,7 +42,11 @@ def follow(
     matters = abs(terms) > floor
     reached = np.flatnonzero(matters[:, :usable].any(axis=0))
     last = min(reached[-1] + 1 if len(reached) else 1, usable - 1)
-    before, after = terms[:, last - 1], terms[:, last]
-    decay = np.log(abs(before / after)) / abs(np.log(distances[last] / distances[last - 1]))
-    beyond = np.where(decay > FLAT, after / decay, np.inf)
+    decay, later = (
+        np.log(abs(terms[:, last - 1] / terms[:, k]))
+        / abs(np.log(distances[k] / distances[last - 1]))
+        for k in (last, min(last + 2, usable - 1))
+    )
+    decay = np.where(decay > FLAT, decay, later)  # a hump near the floor is no divergence
+    beyond = np.where(decay > FLAT, terms[:, last] / decay, np.inf)
     return points[last::-2], np.where(matters[:, last - 1 : last + 1].any(axis=1), beyond, 0.0)

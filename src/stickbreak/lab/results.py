@@ -43,7 +43,8 @@ class Simulated(Estimate):
     def mean_of(cls, replicates: Array) -> Self:
         """The expectation of independent replicates, which lie along the first axis."""
         count = len(replicates)
-        error = replicates.std(axis=0, ddof=1) / np.sqrt(count)
+        with np.errstate(invalid="ignore"):  # an infinite mean has no error
+            error = np.nan_to_num(replicates.std(axis=0, ddof=1)) / np.sqrt(count)
         return cls(replicates.mean(axis=0), error, count - 1)
 
     @property

@@ -90,6 +90,8 @@ class Study:
         if used.sum() < 2:
             raise ValueError(f"An exponent needs two sizes, and there are {used.sum()}; add some.")
         logs, weights = self._logs(name)[used], _slope_weights(self.sizes[used])
+        if np.isinf(logs).any():
+            return Simulated(np.nan, np.nan, 1)
         replicates = logs.shape[1]
         variances = weights**2 * logs.var(axis=1, ddof=1) / replicates + 1e-30
         freedom = (replicates - 1) * variances.sum() ** 2 / np.sum(variances**2)  # Welch's

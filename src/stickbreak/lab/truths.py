@@ -33,7 +33,7 @@ def law_of_truth(truth: Any) -> Law:
 def sample(truth: Any, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:
     """Values from a SciPy distribution of either style, or from a predictive."""
     Fixed(truth)  # refuses anything else
-    if hasattr(truth, "icdf"):
+    if not hasattr(truth, "rvs"):
         return np.asarray(truth.sample(size, rng=rng), float)
     return np.asarray(truth.rvs(size=size, random_state=rng), float)
 

@@ -55,4 +55,4 @@ def _beta_table(a: float) -> Array:
     scores = -np.arange(0, REACH + 0.03, 0.02)
     y = special.betaincinv(a, a, special.ndtr(scores))
     near_zero = (special.log_ndtr(scores) + np.log(a) + special.betaln(a, a)) / a
-    return np.where(y > 1e-20, -special.logit(y), -near_zero)
+    return np.asarray(np.where(y > 1e-20, -special.logit(y), -near_zero))
