@@ -27,6 +27,8 @@ class Diagnostics:
     def __str__(self) -> str:
         if self.sweeps == 0:
             return "independent draws"
+        if np.isnan(self.rhat):
+            return "too few draws to check convergence"
         figures = f"R-hat {self.rhat:.3f}, {self.ess:,.0f} effective draws, {self.sweeps:,} sweeps"
         if self.converged:
             return f"converged ({figures})"
@@ -46,7 +48,7 @@ def _by_chain(name: str, draws: Array, chains: int, constant: float, **options: 
     from arviz_stats.base import array_stats
 
     length = len(draws) // chains
-    columns = draws[: chains * length].reshape(chains * length, -1).T
+    columns = draws[: chains * length].reshape(chains * length, draws[0].size).T
     result = np.full(len(columns), constant if length >= 4 else np.nan, float)
     varies = (columns != columns[:, :1]).any(axis=1) & (length >= 4)
     if varies.any():

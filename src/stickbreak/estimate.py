@@ -155,7 +155,7 @@ class Estimate(NDArrayOperatorsMixin):
         return _apply(operation, operands, pairing)
 
     def _rows(self) -> list[list[str]]:
-        medians, lows, highs = (np.ravel(v) for v in (self.median, *self.interval()))
+        medians, lows, highs = (np.ravel(v).tolist() for v in (self.median, *self.interval()))
         labels = np.arange(len(medians)) if self.at is None else np.ravel(self.at)
         shown = np.unique(np.linspace(0, len(medians) - 1, min(len(medians), 11)).astype(int))
         rows = [[f"{labels[k]:.6g}", *interval_text(medians[k], lows[k], highs[k])] for k in shown]

@@ -25,11 +25,13 @@ from stickbreak.estimate import Origin
 from stickbreak.model import Fit, Prior
 from stickbreak.posterior import Posterior
 from stickbreak.sampling import Sampling
+from stickbreak.threads import one_blas_thread
 
 MAX_DRAWS = 1_000_000
 MAX_CHAINS = 64
 
 
+@one_blas_thread()
 def fit(
     data: Any,
     prior: Prior | None = None,
@@ -84,6 +86,7 @@ def fit(
     return _fit_column(observed, prior or _default_prior(), resolution, sampling, rows)
 
 
+@one_blas_thread()
 def update(
     posterior: Posterior,
     more: Any,
@@ -104,6 +107,7 @@ def update(
     return _fit_column(data, posterior.prior, posterior.resolution, sampling, None)
 
 
+@one_blas_thread()
 def with_components(posterior: Posterior) -> Posterior:
     """The posterior itself or, if its draws aren't plain mixtures, a mixture's of the same rows."""
     from stickbreak.priors.auto import Auto
@@ -152,7 +156,7 @@ def _fit_column(
         assert masses is not None
         result, lattice = Fit(WithAtoms(split.values, masses), prior), None
     if result.diagnostics is not None and not result.diagnostics.converged:
-        warnings.warn(f"The sampler has {result.diagnostics}.", ConvergenceWarning, stacklevel=3)
+        warnings.warn(f"The sampler has {result.diagnostics}.", ConvergenceWarning, stacklevel=4)
     return Posterior(
         result,
         data,

@@ -61,7 +61,7 @@ def importance_loo(log_likelihoods: Array) -> tuple[Array, Array]:
     logs = np.maximum(log_likelihoods, -1e4)
     log_weights, shape = -logs, np.zeros(logs.shape[1])
     # Smoothing changes nothing where the weights hardly vary.
-    uneven = np.flatnonzero(np.ptp(logs, axis=0) > 3) if len(logs) >= 50 else []
+    uneven = np.flatnonzero((np.ptp(logs, axis=0) > 3) & (len(logs) >= 50))
     if len(uneven):
         from arviz_stats.base import array_stats
 

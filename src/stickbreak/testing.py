@@ -82,7 +82,7 @@ def check_agreement(posterior: Posterior) -> None:
 
 def check_band(posterior: Posterior, fresh: Posterior, level: float = 0.9) -> None:
     """A band holds its stated share of another run's draws."""
-    grid = np.linspace(*posterior.data.quantile([0.02, 0.98]), 120)
+    grid = _grid(posterior, 0.02, 120)
     for query in ["cdf", "pdf"] if posterior.has_density else ["cdf"]:
         low, high = getattr(posterior, query)(grid).band(level)
         curves = getattr(fresh, query)(grid).draws
@@ -112,15 +112,19 @@ def check_units(posterior: Posterior, x: Array, prior: Prior, a: float, b: float
     """
     low, high = posterior.data.support
     other = fit(a * (x + b), prior, support=(a * (low + b), a * (high + b)), rng=0)
-    points = np.linspace(*posterior.data.quantile([0.05, 0.95]), 7)[1:-1] + 1e-4 * np.ptp(x)
+    points = _grid(posterior, 0.05, 7)[1:-1] + 1e-4 * np.ptp(x)
     pairs = [(posterior.cdf(points), other.cdf(a * (points + b)))]
     if posterior.has_density:
         pairs.append((posterior.pdf(points), a * other.pdf(a * (points + b))))
     pairs.append((posterior.quantile(LEVELS[1:-1]), other.quantile(LEVELS[1:-1]) / a - b))
     for old, new in pairs:
-        for moment in (lambda e: e, lambda e, centre=old.mean: abs(e - centre)):
-            first, second = moment(old), moment(new)
+        for first, second in [(old, new), (abs(old - old.mean), abs(new - old.mean))]:
             allowed = stats.norm.isf(FALSE_ALARM) * np.hypot(first.mcse, second.mcse)
             assert np.all(abs(first.mean - second.mean) <= allowed + 1e-8 * abs(old.mean)), (
                 f"the answer changes with the units (a = {a:g}, b = {b:g})"
             )
+
+
+def _grid(posterior: Posterior, trimmed: float, points: int) -> Array:
+    low, high = posterior.data.quantile([trimmed, 1 - trimmed])
+    return np.linspace(float(low), float(high), points)

@@ -159,4 +159,4 @@ def _thinned(data: Observations, shares: Array) -> Observations | None:
 
 def whole_counts(expected: Array) -> Integers:
     """Whole numbers whose running total stays within a half of that of `expected`."""
-    return np.diff(np.floor(np.cumsum(expected) + 0.5), prepend=0).astype(np.int64)
+    return np.asarray(np.diff(np.floor(np.cumsum(expected) + 0.5), prepend=0).astype(np.int64))

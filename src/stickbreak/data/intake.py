@@ -18,7 +18,7 @@ def has_several_columns(data: Any) -> bool:
     if isinstance(data, list | tuple):
         rows = all(isinstance(row, list | tuple | np.ndarray) and np.ndim(row) for row in data[:2])
         return rows and len({len(row) for row in data[:2]}) == 1 and len(data[0]) > 1
-    shape = getattr(data, "shape", ())
+    shape: tuple[int, ...] = getattr(data, "shape", ())
     return len(shape) == 2 and shape[1] > 1
 
 

@@ -144,7 +144,7 @@ class Observations:
             return self.lower
         low = np.where(np.isfinite(self.lower), self.lower, self.upper)
         high = np.where(np.isfinite(self.upper), self.upper, self.lower)
-        return low + (high - low) / 2
+        return np.asarray(low + (high - low) / 2)
 
     def quantile(self, p: Any) -> Array:
         """Quantiles of `values`: a rough guide to location and scale that ignores censoring."""

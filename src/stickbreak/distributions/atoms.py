@@ -58,11 +58,11 @@ class WithAtoms(Distributions):
         return np.asarray(self.smooth_mass * getattr(self.smooth, method)(x))
 
     def _cdf(self, x: Array) -> Array:
-        return np.minimum(self._atoms_up_to(x) + self._smooth("cdf", x), 1)
+        return np.asarray(np.minimum(self._atoms_up_to(x) + self._smooth("cdf", x), 1))
 
     def _sf(self, x: Array) -> Array:
-        return np.minimum(
-            self._cumulative[:, -1:] - self._atoms_up_to(x) + self._smooth("sf", x), 1
+        return np.asarray(
+            np.minimum(self._cumulative[:, -1:] - self._atoms_up_to(x) + self._smooth("sf", x), 1)
         )
 
     def pdf(self, x: Any) -> Array:
@@ -82,7 +82,7 @@ class WithAtoms(Distributions):
         if self.smooth is None:
             return next_atom
         rest = (p - np.take_along_axis(self._cumulative, passed, axis=1)) / self.smooth_mass
-        return np.minimum(self.smooth.ppf(rest), next_atom)
+        return np.asarray(np.minimum(self.smooth.ppf(rest), next_atom))
 
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
         if self.smooth is None:

@@ -70,7 +70,7 @@ class Distributions(ABC):
         masses = self.cdf(upper) - start
         far = np.flatnonzero(start.max(axis=0) > 0.9999)
         masses[:, far] = self.sf(lower[..., far]) - self.sf(upper[..., far])
-        return np.maximum(masses, 0)
+        return np.asarray(np.maximum(masses, 0))
 
     @abstractmethod
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:

@@ -30,7 +30,7 @@ def describe(value: Any) -> str:
         return f"{value.dist.name}({', '.join(given)})"
     if isinstance(value, float):
         return f"{value:.6g}"
-    if isinstance(value, tuple | list | np.ndarray) and np.ndim(value) == 1:
+    if isinstance(value, tuple | list | np.ndarray) and np.iterable(value):
         shown = [describe(item) for item in value[:4]] + ["…"] * (len(value) > 4)
         return f"({', '.join(shown)})"
     return str(value) if is_scipy(value) or isinstance(value, np.integer) else repr(value)

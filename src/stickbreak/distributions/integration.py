@@ -77,4 +77,4 @@ def rule(edges: Array, cdf: Curve, sf: Curve, pdf: Curve) -> tuple[Array, Array]
 
 
 def _nodes(lower: Array, upper: Array) -> Array:
-    return lower[:, None] + (upper - lower)[:, None] * NODES
+    return np.asarray(lower[:, None] + (upper - lower)[:, None] * NODES)

@@ -97,13 +97,16 @@ class LogLinear(Densities):
                 self.nodes[-1] + np.maximum(np.log(above[:, -1:] / (1 - p)), 0) / self.decay[:, 1:]
             )
             inside = self.nodes[left] + width * step
-        return np.where(piece == 0, low, np.where(piece == len(self.nodes), high, inside))
+        return np.asarray(
+            np.where(piece == 0, low, np.where(piece == len(self.nodes), high, inside))
+        )
 
     def edges(self, f: Function | None = None) -> Array:
         reach = np.geomspace(0.05, 60, 20)
-        edges = np.concatenate([self.nodes[0] - reach[::-1], self.nodes, self.nodes[-1] + reach])
+        inner = np.append(self.nodes[: -1 : 1 + len(self.nodes) // 150], self.nodes[-1])
+        edges = np.concatenate([inner[0] - reach[::-1], inner, inner[-1] + reach])
         few = self.spread(4)
-        return edges if f is None else integration.refine(edges, few.cdf, few.pdf, f)
+        return integration.refine(edges, few.cdf, few.pdf, f)
 
 
 def _pick(table: Array, columns: Array) -> Array:

@@ -44,7 +44,7 @@ class Reweighted(Densities):
 
     def _cdf(self, x: Array) -> Array:
         old, new, factor = self._at(np.searchsorted(self.cuts, x))
-        return np.clip(new + factor * (self.inner.cdf(x) - old), 0, 1)
+        return np.asarray(np.clip(new + factor * (self.inner.cdf(x) - old), 0, 1))
 
     def _sf(self, x: Array) -> Array:
         tail = self._tables[2][:, -1:] * self.inner.sf(x)

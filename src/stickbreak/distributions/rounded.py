@@ -44,7 +44,9 @@ class Rounded(Distributions):
 
     def round(self, x: Array) -> Array:
         nearest = np.ceil(self.lattice.position(x) - 0.5)
-        return np.clip(self.lattice.value(np.clip(nearest, *self._ends)), *self.bounds) + 0.0
+        return np.asarray(
+            np.clip(self.lattice.value(np.clip(nearest, *self._ends)), *self.bounds) + 0.0
+        )
 
     def _threshold(self, x: Array) -> Array:
         """The latent value below which the record is at most x."""

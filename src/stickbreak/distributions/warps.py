@@ -91,7 +91,7 @@ class Log(Warp):
             if np.isinf(self.low):
                 return self.high - self.scale * np.exp(-t)
         gap = (self.high - self.low) * special.expit(-abs(t))
-        return np.where(t < 0, self.low + gap, self.high - gap)
+        return np.asarray(np.where(t < 0, self.low + gap, self.high - gap))
 
     def log_slope(self, x: Array) -> Array:
         above, below = self._logs(x)
@@ -109,11 +109,11 @@ class Probit(Warp):
     def forward(self, x: Array) -> Array:
         above, below = x - self.low, self.high - x
         depth = special.ndtri(np.maximum(np.minimum(above, below), 0) / (self.high - self.low))
-        return np.where(above < below, depth, -depth)
+        return np.asarray(np.where(above < below, depth, -depth))
 
     def inverse(self, t: Array) -> Array:
         gap = (self.high - self.low) * special.ndtr(-abs(t))
-        return np.where(t < 0, self.low + gap, self.high - gap)
+        return np.asarray(np.where(t < 0, self.low + gap, self.high - gap))
 
     def log_slope(self, x: Array) -> Array:
         return np.asarray(

@@ -47,6 +47,8 @@ class Design:
             t[len(t) // 2],
             t[-6] - t[5] + 1e-3 * np.ptp(self.range),
         )
+        start, stop = self._compressed(np.array(self.range))
+        self.span = (start, stop)
         self.breaks = sorted(shape.breaks)
         self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
         self.profile = np.arange(1, shape.terms + 1) ** -(ROUGH if shape.rough else SMOOTH)
@@ -85,19 +87,19 @@ class Design:
             return np.arcsinh(t)
         sign = 1 if self.bounded[0] else -1
         distance = sign * t if self.shape.axis == "linear" else self.shift * np.expm1(sign * t)
-        return sign * np.log(distance)
+        return np.asarray(sign * np.log(distance))
 
     def _log_distances(self, u: Array) -> tuple[Array, Array]:
         return (-np.logaddexp(0, -u), -np.logaddexp(0, u)) if all(self.bounded) else (u, -u)
 
     def _compressed(self, t: Array) -> Array:
         """The cosines' coordinate, which gives the bulk more room than the tails."""
-        return np.arcsinh((t - self.middle) / self.width)
+        return np.asarray(np.arcsinh((t - self.middle) / self.width))
 
     def _cuts(self) -> Array:
         """Ends, in u, of the segments on which integrals are taken."""
         (low, high), (first, last) = self.range, self.landmarks[[0, -1]]
-        even = np.linspace(*self._compressed(np.array(self.range)), 8 + 3 * self.shape.terms // 2)
+        even = np.linspace(*self.span, 8 + 3 * self.shape.terms // 2)
         reach = (high - low) * (1 + 3 / self.sample.size)
         # Censored rows may put much of the mass far beyond the last value.
         open_ended = (
@@ -144,7 +146,7 @@ class Design:
             log_slope = log_slope - min(1.0, (FADING_SIZE / self.sample.size) ** 2) * beyond
         for place, (_, jump) in zip(self.places, self.breaks, strict=True):
             free.append(t > place if jump else abs(t - place))
-        start, stop = self._compressed(np.array(self.range))
+        start, stop = self.span
         angle = np.pi * np.clip((self._compressed(t) - start) / (stop - start), 0, 1)
         cosines = np.cos(angle[:, None] * np.arange(1, shape.terms + 1))
         return np.hstack([np.array(free).T, cosines]), log_slope

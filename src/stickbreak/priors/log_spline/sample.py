@@ -49,7 +49,7 @@ def summarize(data: Observations) -> Sample:
     spread = (third - first) or np.ptp(ends)
     # A bound that is very far away shapes nothing, and a grid that reached it would be too coarse.
     low, high = np.where(
-        abs(data.support - centre) > FAR * np.ptp(values), WHOLE_LINE, data.support
+        abs(np.array(data.support) - centre) > FAR * np.ptp(values), WHOLE_LINE, data.support
     )
     if (low, high) != data.support:
         lower, upper = (
