@@ -1,4 +1,4 @@
-"""What it costs to start: the import, --help, and the README's example, compiled and not.
+"""What it costs to start: the import, --help, and a fit of Old Faithful, compiled and not.
 
     python benchmarks/startup.py [--repeats 5]
 
@@ -8,7 +8,6 @@ Each row is the least CPU time of a fresh process, beside a baseline from the sa
 import argparse
 import compileall
 import contextlib
-import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -17,18 +16,11 @@ from processes import measure
 
 import stickbreak
 
-ROOT = Path(__file__).parents[1]
+FAITHFUL = Path(__file__).resolve().parents[1] / "examples" / "faithful.csv"
 
 
 def python(*arguments):
     return [sys.executable, *arguments]
-
-
-def readme_example():
-    """The README's first `stickbreak fit` command, as its arguments."""
-    text = (ROOT / "README.md").read_text(encoding="utf-8").replace("\\\n", " ")
-    words = shlex.split(text.partition("stickbreak fit ")[2].splitlines()[0], comments=True)
-    return ["fit", *(str(ROOT / word) if word.startswith("examples/") else word for word in words)]
 
 
 def main():
@@ -36,7 +28,8 @@ def main():
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
     compileall.compile_dir(Path(stickbreak.__file__).parent, quiet=1)  # as pip does on installing
-    example = python("-m", "stickbreak", *readme_example())
+    example = python("-m", "stickbreak", "fit", FAITHFUL, "--column", "waiting", "--seed", "0")
+    plotted = [*example, "--plot", "waiting.png"]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
 
         def least(command, times=repeats):
@@ -46,8 +39,9 @@ def main():
         rows = [
             ("import stickbreak", least(python("-c", "import stickbreak")), "numpy", 2),
             ("stickbreak --help", least(python("-m", "stickbreak", "--help")), "numpy", 4),
-            ("the example, first run", least(example, 1), "scipy.stats", 15),
-            ("the example, compiled", least(example), "scipy.stats", 3),
+            ("fit --plot, first run", least(plotted, 1), "scipy.stats", 15),
+            ("fit --plot, compiled", least(plotted), "scipy.stats", 3),
+            ("fit, compiled", least(example), "scipy.stats", 3),
         ]
     print(f"{'job':24} {'CPU s':>6}  {'baseline':19} {'CPU s':>6} {'ratio':>6} {'target':>7}")
     for job, seconds, base, target in rows:
