@@ -44,4 +44,4 @@ def beyond_the_data(data: Observations, survival: Callable[[float], Array]) -> t
         f"{(share := survival(end).item()):.0%} of the mass lies beyond {end:.6g}, where the data "
         "end. It follows the base there, so the mean and the upper quantiles depend on the base."
     )
-    return (note,) * (share >= 0.02)
+    return (note,) if share >= 0.02 else ()
