@@ -362,3 +362,11 @@ def test_narrow_ties_among_exact_values_make_no_spikes():
     post = exact(data, sb.AdaptivePolyaTree(shifts=8))
     assert post.diagnostics.sweeps == 0
     assert post.predictive.pdf(x[:10]).max() < 2
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.integers(0, 1000), st.sampled_from([0.02, 0.1, 0.5]))
+def test_no_cut_divides_a_rounded_value(seed, step):
+    x = step * np.round(np.random.default_rng(seed).gamma(3, size=60) / step)
+    data = sb.Observations.intervals(x - step / 2, x + step / 2)
+    assert exact(data, sb.AdaptivePolyaTree()).diagnostics.sweeps == 0

@@ -80,11 +80,12 @@ def halving(whole: Partition, depth: int, anchors: Any = None, shift: float = 0.
 
 
 def _nearer(ends: Array, low: Array, high: Array, otherwise: Array) -> Array:
-    """Of the two ends around each cell's middle, the nearer, if it lies within the cell."""
-    middle = (low + high) / 2
+    """Of the two ends around each cell's middle, the nearer of those that lie within the cell."""
+    within = (low + SAME_POINT < ends) & (ends < high - SAME_POINT)
+    distances = np.where(within, abs(ends - (low + high) / 2), np.inf)
     # The small tilt settles ties alike in any units.
-    nearer = np.where(middle - ends[0] < 0.9987 * (ends[1] - middle), ends[0], ends[1])
-    return np.where((low + SAME_POINT < nearer) & (nearer < high - SAME_POINT), nearer, otherwise)
+    nearer = np.where(distances[0] < 0.9987 * distances[1], ends[0], ends[1])
+    return np.where(within.any(axis=0), nearer, otherwise)
 
 
 def _shifted(levels: Array, shift: float) -> Array:
