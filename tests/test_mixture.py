@@ -44,10 +44,11 @@ def test_a_given_base_is_in_the_datas_units_within_bounds():
     ],
 )
 def test_a_kernel_recovers_its_own_family(kernel, truth):
-    post = sb.fit(truth.rvs(2000, random_state=0), sb.DPMixture(kernel=kernel), **QUICK)
+    x = truth.ppf((np.arange(2000) + 0.5) / 2000)  # a sample without sampling error
+    post = sb.fit(x, sb.DPMixture(kernel=kernel), **QUICK)
     points = truth.ppf([0.02, 0.3, 0.7, 0.98])
     for estimate, value in [(post.cdf(points), truth.cdf(points)), (post.expect(), truth.mean())]:
-        assert np.all(abs(estimate.mean - value) < 4 * estimate.draws.std(axis=0))
+        assert np.all(abs(estimate.mean - value) < 0.5 * estimate.draws.std(axis=0))
     assert post.has_density == (kernel != "poisson")
     sb.testing.check_mass(post)
     sb.testing.check_agreement(post)
@@ -96,6 +97,14 @@ def test_empty_components_dont_blow_up_the_moments(size, support):
     for estimate, statistic, most in [(post.expect(), np.mean, 1.5), (post.std(), np.std, 2.5)]:
         bootstrap = np.ptp(np.quantile(statistic(resamples, axis=1), [0.025, 0.975]))
         assert np.ptp(estimate.interval()) < most * bootstrap
+
+
+@pytest.mark.parametrize("base", [None, sb.NormalInverseGamma()])
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+def test_learnt_bases_work_in_extreme_units(base, unit):
+    x = np.random.default_rng(0).normal(size=500)
+    spread = sb.fit(unit * x, sb.DPMixture(base=base), **QUICK).std() / unit
+    assert spread.median == pytest.approx(x.std(), rel=0.05)
 
 
 def test_converges_on_a_billion_rows():

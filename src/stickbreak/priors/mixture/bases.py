@@ -16,7 +16,7 @@ from stickbreak.data.observations import Observations
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.warps import Affine
 from stickbreak.model import Prior
-from stickbreak.priors.learnable import at_scores, check_learnable
+from stickbreak.priors.learnable import check_learnable
 from stickbreak.samplers.scores import SCORES
 
 
@@ -51,9 +51,12 @@ class Extent(NamedTuple):
 
 def tabulated(value: Any) -> Array:
     """A hyperprior's quantiles at the sampler's normal scores; a number (1 if unused) at each."""
-    if is_scipy(value) and Fixed(value).support[0] < 0:
-        return np.asarray(Fixed(value).ppf(special.ndtr(SCORES))[0])
-    return at_scores(1.0 if value is None else value, SCORES)
+    if not is_scipy(value):
+        return np.full(len(SCORES), 1.0 if value is None else float(value))
+    quantiles = Fixed(value).ppf(special.ndtr(SCORES))[0]
+    # A vague hyperprior's lowest quantiles underflow. The floor is relative, as values have units.
+    floor = 1e-100 * quantiles[-1] if quantiles[0] >= 0 else -np.inf
+    return np.asarray(np.maximum(quantiles, floor))
 
 
 @dataclass(frozen=True, repr=False)
@@ -172,8 +175,10 @@ class BoundedBase(Base):
     def __post_init__(self) -> None:
         for name in ("low", "high", "centre", "unit"):
             _check_finite(getattr(self, name), name)
-        for name in ("unit", *self.learnable):
+        for name in self.learnable:
             check_learnable(getattr(self, name), name)
+        if self.unit is not None and self.unit <= 0:
+            raise ValueError(f"unit is {self.unit}; give a positive number, or leave it out.")
         given = [value for value in (self.low, self.centre, self.high) if value is not None]
         if np.any(np.diff(given) <= 0):
             raise ValueError(

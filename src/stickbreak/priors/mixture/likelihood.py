@@ -1,5 +1,7 @@
 """The data as the mixture sampler reads them, and their likelihood under any kernel."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stickbreak.arrays import Array
@@ -8,8 +10,6 @@ from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.warps import Affine
 from stickbreak.priors.mixture.kernels import Kernel
 from stickbreak.samplers.mixture.state import FAR, ROW, Rows
-
-FLOOR = 1e-130
 
 
 def lay_out(cells: Cells, support: Support, axis: Affine) -> Rows:
@@ -42,27 +42,19 @@ def lay_out(cells: Cells, support: Support, axis: Affine) -> Rows:
     return Rows(table, rows[2], np.append(limits[0, :first], ends), first, run, len(order), size)
 
 
-class Tabulator:
-    """Each row's likelihood under one component, given on the standard axis."""
+def curves(kernel: Kernel, rows: Rows, axis: Affine) -> Callable[[float, float], Array]:
+    """A kernel's densities and tails as the sampler's callback gives them, on the standard axis."""
+    values, ends = np.split(axis.inverse(rows.points), [rows.exact])
+    standard_ends = rows.points[rows.exact :]
 
-    def __init__(self, kernel: Kernel, rows: Rows, axis: Affine) -> None:
-        self.kernel, self.axis = kernel, axis
-        points = axis.inverse(rows.points)
-        self.values, self.ends = points[: rows.exact], points[rows.exact :]
-        self.lower, self.upper = (
-            rows.table[end][rows.exact :].copy() for end in ("lower", "upper")
-        )
-
-    def __call__(self, standard_location: float, standard_scale: float) -> Array:
-        location = self.axis.inverse(np.array(standard_location))
-        scale = np.array(standard_scale * self.axis.scale)
+    def evaluate(location: float, scale: float) -> Array:
+        middle, parts = standard_ends.searchsorted(location), []
+        shape = axis.inverse(np.array(location)), np.array(scale * axis.scale)
         with np.errstate(all="ignore"):  # proposals can be absurd; NaN rejects them
-            densities = np.exp(self.kernel.logpdf(self.values, location, scale)) * self.axis.scale
-            if not len(self.ends):
-                return densities + FLOOR
-            middle = self.ends.searchsorted(location)
-            below = self.kernel.cdf(self.ends[:middle], location, scale)
-            tails = np.concatenate([below, -self.kernel.sf(self.ends[middle:], location, scale)])
-            straddles = (self.lower < middle) & (middle <= self.upper)
-            masses = abs(tails[self.upper] - tails[self.lower] + straddles)
-        return np.concatenate([densities, masses]) + FLOOR
+            if len(values):
+                parts += [np.exp(kernel.logpdf(values, *shape)) * axis.scale]
+            if len(ends):
+                parts += [kernel.cdf(ends[:middle], *shape), -kernel.sf(ends[middle:], *shape)]
+        return np.concatenate(parts)
+
+    return evaluate

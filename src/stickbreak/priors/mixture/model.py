@@ -18,8 +18,8 @@ from stickbreak.distributions.mixture import Mixture
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warps import Affine
 from stickbreak.priors.mixture.bases import Base, BoundedBase, tabulated
-from stickbreak.priors.mixture.kernels import Kernel, Normal
-from stickbreak.priors.mixture.likelihood import Tabulator, lay_out
+from stickbreak.priors.mixture.kernels import Kernel, Normal, Weibull
+from stickbreak.priors.mixture.likelihood import curves, lay_out
 from stickbreak.priors.mixture.sticks import break_remainder
 from stickbreak.samplers.mixture import state
 from stickbreak.samplers.scores import SCORES
@@ -50,7 +50,7 @@ class Model:
 
         target, probes = self.target(data, axis), data.quantile(DECILES)
 
-        cost = effort(data.size) * (1 if target.tabulator is None else 20)
+        cost = effort(data.size) * (1 if target.curves is None else 20)
 
         def occupied(trace: Trace) -> Mixture:
             total = trace["weights"].sum(axis=1) + np.exp(trace["log_remainder"])
@@ -85,6 +85,8 @@ class Model:
         return draws, parameters, verdict
 
     def target(self, data: Observations, axis: Affine) -> state.Target:
+        from stickbreak.samplers.mixture.callbacks import log_weibull
+
         reduced = cells.reduce(data, cell_limit(data.size))
         rows = lay_out(reduced, data.support, axis)
         quantiles = np.array([tabulated(value) for value in self.hyperparameters.values()])
@@ -92,7 +94,7 @@ class Model:
         bounds = None
         if isinstance(self.base, BoundedBase):
             bounds = axis.forward(np.array([self.base.low, self.base.high]))
-        fixed = self.kernel.fixed_scale
+        fixed, weibull = self.kernel.fixed_scale, type(self.kernel) is Weibull
         return state.Target(
             rows,
             quantiles,
@@ -101,7 +103,8 @@ class Model:
                 str(self.kernel.scale), state.FIXED_SCALE
             ),
             None if fixed is None else fixed / axis.scale,
-            None if isinstance(self.kernel, Normal) else Tabulator(self.kernel, rows, axis),
+            None if weibull or isinstance(self.kernel, Normal) else curves(self.kernel, rows, axis),
+            log_weibull().address if weibull else 0,
         )
 
     def draw(self, size: int, rng: np.random.Generator) -> Mixture:

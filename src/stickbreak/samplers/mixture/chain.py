@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import ctypes
+import contextlib
 import math
+import threading
 
 import numpy as np
 
 from stickbreak.arrays import Array, Integers
 from stickbreak.samplers.mixture import state as layout
 from stickbreak.samplers.mixture import sweep as steps
+from stickbreak.samplers.mixture.callbacks import PythonCallback
 
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_double, ctypes.c_double, ctypes.c_int64)
+_PYTHON_TURN = threading.Lock()  # chains that call Python would only fight over its own lock
 
 SMALL_SAMPLE, GROWTH, SWEEPS_A_STAGE = 1000, 3, 40
 FIRST_CAPACITY = 64
@@ -42,8 +44,6 @@ class MixtureChain:
     def __init__(self, target: layout.Target, rng: np.random.Generator) -> None:
         check_clusters(expected_clusters(target))
         self.target, self.rng = target, rng
-        self.failure: BaseException | None = None
-        self.callback = _CALLBACK(self._tabulate)
         rows = target.rows
 
         self.state = np.zeros(1, layout.STATE)[0]
@@ -53,14 +53,17 @@ class MixtureChain:
         if target.bounds is not None:
             self.state.bounded, (self.state.low, self.state.high) = True, target.bounds
             self.state.span = np.ptp(np.arcsinh(target.bounds))
-        if target.tabulator is not None:
-            self.state.callback = ctypes.cast(self.callback, ctypes.c_void_p).value
 
         self.hyper = np.zeros(len(target.quantiles), layout.HYPER)
         self.hyper["value"] = target.quantiles[:, target.quantiles.shape[1] // 2]
         self.learnt = np.flatnonzero(np.ptp(target.quantiles, axis=1))
         self.lines = np.ones((layout.LINES, max(len(rows.points), len(rows.counts))))
         self.lines[layout.COUNTS, : len(rows.counts)] = rows.counts
+        self.python, self.state.callback = None, target.compiled
+        if target.curves is not None:
+            scratch = self.lines[layout.SCRATCH, : len(rows.points)]
+            self.python = PythonCallback(target.curves, scratch)
+            self.state.callback = self.python.address
         self._allocate(self._first_atoms(), FIRST_CAPACITY)
         self.typical_size = float(self.state.occupied)
         self._approach()
@@ -74,18 +77,11 @@ class MixtureChain:
             self.state, self.atoms, rows.table, self.hyper, rows.points, self.table, self.lines
         )
         schedule = np.tile(self._schedule(), thin)
-        steps.sweep(
-            space,
-            self.target.quantiles,
-            schedule,
-            tune,
-            atoms,
-            states,
-            hyper,
-            self.rng,
-        )
-        if self.failure is not None:
-            raise self.failure
+        kept = atoms, states, hyper
+        with _PYTHON_TURN if self.python else contextlib.nullcontext():
+            steps.sweep(space, self.target.quantiles, schedule, tune, *kept, self.rng)
+        if self.python and self.python.failure:
+            raise self.python.failure
         sizes = states["occupied"]
         if tune:
             self.typical_size = float(sizes[draws // 2 :].mean())
@@ -127,7 +123,7 @@ class MixtureChain:
         # Components beyond censored rows are too loosely held for small steps to get far. And with
         # a callback, a trajectory is dearer beside a jump.
         censored = np.abs(self.target.rows.points).max() == layout.FAR
-        jumps = 4 if censored or self.target.tabulator is not None else 1.3
+        jumps = 4 if censored or self.state.callback else 1.3
         repeats = {
             steps.JUMP: round(jumps * (3 + size) * more),
             steps.NUDGE: round(0.7 * size * more),
@@ -172,12 +168,3 @@ class MixtureChain:
         self.atoms["line"], self.atoms["stale"] = 2 * np.arange(2 * capacity), layout.MOVED
         self.table = np.empty((2 * capacity + 1, len(self.target.rows.counts)))
         self.state.occupied, self.state.capacity = len(occupied), capacity
-
-    def _tabulate(self, location: float, scale: float, line: int) -> None:
-        """Compiled code can't pass an exception on, so it waits here until the sweep has ended."""
-        assert self.target.tabulator is not None
-        try:
-            if self.failure is None:
-                self.table[line] = self.target.tabulator(location, scale)
-        except Exception as error:
-            self.failure = error

@@ -27,7 +27,7 @@ from stickbreak.samplers.mixture.state import (
     PULLS,
     Space,
 )
-from stickbreak.samplers.mixture.target import LOG_FLOOR, tabulate_by_callback
+from stickbreak.samplers.mixture.target import LOG_FLOOR, tabulate
 
 DIFFERENCE = 1e-6
 
@@ -144,7 +144,7 @@ def _difference(space: Space, atom: Any, shift: float, stretch: float) -> float:
     line, pulls = len(space.table) - 1, space.lines[PULLS]
     values, moved = space.table[atom.line], space.table[line]
     location, scale = atom.location + shift * atom.scale, atom.scale * (1 + stretch)
-    tabulate_by_callback(space.state.callback, location, scale, line)
+    tabulate(space, location, scale, line)
     change = moved[atom.anchor] / values[atom.anchor] - 1 if atom.anchor < space.state.seen else 0.0
     for i in range(len(values)):
         change += atom.mass * pulls[i] * (moved[i] - values[i])

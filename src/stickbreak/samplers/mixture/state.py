@@ -64,7 +64,9 @@ class Target:
     bounds: Array | None  # of the bounded base; None for the normal–inverse-gamma
     scales: int
     fixed_scale: float | None
-    tabulator: Callable[[float, float], Array] | None  # the rows' likelihoods, unless normal
+    # A kernel that isn't normal has one of these; see `callbacks`.
+    curves: Callable[[float, float], Array] | None
+    compiled: int  # an address, or 0
 
 
 class Space(NamedTuple):

@@ -3,10 +3,7 @@
 import math
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped]
-from numba import types
-from numba.extending import intrinsic
-
+from stickbreak.samplers.mixture.callbacks import call
 from stickbreak.samplers.mixture.elementary import (
     LOG_2,
     LOG_ROOT_2PI,
@@ -36,17 +33,6 @@ FLOOR = math.exp(LOG_FLOOR)
 Slopes = tuple[float, float, float]  # a value, and its derivatives by location and by log scale
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def tabulate_by_callback(_: Any, address: Any, location: Any, scale: Any, line: Any) -> Any:
-    """Call the C function void(double, double, int64) at an address."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        function = ir.FunctionType(ir.VoidType(), [value.type for value in arguments[1:]])
-        builder.call(builder.inttoptr(arguments[0], function.as_pointer()), arguments[1:])
-
-    return types.void(types.int64, types.float64, types.float64, types.int64), generate
-
-
 @routine
 def _between(lower: float, upper: float) -> float:
     return abs(upper - lower + ((upper < 0) & (lower > 0))) + FLOOR
@@ -55,19 +41,24 @@ def _between(lower: float, upper: float) -> float:
 @routine
 def tabulate(space: Space, location: float, scale: float, line: int) -> None:
     """Fill a line of the table. Kernels other than the normal do so through a callback."""
-    state, values, tails = space.state, space.table[line], space.lines[SCRATCH]
+    state, values, exact = space.state, space.table[line], space.state.exact
+    curves, ends = space.lines[SCRATCH], space.points[exact:]
+    tails = curves[exact:]  # the CDF, less one above the location, keeps its digits in both tails
     if state.callback:
-        tabulate_by_callback(state.callback, location, scale, line)
-        return
-    exact, precision = state.exact, 1 / scale
-    height = math.log(precision) - LOG_ROOT_2PI
-    for i in range(exact):
-        z = (space.points[i] - location) * precision
-        values[i] = exp(height - z * z / 2, LOG_FLOOR)
-    ends = space.points[exact:]
-    for i in range(len(ends)):  # Φ(z), less one if z > 0, keeps its digits in both tails
-        z = (ends[i] - location) * precision
-        tails[i] = math.copysign(normal_tail(z, LOG_FLOOR), -z)
+        call(state.callback, location, scale, space.points, exact, curves)
+        for i in range(exact):
+            values[i] = curves[i] + FLOOR
+        for i in range(len(ends)):
+            tails[i] += FLOOR if ends[i] < location else -FLOOR
+    else:
+        precision = 1 / scale
+        height = math.log(precision) - LOG_ROOT_2PI
+        for i in range(exact):
+            z = (space.points[i] - location) * precision
+            values[i] = exp(height - z * z / 2, LOG_FLOOR)
+        for i in range(len(ends)):
+            z = (ends[i] - location) * precision
+            tails[i] = math.copysign(normal_tail(z, LOG_FLOOR), -z)
     masses, rows = values[exact:], space.rows[exact:]
     run = tails[rows[0].lower if state.run else 0 :]
     for i in range(state.run):
