@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import warnings
 import zlib
 from dataclasses import replace
@@ -12,16 +11,17 @@ import numpy as np
 
 from stickbreak import weighting
 from stickbreak.arrays import Array, Seed
-from stickbreak.data import rounding
-from stickbreak.data.atoms import Split, split_atoms
 from stickbreak.data.intake import has_several_columns, observe
 from stickbreak.data.observations import Observations
-from stickbreak.data.rounding import Lattice
 from stickbreak.data.validation import NanPolicy, as_support, check_whole
 from stickbreak.diagnostics import ConvergenceWarning
 from stickbreak.distributions.atoms import WithAtoms
+from stickbreak.distributions.average import AverageDensity
 from stickbreak.distributions.base import Densities
+from stickbreak.distributions.rounded import Rounded
 from stickbreak.estimate import Origin
+from stickbreak.heaping import find_heaps
+from stickbreak.interpretation import interpret
 from stickbreak.model import Fit, Prior
 from stickbreak.posterior import Posterior
 from stickbreak.sampling import Sampling
@@ -110,10 +110,9 @@ def update(
 @one_blas_thread()
 def with_components(posterior: Posterior) -> Posterior:
     """The posterior itself or, if its draws aren't plain mixtures, a mixture's of the same rows."""
-    from stickbreak.priors.auto import Auto
     from stickbreak.priors.dp_mixture import DPMixture
 
-    is_default = isinstance(posterior.prior, Auto)
+    is_default = posterior.prior.is_automatic
     reweighted = posterior.data.weights is not None and isinstance(posterior.prior, DPMixture)
     if not (posterior.has_density and (is_default or reweighted)):
         return posterior
@@ -144,77 +143,40 @@ def _sampling(draws: int, chains: int, progress: bool | None, rng: Seed) -> Samp
 def _fit_column(
     data: Observations, prior: Prior, resolution: Any, sampling: Sampling, rows: Array | None
 ) -> Posterior:
-    _check(data, prior, resolution)
+    reading = interpret(data, prior, resolution)
     fingerprint = data.lower[:: 1 + len(data.lower) // 1000].tobytes()
     key = zlib.crc32(fingerprint, int(sampling.rng.integers(2**32)))
-    lattice, split, seen = _interpret(data, prior, resolution)
-    masses = None if split is None else split.draw(sampling.draws, sampling.spawn().rng)
-    if seen is not None:
-        result, seen = _fit_smooth(seen, prior, sampling)
-    else:
-        assert split is not None
-        assert masses is not None
-        result, lattice = Fit(WithAtoms(split.values, masses), prior), None
+    values = masses = heaps = None
+    if reading.split is not None:
+        values = reading.split.values
+        masses = reading.split.draw(sampling.draws, sampling.spawn().rng)
+        result, seen = Fit(WithAtoms(values, masses), prior), data
+    if reading.latent is not None:
+        result, seen = _fit_smooth(reading.latent, prior, sampling)
     if result.diagnostics is not None and not result.diagnostics.converged:
         warnings.warn(f"The sampler has {result.diagnostics}.", ConvergenceWarning, stacklevel=4)
+    notes = reading.notes()
+    if prior.is_automatic and reading.lattice and reading.recorded:
+        assert isinstance(result.draws, Densities)
+        rounded = Rounded(AverageDensity(result.draws), reading.lattice, data.support)
+        if heaps := find_heaps(reading.recorded, rounded, sampling.draws, sampling.rng):
+            notes.append(
+                "Recorded values pile up more than a smooth density allows, so answers about them "
+                f"give {heaps.masses[0].sum():.0%} of the weight to the sample's own frequencies."
+            )
     return Posterior(
         result,
         data,
         Origin(key, sampling.chains),
         seen=None if seen is data else seen,
-        lattice=lattice,
-        atom_values=None if split is None else split.values,
+        lattice=reading.lattice,
+        atom_values=values,
         atom_masses=masses,
-        rows=rows if prior.finds_atoms or "clusters" in result.parameters else None,
+        heaps=heaps,
+        rows=rows if prior.is_automatic or "clusters" in result.parameters else None,
         resolution=resolution,
-        notes=_notes(data, lattice, split),
+        notes=tuple(notes),
     )
-
-
-def _check(data: Observations, prior: Prior, resolution: Any) -> None:
-    is_step = isinstance(resolution, numbers.Real) and 0 <= float(resolution) < np.inf
-    if not (is_step or (isinstance(resolution, str) and resolution == "auto")):
-        raise ValueError(f'resolution is {resolution!r}; give "auto", 0, or a step such as 0.1.')
-    for end, bound, side in zip(
-        (data.lower, data.upper), data.support, ("left", "right"), strict=True
-    ):
-        if not data.points.any() and (end == bound).all():
-            raise ValueError(
-                f"Every row is {side}-censored, so nothing shows where the values lie; "
-                "a fit needs at least one that was seen."
-            )
-    largest = abs(data.values).max()
-    if largest > 1e150 or 0 < largest < 1e-150:
-        raise ValueError(
-            f"data has values of size {largest:.3g}, whose squares don't fit a float; rescale them."
-        )
-    constant = (data.lower == data.lower[0]).all() and (data.upper == data.upper[0]).all()
-    if constant and prior.has_density:
-        which = "There is only one value," if data.size == 1 else f"All {data.size:,} values equal"
-        raise ValueError(
-            f"{which} {data.values[0]:.12g}, and a density needs some spread; "
-            "use sb.DirichletProcess(), which needs none."
-        )
-
-
-def _interpret(
-    data: Observations, prior: Prior, resolution: Any
-) -> tuple[Lattice | None, Split | None, Observations | None]:
-    """The lattice, the point masses, and the rows that are left for the prior."""
-    if not prior.has_density or (resolution == 0 and not prior.finds_atoms):
-        return None, None, data
-    automatic = resolution == "auto"
-    lattice = rounding.find_lattice(data) if automatic else None
-    if not automatic and resolution > 0:
-        lattice = rounding.given_lattice(data, float(resolution))
-    if lattice is not None:
-        data = rounding.snapped(data, lattice)
-    split = split_atoms(data, discrete=automatic)
-    smooth = data if split is None else split.smooth
-    if smooth is None or resolution == 0:
-        return None, split, smooth
-    smooth = rounding.unrounded(smooth, lattice, stretch=automatic)
-    return lattice, split, rounding.off_the_bounds(smooth)
 
 
 def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[Fit, Observations]:
@@ -227,26 +189,3 @@ def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[F
     assert isinstance(result.draws, Densities)
     draws = weighting.with_design_variance(result.draws, data)
     return replace(result, draws=draws, log_evidence=None), equivalent
-
-
-def _notes(data: Observations, lattice: Lattice | None, split: Split | None) -> tuple[str, ...]:
-    notes = []
-    if data.omitted:
-        notes.append(f"{data.omitted:,} missing value{'s' * (data.omitted > 1)} left out.")
-    if not data.is_exact:
-        notes.append(f"Data: {data.describe()}.")
-    if np.isfinite(data.support).any():
-        notes.append("All mass lies within {:g} to {:g}.".format(*data.support))
-    if data.weights is not None:
-        notes.append("Weights are sampling weights: intervals reflect the design-based variance.")
-    if lattice is not None:
-        notes.append(f"Values are taken as rounded to the nearest {lattice}.")
-    if split is not None and split.smooth is None:
-        notes.append(f"With only {len(split.values)} distinct values, the answer is discrete.")
-    elif split is not None:
-        many = len(split.values) > 1
-        subject = f"{len(split.values):,} values repeat" if many else "One value repeats"
-        notes.append(
-            f"{subject} far more than nearby values explain: kept as point mass{'es' * many}."
-        )
-    return tuple(notes)

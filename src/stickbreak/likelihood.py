@@ -62,6 +62,8 @@ def importance_loo(log_likelihoods: Array) -> tuple[Array, Array]:
     log_weights, shape = -logs, np.zeros(logs.shape[1])
     # Smoothing changes nothing where the weights hardly vary.
     uneven = np.flatnonzero((np.ptp(logs, axis=0) > 3) & (len(logs) >= 50))
+    ordered = np.sort(logs[:, uneven], axis=0)
+    uneven = uneven[ordered[len(logs) // 50] > ordered[0]]  # a tied tail has no shape to fit
     if len(uneven):
         from arviz_stats.base import array_stats
 

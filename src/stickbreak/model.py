@@ -19,7 +19,7 @@ class Prior(ABC):
 
     conjugate: ClassVar[bool] = False  # its posteriors have `update`
     takes_weights: ClassVar[bool] = False  # otherwise `fit` accounts for sampling weights
-    finds_atoms: ClassVar[bool] = False  # even when values are to be taken as exact
+    is_automatic: ClassVar[bool] = False  # no model was chosen, so `fit` may mend what it misses
 
     @property
     def has_density(self) -> bool:

@@ -21,6 +21,7 @@ from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions, Function
 from stickbreak.distributions.rounded import Rounded
 from stickbreak.estimate import Estimate, Origin
+from stickbreak.heaping import Heaps
 from stickbreak.likelihood import Score, leave_one_out
 from stickbreak.model import Fit, Prior
 from stickbreak.predictive import Predictive, density_of
@@ -43,6 +44,7 @@ class Posterior:
     lattice: Lattice | None = None
     atom_values: Array | None = None
     atom_masses: Array | None = None  # (draws, atoms)
+    heaps: Heaps | None = None
     rows: Array | None = None  # the caller's values in their order, for labelling clusters
     resolution: float | str = "auto"  # as asked for
     notes: tuple[str, ...] = ()  # what was assumed about the data
@@ -125,21 +127,23 @@ class Posterior:
     @cached_property
     def draws(self) -> Distributions:
         """The drawn distributions of recorded values."""
-        return self._recorded(self.fit.draws, self.atom_masses)
+        return self._recorded(self.fit.draws, self.atom_masses, self.heaps)
 
     @cached_property
     def predictive(self) -> Predictive:
         """The distribution of the next value: the posterior mean."""
         mean = average(self.fit.draws) if self.fit.predictive is None else self.fit.predictive
         masses = None if self.atom_masses is None else self.atom_masses.mean(axis=0, keepdims=True)
-        return Predictive(self._recorded(mean, masses))
+        return Predictive(self._recorded(mean, masses, self.heaps and self.heaps.mean()))
 
     @cached_property
     def latent(self) -> Posterior:
         """The posterior of the quantity before rounding."""
         if self.lattice is None:
             return self
-        return replace(self, lattice=None, notes=(*self.notes, "Answers are before rounding."))
+        return replace(
+            self, lattice=None, heaps=None, notes=(*self.notes, "Answers are before rounding.")
+        )
 
     @property
     def atoms(self) -> dict[float, Estimate]:
@@ -244,15 +248,15 @@ class Posterior:
     def _means(self) -> Array:
         return self.draws.moment(1)
 
-    def _recorded(self, smooth: Distributions, masses: Array | None) -> Distributions:
+    def _recorded(
+        self, smooth: Distributions, masses: Array | None, heaps: Heaps | None
+    ) -> Distributions:
         if not isinstance(smooth, Densities):
             return smooth
-        rounded = (
-            smooth if self.lattice is None else Rounded(smooth, self.lattice, self.data.support)
-        )
-        if self.atom_values is None or masses is None:
-            return rounded
-        return WithAtoms(self.atom_values, masses, rounded)
+        draws = smooth if self.lattice is None else Rounded(smooth, self.lattice, self.data.support)
+        if self.atom_values is not None and masses is not None:
+            draws = WithAtoms(self.atom_values, masses, draws)
+        return draws if heaps is None else heaps.added_to(draws)
 
     def _curve(
         self, method: Callable[[Array], Array], at: Any, limits: Support = WHOLE_LINE

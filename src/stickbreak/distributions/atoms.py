@@ -22,6 +22,7 @@ class WithAtoms(Distributions):
     values: Array
     masses: Array
     smooth: Distributions | None = None
+    heaped: Array | None = None  # (draws, 1): how much of `masses` was smooth before rounding
 
     def __len__(self) -> int:
         return len(self.masses)
@@ -43,7 +44,8 @@ class WithAtoms(Distributions):
 
     def take(self, indices: Integers) -> Self:
         smooth = None if self.smooth is None else self.smooth.take(indices)
-        return replace(self, masses=self.masses[indices], smooth=smooth)
+        heaped = None if self.heaped is None else self.heaped[indices]
+        return replace(self, masses=self.masses[indices], smooth=smooth, heaped=heaped)
 
     def breaks(self) -> Array:
         return self.values if self.smooth is None else np.union1d(self.values, self.smooth.breaks())
@@ -67,14 +69,15 @@ class WithAtoms(Distributions):
 
     def pdf(self, x: Any) -> Array:
         """The density of the smooth part, whose mass is one minus the point masses."""
-        return self._smooth("pdf", x)
+        return np.exp(self.logpdf(x))
 
     def logpdf(self, x: Any) -> Array:
         smooth: Any = self.smooth
         if smooth is None:
-            return self.pdf(x) - np.inf
+            return self._smooth("pdf", x) - np.inf
+        share = self.smooth_mass + (0 if self.heaped is None else self.heaped)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.smooth_mass) + smooth.logpdf(x))
+            return np.asarray(np.log(share) + smooth.logpdf(x))
 
     def _ppf(self, p: Array) -> Array:
         passed = count_below(self.cdf(self.values), p)

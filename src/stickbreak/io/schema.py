@@ -11,6 +11,7 @@ from typing import Any
 CLASSES = {
     "Observations": "data.observations.Observations",
     "Lattice": "data.rounding.Lattice",
+    "Heaps": "heaping.Heaps",
     "Diagnostics": "diagnostics.Diagnostics",
     "WithAtoms": "distributions.atoms.WithAtoms",
     "Average": "distributions.average.Average",

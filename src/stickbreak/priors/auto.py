@@ -47,7 +47,7 @@ class Candidate:
 class Auto(Prior):
     """A log-spline and up to two normal mixtures, weighed by their leave-one-out scores."""
 
-    finds_atoms = True
+    is_automatic = True
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         contest = _Contest(data, sampling)
