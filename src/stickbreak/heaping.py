@@ -42,11 +42,11 @@ def find_heaps(
 ) -> Heaps | None:
     """Shrink from the smooth fit towards the sample, by as much as the fit measurably misses it.
 
-    The share is James and Stein's, from χ² on bins of about equal count.
+    The share is James and Stein's, from χ² on bins of at least about eight values.
     """
     if not rows.is_exact or rows.weights is not None or len(rows.counts) > MAX_VALUES:
         return None
-    bins = int(2 * rows.size**0.4)
+    bins = min(rows.size // 8, MAX_VALUES)
     running = np.cumsum(rows.counts)
     last = np.unique(np.searchsorted(running, np.arange(1, bins) / bins * rows.size))
     last = last[last < len(running) - 1]

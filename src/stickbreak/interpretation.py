@@ -39,10 +39,10 @@ class Reading:
             if self.latent is None:
                 notes.append(f"With only {count} distinct values, the answer is discrete.")
             elif count == 1:
-                notes.append("One value repeats far more than its neighbours: it is a point mass.")
+                notes.append("One value repeats far more than its neighbours: a point mass.")
             else:
                 notes.append(
-                    f"{count:,} values repeat far more than their neighbours: they are point masses."
+                    f"{count:,} values repeat far more than their neighbours: point masses."
                 )
         return notes
 

@@ -69,7 +69,9 @@ def importance_loo(log_likelihoods: Array) -> tuple[Array, Array]:
 
         with np.errstate(all="ignore"):
             smoothed, shape[uneven] = array_stats.psislw(logs[:, uneven].T)
-        log_weights[:, uneven] = smoothed.T
+        log_weights[:, uneven] = np.where(
+            np.isfinite(smoothed.T).all(axis=0), smoothed.T, log_weights[:, uneven]
+        )
     return log_mean(log_weights + logs) - log_mean(log_weights), shape
 
 

@@ -118,10 +118,15 @@ def approximate(
     ridges = (roughness == 0) + roughness / AMPLITUDES[:, None] ** 2
     log_prior = LOG_PRIOR + 0.5 * np.log(ridges).sum(axis=1)
     theta = start
-    for _ in range(6):
+    for _ in range(8):
         if (found := _mode(likelihood, ridges[amplitude], theta)) is None:
             return None
         theta, value, gradient, information, factor = found
+        if len(likelihood.counts) and lapack.dpotrf(information + np.eye(len(theta)) * 1e-6)[1]:
+            # Intervals can bend the likelihood upwards, which would make the evidence unbounded.
+            curvatures, directions = np.linalg.eigh(information)
+            information = (directions * abs(curvatures)) @ directions.T
+            factor = lapack.dpotrf(information + np.diag(ridges[amplitude]), lower=True)[0]
         whitening = lapack.dtrtri(factor, lower=True)[0]
         strength = AMPLITUDES[amplitude] ** -2
         prior_share, turn = np.linalg.eigh((whitening * (strength * roughness)) @ whitening.T)
@@ -138,6 +143,8 @@ def approximate(
         if abs(amplitude - used) <= 1 or logs[amplitude] - logs[used] < 1:
             break
         theta = axes @ means[amplitude] if amplitude < used else theta
+    else:
+        return None
     total = np.logaddexp.reduce(logs)
     at_zero = value - gradient @ theta - 0.5 * theta @ information @ theta
     evidence = at_zero + total - np.log(np.diag(factor)).sum()
