@@ -152,3 +152,16 @@ def test_intervals_cannot_fake_evidence_for_a_wild_spline():
 def test_a_short_run_of_the_coverage_simulation(kind):
     held = np.sum([kinds_of_data.run(kind, sb.Auto(), seed)[:2] for seed in range(12)], axis=0)
     assert held.min() >= stats.binom.ppf(1e-4, 12, 0.95)
+
+
+@pytest.mark.parametrize("plateau", [False, True])
+def test_the_default_follows_kaplan_meier(plateau):
+    rng = np.random.default_rng(1)
+    if plateau:
+        x = np.where(rng.random(1000) < 0.5, 1e9, rng.exponential(1, 1000))
+        stop = rng.uniform(0, 20, 1000)
+    else:
+        x, stop = rng.geometric(0.25, 2000), rng.integers(1, 9, 2000)
+    data = stats.CensoredData.right_censored(np.minimum(x, stop), x > stop)
+    times = np.arange(1, 9)
+    assert_recovers(sb.fit(data, rng=0).sf(times), stats.ecdf(data).sf.evaluate(times), 0.022)

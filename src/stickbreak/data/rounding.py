@@ -114,12 +114,32 @@ def unrounded(data: Observations, lattice: Lattice | None, *, stretch: bool = Tr
         lower, upper = np.where(tied, values - reach, lower), np.where(tied, values + reach, upper)
     elif lattice is None:
         return data
+    if lattice is not None and not data.is_exact:
+        data = _past_the_cell(data, lattice)
     floor = data.support[0] if data.entry is None else np.maximum(data.entry, data.support[0])
     return replace(
         data,
         lower=np.where(data.points, np.maximum(lower, floor), data.lower),
         upper=np.where(data.points, np.minimum(upper, data.support[1]), data.upper),
     ).merged()
+
+
+def _past_the_cell(data: Observations, lattice: Lattice) -> Observations:
+    """A record above c, or up to c, means a latent value above, or up to, the end of c's cell."""
+
+    def moved(ends: Array, kept: Mask) -> Array:
+        with np.errstate(invalid="ignore"):  # an open end is on no lattice
+            on = lattice.holds(ends) & ~kept
+        cell_ends = lattice.value(np.rint(lattice.position(ends)) + 0.5)
+        return np.where(on & (cell_ends < data.support[1]), cell_ends, ends)
+
+    low, high = data.support
+    lower = moved(data.lower, data.points | (data.lower == low))
+    upper = moved(data.upper, data.points)
+    # A row narrower than a cell says something finer than the lattice, and is left as it is.
+    lower = np.where((lower < upper) | data.points, lower, data.lower)
+    entry = None if data.entry is None else np.minimum(moved(data.entry, data.entry == low), lower)
+    return replace(data, lower=lower, upper=np.minimum(upper, high), entry=entry)
 
 
 def off_the_bounds(data: Observations) -> Observations:

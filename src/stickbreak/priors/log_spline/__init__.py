@@ -55,7 +55,6 @@ def draw(models: list[Model], support: Support, sampling: Sampling) -> Densities
             size = min(BATCH, count - done)
             with np.errstate(all="ignore"):  # a step that overflows is rejected
                 theta = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
-                theta += (model.spread - 1) * (theta - theta.mean(axis=0))
                 parts.append(model.design.densities(theta))
     draws = Blend.of(parts, sampling.rng)
     return draws if models[0].design.sample.support == support else Truncated(draws, support)

@@ -6,6 +6,8 @@ carries the grid; and the shape's axis t, on which the log density is smooth.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -143,7 +145,9 @@ class Design:
             beyond = np.maximum(low - t, 0) * (not self.bounded[0]) + np.maximum(t - high, 0) * (
                 not self.bounded[1]
             )
-            log_slope = log_slope - min(1.0, (FADING_SIZE / self.sample.size) ** 2) * beyond
+            log_slope = (
+                log_slope - shape.fading * min(1.0, (FADING_SIZE / self.sample.size) ** 2) * beyond
+            )
         for place, (_, jump) in zip(self.places, self.breaks, strict=True):
             free.append(t > place if jump else abs(t - place))
         start, stop = self.span
@@ -215,10 +219,26 @@ class Design:
         return bool(abs(trapezoid - gauss).sum() < ROUGHEST_GRID * gauss.sum())
 
     def densities(self, theta: Array) -> Warped:
-        jumps = self._from_axis(self.places)
-        u = np.unique(np.concatenate([self.cuts, self.nodes, jumps - 1e-9, jumps + 1e-9]))
+        """Draws on the data's axis; theta is (draws, coefficients)."""
+        ends = self.cuts[
+            np.clip(
+                np.searchsorted(self.cuts, self.landmarks[[0, -1]] - 1e-9), 1, len(self.cuts) - 2
+            )
+        ]
+        steps = np.append(self._from_axis(self.places), ends)
+        u = np.unique(np.concatenate([self.cuts, self.nodes, steps - 1e-9, steps + 1e-9]))
         heights = self.log_density(theta, u)
         decay = (heights[:, [1, -2]] - heights[:, [0, -1]]) / abs(u[[1, -2]] - u[[0, -1]])
         # A tail that is straight in x falls faster than any power.
         slowest = np.where(self.bounded, 0.02, 12.0 if self.shape.axis == "linear" else 0.1)
-        return Warped(LogLinear(u, heights, np.maximum(decay, slowest)), self.warp)
+        draws = LogLinear(u, heights, np.maximum(decay, slowest))
+        # The grid is coarse and finite beyond the data, where censored rows may put much mass.
+        # Each tail is scaled to the mass that the likelihood took it to have.
+        shares = self.likelihood.evaluate(theta.T)[1]
+        sides = [self.nodes < ends[0], self.nodes > ends[1]]
+        wanted = np.array([shares[side].sum(axis=0) for side in (*sides, ~(sides[0] | sides[1]))])
+        inside = draws.mass(ends[:1], ends[1:])
+        found = np.hstack([draws.cdf(ends[0]), draws.sf(ends[1]), inside]).T
+        shifts = np.log(np.maximum(wanted, 1e-300) / np.maximum(found, 1e-300))
+        regions = np.where(u < ends[0], 0, np.where(u > ends[1], 1, 2))
+        return Warped(replace(draws, heights=heights + shifts[regions].T), self.warp)

@@ -19,7 +19,7 @@ WINDOW = 3.0  # in log posterior: shapes this close to the best have their neigh
 BUDGET = 220  # shapes with few cosines; those with many count for more
 VALLEY_COST = 3.0  # a sharp peak is common, and a sharp valley is mostly two bumps in disguise
 DOUBTERS_COST = 2.0  # in log evidence
-DOUBTERS_SPREAD = 1.2
+DOUBTERS_TRUST = 0.7  # the power to which it raises the likelihood
 FATIGUE = 1.0  # what each visit to a family takes from its priority
 
 
@@ -28,7 +28,6 @@ class Model:
     design: Design
     fit: smoothing.Approximation
     score: float  # log evidence + log prior
-    spread: float = 1.0  # a factor on its draws' deviations
 
     @property
     def shape(self) -> Shape:
@@ -129,7 +128,7 @@ class Search:
 def roughest(model: Model, tolerance: float) -> Model:
     """The same outline with as much fine detail as costs `tolerance` in log evidence."""
     search = Search(model.design.sample)
-    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True)
+    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True, fading=5.0)
     rough = search.fit(finer, 0.0, model) or model
     chances = rough.fit.chances
     level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-tolerance))[-1]
@@ -142,17 +141,21 @@ def doubter(models: list[Model]) -> Model:
     A posterior that smooths just enough to predict best has a bias as large as its spread, so its
     intervals alone hold the truth too seldom.
     """
-    # Loose cosines would leave a power tail's index loose too, so a plain axis is preferred.
+    # Loose cosines would leave a power tail's index loose too: prefer a plain axis, or fade it.
     close = [m for m in models if m.score > models[0].score - WINDOW and m.shape.axis == "linear"]
     model = (close or models)[0]
-    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True)
+    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True, fading=5.0)
+    sample = model.design.sample
+    points, intervals = (
+        DOUBTERS_TRUST * sample.point_counts,
+        DOUBTERS_TRUST * sample.interval_counts,
+    )
+    sample = replace(sample, point_counts=points, interval_counts=intervals)
     with np.errstate(all="ignore"):
-        model = Search(model.design.sample).fit(finer, 0.0, model) or model
+        model = Search(sample).fit(finer, 0.0, model) or model
     chances = model.fit.chances
     level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-DOUBTERS_COST))[-1]
-    return replace(
-        model, fit=replace(model.fit, chances=np.eye(len(chances))[level]), spread=DOUBTERS_SPREAD
-    )
+    return replace(model, fit=replace(model.fit, chances=np.eye(len(chances))[level]))
 
 
 def _start(design: Design, parent: Model | None, amplitude: int) -> Array:

@@ -39,6 +39,7 @@ class Shape:
     shift: int = 0
     terms: int = 12
     rough: bool = False  # whether the cosines' amplitudes fall slowly
+    fading: float = 1.0  # how much faster a small sample's power tails fall beyond the data
     breaks: frozenset[tuple[int, bool]] = frozenset()  # places, and whether a jump or a kink
 
     @property
