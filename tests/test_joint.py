@@ -63,6 +63,28 @@ def test_a_short_wide_sample_of_one_normal_does_not_shatter():
     assert sb.fit(rows, **QUICK).clusters().sizes.tolist() == [20]
 
 
+@pytest.mark.parametrize(("gap", "groups"), [(0.0, 1), (12.0, 3)])
+def test_a_hundred_columns_show_the_clusters_that_are_there_and_no_others(gap, groups):
+    rows, labels = blobs(300, 100, gap)
+    post = sb.fit(rows, draws=8, chains=2, rng=0)
+    assert np.median(post.learnt["clusters"]) == groups
+    assert adjusted_rand_score(labels % groups, post.clusters().labels) == 1
+
+
+def test_a_hopeless_run_stops_early_and_says_how_far_apart_the_chains_are():
+    rows = np.random.default_rng(0).lognormal(0, 1.5, (3000, 5))
+    with pytest.warns(sb.ConvergenceWarning, match="probabilities differ by up to") as caught:
+        post = sb.fit(rows, rng=0)
+    assert post.diagnostics.sweeps < 1000
+    assert post.notes[-1] in str(caught[0].message)
+    deciles = np.quantile(rows, [0.1, 0.3, 0.5, 0.7, 0.9], axis=0)
+    below = np.hstack([post.marginal(j).cdf(deciles[:, j]).draws for j in range(5)])
+    assert (
+        f"up to {np.ptp(below.reshape(4, 250, -1).mean(axis=1), axis=0).max():.2g},"
+        in post.notes[-1]
+    )
+
+
 @settings(derandomize=True, max_examples=5, deadline=None)
 @given(
     powers=st.lists(st.integers(-12, 12), min_size=3, max_size=3),

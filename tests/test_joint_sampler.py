@@ -215,7 +215,9 @@ def test_simulation_based_calibration(mistake):
     assert verdict.failed if mistake else verdict.passed, verdict
 
 
-@pytest.mark.parametrize(("d", "block"), [(1, 1), (6, 6), (11, 11), (19, 1)])
+@pytest.mark.parametrize(
+    ("d", "block"), [(1, 1), (3, 3), (6, 6), (8, 8), (11, 11), (13, 13), (19, 1)]
+)
 def test_tiles_score_as_the_plain_formula(d, block):
     rng = np.random.default_rng(0)
     rows, mean = rng.normal(size=(300, d)), rng.normal(size=d)

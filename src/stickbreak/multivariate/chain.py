@@ -11,10 +11,12 @@ from scipy import special
 
 from stickbreak.arrays import Array, Integers
 from stickbreak.distributions.fixed import is_scipy
+from stickbreak.multivariate.recount import Recount
+from stickbreak.multivariate.repeats import Repeats
 from stickbreak.priors.learnable import at_scores
 from stickbreak.samplers.joint_base import update_base
 from stickbreak.samplers.joint_collapsed import collapsed_sweep
-from stickbreak.samplers.joint_gibbs import Seating, count_moments, sweep
+from stickbreak.samplers.joint_gibbs import Seating, add_rows, sweep
 from stickbreak.samplers.joint_split_merge import split_or_merge
 from stickbreak.samplers.tiles import score_normals
 from stickbreak.samplers.wishart import Base, draw_component
@@ -25,9 +27,9 @@ MAX_UNOCCUPIED = 30  # components that share a draw's unoccupied weight
 CANDIDATES = 16
 MANY_ROWS = 2000
 SHORT = 50  # rows a column, below which sweeps with the normals integrated out are worth their cost
-TURNS = (
-    8  # with many rows, those that are sure of their cluster are reseated once in so many sweeps
-)
+# With many rows, a row is reseated once in so many sweeps, by its odds of leaving its cluster.
+PERIODS = np.array([16, 8, 4, 2, 1])
+ODDS = np.array([0.001, 0.01, 0.05, 0.2])
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Model:
     discount: Any
     base: Base
     learns_base: bool
+    repeats: Repeats | None = None
 
     @property
     def learnt(self) -> list[str]:
@@ -60,7 +63,8 @@ class JointChain:
     def seat(self, rows: Array, labels: Integers) -> None:
         """Start from these rows and labels. The next sweep seats those labelled −1."""
         d, slots = rows.shape[1], min(len(rows), MAX_CLUSTERS)
-        moments = count_moments(rows, labels, slots, self.base.block)
+        moments = np.zeros((slots, d + 1, d + 1))
+        add_rows(moments, rows, labels, np.ones(len(rows)), self.base.block)
         normals = np.zeros((slots, d)), np.zeros((slots, d, d)), np.zeros(slots)
         self.seating = Seating(rows, labels, moments[:, d, d].copy(), moments, *normals)
 
@@ -77,14 +81,21 @@ class JointChain:
     def advance(self, draws: int, thin: int, tune: bool) -> Trace:
         """The trace's "mixture" holds a tuple a draw, so that no draw is padded to the widest."""
         mixtures, numbers = np.empty(draws, object), np.empty((5, draws))
+        repeats = self.model.repeats
+        recount = Recount(repeats, len(self.seating.sizes)) if repeats else None
         for t, candidates in enumerate(self._candidates(draws)):
             for _ in range(thin):
                 self._iterate()
             used = np.flatnonzero(self.seating.sizes)
             self._update_process(self.seating.sizes[used], candidates)
-            mixtures[t] = self._draw_mixture(used)
-            base = self.base
-            numbers[:, t] = len(used), self.concentration, self.discount, base.kappa, base.df
+            seating, base = self.seating, self.base
+            sizes, *normals = (
+                recount.draw(seating, base, self.concentration, self.discount, self.rng)
+                if recount
+                else (seating.sizes[used], seating.means[used], seating.whiteners[used])
+            )
+            mixtures[t] = self._draw_mixture(sizes, *normals)
+            numbers[:, t] = len(sizes), self.concentration, self.discount, base.kappa, base.df
         if tune:
             self.plan_visits()
         names = ("clusters", "concentration", "discount", "kappa", "df")
@@ -105,10 +116,16 @@ class JointChain:
         """
         if len(self.seating.rows) > MANY_ROWS:
             _, scores = self.scores()
-            doubtful = np.exp(scores - scores.max(axis=0)).sum(axis=0) > 1.02
-            doubtful |= self.seating.sizes[self.seating.labels] < 50
-            turns = np.arange(len(doubtful)) % TURNS
-            self._rota = [np.flatnonzero(doubtful | (turns == turn)) for turn in range(TURNS)]
+            odds = np.exp(scores - scores.max(axis=0)).sum(axis=0) - 1
+            periods = PERIODS[np.searchsorted(ODDS, odds)]
+            periods[self.seating.sizes[self.seating.labels] < 50] = 1
+            turns = np.arange(len(periods)) % periods
+            self._rota = [np.flatnonzero(turns == turn % periods) for turn in range(PERIODS[0])]
+
+    @property
+    def visits(self) -> int:
+        """About how many rows a sweep reseats."""
+        return len(self._rota[0] if self._rota else self.seating.rows)
 
     def _iterate(self) -> None:
         """One step, with the moves that suit the table's shape."""
@@ -116,11 +133,13 @@ class JointChain:
         if self._sweeps % 200 == 0:  # shed the moments' rounding error
             self.seat(self.seating.rows, self.seating.labels)
         if self._rota:
-            self.step(attempts=4, split_rate=1 / 16, visits=self._rota[self._sweeps % TURNS])
+            visits = self._rota[self._sweeps % len(self._rota)]
+            self.step(attempts=4, split_rate=1 / 16, visits=visits)
             return
         if self._sweeps % 3 == 0 and len(self.seating.rows) < SHORT * self.base.block:
             collapsed_sweep(self.seating, self.base, self.concentration, self.discount, self.rng)
-        self.step(attempts=3)
+        # In dozens of columns a split is dear and seldom accepted.
+        self.step(attempts=3, split_rate=min(1, (15 / self.base.block) ** 2))
 
     def _candidates(self, draws: int) -> Array:
         """(draws, 3, CANDIDATES): concentrations, discounts, and their log importance weights.
@@ -149,20 +168,21 @@ class JointChain:
         chosen = np.argmax(scores + self.rng.gumbel(size=CANDIDATES))
         self.concentration, self.discount, self._log_importance = candidates[:, chosen].tolist()
 
-    def _draw_mixture(self, used: Integers) -> tuple[Array, Array, Array]:
+    def _draw_mixture(
+        self, sizes: Array, means: Array, whiteners: Array
+    ) -> tuple[Array, Array, Array]:
         """The occupied components with drawn weights, then sticks broken from the weight left."""
-        rng, discount, (n, d) = self.rng, self.discount, self.seating.rows.shape
-        opening = self.concentration + discount * len(used)
-        *weights, left = rng.dirichlet([*(self.seating.sizes[used] - discount), opening])
+        rng, discount, (used, d) = self.rng, self.discount, means.shape
+        opening = self.concentration + discount * used
+        *weights, left = rng.dirichlet([*(sizes - discount), opening])
         for j in range(1, MAX_UNOCCUPIED):
-            if left < 0.01 / math.sqrt(n):  # a fiftieth of a probability's posterior sd
+            if left < 0.01 / math.sqrt(sizes.sum()):  # a fiftieth of a probability's posterior sd
                 break
             weights.append(left * rng.beta(1 - discount, opening + j * discount))
             left -= weights[-1]
         weights.append(left)
-        means, whiteners = np.empty((len(weights), d)), np.zeros((len(weights), d, d))
-        means[: len(used)] = self.seating.means[used]
-        whiteners[: len(used)] = self.seating.whiteners[used]
-        for k in range(len(used), len(weights)):
+        means = np.concatenate([means, np.empty((len(weights) - used, d))])
+        whiteners = np.concatenate([whiteners, np.zeros((len(weights) - used, d, d))])
+        for k in range(used, len(weights)):
             draw_component(np.zeros((d + 1, d + 1)), self.base, means[k], whiteners[k], rng)
         return np.array(weights), means, whiteners

@@ -5,28 +5,26 @@ from __future__ import annotations
 import warnings
 import zlib
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stickbreak.arrays import Array
 from stickbreak.data.validation import NanPolicy
-from stickbreak.diagnostics import ConvergenceWarning, Diagnostics
+from stickbreak.diagnostics import ConvergenceWarning
 from stickbreak.estimate import Origin
 from stickbreak.multivariate import columns, ties
 from stickbreak.multivariate.base import NormalInverseWishart
-from stickbreak.multivariate.chain import MANY_ROWS, MAX_CLUSTERS, Model
+from stickbreak.multivariate.chain import MAX_CLUSTERS, Model
 from stickbreak.multivariate.columns import Names
 from stickbreak.multivariate.normal_mixtures import JointMixtures
 from stickbreak.multivariate.posterior import JointPosterior
-from stickbreak.multivariate.start import start_chain
+from stickbreak.multivariate.repeats import find_repeats
+from stickbreak.multivariate.running import disagreement, sample_mixtures
 from stickbreak.priors.dp_mixture import DPMixture
 from stickbreak.samplers.wishart import Base
-from stickbreak.sampling import MAX_DOUBLINGS, Sampling, Trace, run_chains
+from stickbreak.sampling import Sampling
 
-PATIENCE = 60.0  # about the CPU seconds after which unconverged chains stop doubling
-PROBES = 16  # rows at which the log density is watched for convergence
 MAX_ENTRIES = 20_000_000  # draws × columns²: 160 MB for each component
 
 
@@ -48,8 +46,10 @@ def fit_joint(
         raise ValueError(f"draws is {sampling.draws:,}; {len(names)} columns allow {most:,}.")
     order = np.lexsort(rows.T)  # so that the caller's order doesn't matter
     sample = np.repeat(rows[order], tally[order], axis=0)
-    if prior.base is None and ties.is_automatic(resolution):
-        sample = ties.without_copies(sample)
+    key = zlib.crc32(sample[:1000].tobytes(), int(sampling.rng.integers(2**32)))
+    repeats = find_repeats(sample, resolution, sampling.rng) if prior.base is None else None
+    if repeats:
+        sample = repeats.rows
     block = 1 if prior.kernel == "diagonal" else len(names)
     if prior.base is None:
         centre, spread, base = _learnt_base(sample, names, block)
@@ -60,15 +60,21 @@ def fit_joint(
         columns.check_independent((sample - centre) / spread, names)
     widths = ties.cell_widths(sample, resolution)
     base = base._replace(blur=base.blur + (widths / spread) ** 2 / 12)
-    key = zlib.crc32(sample[:1000].tobytes(), int(sampling.rng.integers(2**32)))
+    standard = (sample - centre) / spread
+    if repeats:
+        repeats, standard = replace(repeats, rows=standard), standard[: repeats.in_chain]
 
-    model = Model(prior.concentration, prior.discount, base, learns_base=prior.base is None)
-    trace, verdict = _sample((sample - centre) / spread, model, sampling)
-    if not verdict.converged:
-        warnings.warn(f"The sampler has {verdict}.", ConvergenceWarning, stacklevel=3)
+    model = Model(prior.concentration, prior.discount, base, prior.base is None, repeats)
+    trace, verdict = sample_mixtures(standard, model, sampling)
     draws = JointMixtures.of(list(trace["mixture"]), diagonal=block == 1)
+    draws.means[:] = centre + spread * draws.means
+    draws.whiteners[:] /= spread
+    notes = _notes(names, rows, repeats is not None, widths, trace["clusters"].max())
+    if not verdict.converged:
+        notes += (disagreement(draws, sample, sampling),)
+        warnings.warn(f"The sampler has {verdict}. {notes[-1]}", ConvergenceWarning, stacklevel=3)
     return JointPosterior(
-        replace(draws, means=centre + spread * draws.means, whiteners=draws.whiteners / spread),
+        draws,
         prior,
         names,
         rows,
@@ -76,7 +82,7 @@ def fit_joint(
         {name: trace[name] for name in ("clusters", *model.learnt)},
         verdict,
         Origin(key, sampling.chains),
-        _notes(names, rows, tally.sum() - len(sample), widths, trace["clusters"].max()),
+        notes,
     )
 
 
@@ -133,36 +139,17 @@ def _given_base(base: NormalInverseWishart, d: int, block: int) -> tuple[Array, 
     return np.array(base.mean), spread, standard
 
 
-def _sample(rows: Array, model: Model, sampling: Sampling) -> tuple[Trace, Diagnostics]:
-    n, d = rows.shape
-    probes = rows[sampling.rng.choice(n, min(n, PROBES), replace=False)]
-
-    def monitor(trace: Trace) -> Array:
-        return JointMixtures.of(list(trace["mixture"]), model.base.block == 1).logpdf(probes)
-
-    # A sweep's cost with some twenty components. It is reckoned, not timed, so that a seed gives
-    # the same answer on any machine.
-    entries = d * model.base.block
-    per_row = 1.2e-9 * (150 + entries) if n > MANY_ROWS else 1.5e-8 * (20 + entries)
-    seconds = 2e-4 + n * per_row
-    return run_chains(
-        partial(start_chain, rows, model),
-        monitor,
-        sampling,
-        warmup=50 if n > MANY_ROWS else 100,
-        doublings=int(np.clip(np.log2(PATIENCE / (1500 * seconds)), 2, MAX_DOUBLINGS)),
-        sweeps_per_call=int(0.5 / seconds),
-    )
-
-
-def _notes(names: Names, rows: Array, copies: int, widths: Array, clusters: int) -> tuple[str, ...]:
+def _notes(
+    names: Names, rows: Array, repeats: bool, widths: Array, clusters: int
+) -> tuple[str, ...]:
     notes = []
     if omitted := np.isnan(rows).any(axis=1).sum():
         notes.append(f"{omitted:,} row{'s' * int(omitted > 1)} with missing values left out.")
-    if copies:
+    if repeats:
         notes.append(
-            f"{copies:,} rows repeat others more exactly than rounding explains, so the fit takes "
-            "them for copies and leaves them out. Give resolution= to count them."
+            "Whole rows repeat more exactly than rounding explains. The distinct rows decide the "
+            "components, and every row counts in their weights, means and covariances. If the "
+            "repeats are copies and not new observations, the intervals are too narrow."
         )
     if steps := [f"{name} {step:.3g}" for name, step in zip(names, widths, strict=True) if step]:
         notes.append(f"Each value is spread over its column's step: {', '.join(steps)}.")

@@ -62,15 +62,19 @@ class JointMixtures:
         parts = self.weights[kept], self.means[kept], self.whiteners[kept]
         return JointMixtures(self.lengths[indices], *parts, self.diagonal)
 
+    def average(self, values: Array) -> Array:
+        """Each draw's weighted mean of values of shape (components, …)."""
+        return np.add.reduceat((self.weights * values.T).T, np.cumsum(self.lengths) - self.lengths)
+
     def mean(self) -> Array:
         """(draws, d)."""
-        return self._summed(self.weights[:, None] * self.means)
+        return self.average(self.means)
 
     def covariance(self) -> Array:
         """(draws, d, d)."""
         offsets = self.means - np.repeat(self.mean(), self.lengths, axis=0)
         terms = self.factors @ self.factors.mT + offsets[:, None] * offsets[:, :, None]
-        return self._summed(self.weights[:, None, None] * terms)
+        return self.average(terms)
 
     def marginal(self, columns: Sequence[int]) -> JointMixtures:
         """The mixtures of some columns, in the order given."""
@@ -115,9 +119,6 @@ class JointMixtures:
             part = slice(start, start + step)
             rows[part] = np.einsum("kij,kj->ki", self.factors[chosen[part]], rows[part])
         return np.asarray(rows + self.means[chosen])
-
-    def _summed(self, terms: Array) -> Array:
-        return np.add.reduceat(terms, np.cumsum(self.lengths) - self.lengths)
 
     def _scores(self, rows: Array) -> Array:
         block = 1 if self.diagonal else self.means.shape[1]

@@ -5,14 +5,18 @@ a chain that starts with too few clusters stays stuck. Each chain makes its own 
 still compares independent searches.
 """
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from scipy import special
 
 from stickbreak.arrays import Array, Integers
 from stickbreak.multivariate.chain import MAX_CLUSTERS, JointChain, Model
+from stickbreak.multivariate.k_means import k_means
 from stickbreak.partition import merge_pairs
 from stickbreak.samplers.joint_split_merge import log_split_odds
+from stickbreak.samplers.wishart import Base, log_normaliser
 
 FIRST_GROUPS = 20
 
@@ -27,6 +31,8 @@ def start_chain(rows: Array, model: Model, rng: np.random.Generator) -> JointCha
         if groups >= most or np.count_nonzero(chain.seating.sizes) < 0.7 * groups:
             break
         groups *= 2  # most of them were real, so there may be more
+    if model.learns_base and model.base.block > 2 and size < 100 * d:
+        chain = _best_of_two(chain, min(groups, most))
     while size < n:
         # Chance components that are harmless in a sample would scale up, and then never dissolve.
         _settle(chain, steps=max(4, 50_000 // size))
@@ -42,7 +48,7 @@ def start_chain(rows: Array, model: Model, rng: np.random.Generator) -> JointCha
 
 def _search(rows: Array, model: Model, groups: int, rng: np.random.Generator) -> JointChain:
     chain = JointChain(model, rng)
-    labels, within = _k_means(rows, groups, rng)
+    labels, within = k_means(rows, groups, model.base.block == 1, rng)
     if model.learns_base:
         chain.base = chain.base._replace(scale=chain.base.df * (within + np.diag(chain.base.blur)))
     chain.seat(rows, labels)
@@ -65,12 +71,21 @@ def _settle(chain: JointChain, steps: int) -> None:
 
 
 def _merge_some(chain: JointChain) -> bool:
-    """Merge the pairs of clusters that the evidence most wants merged. Were there any?
+    """Merge the pairs of clusters that the evidence most wants merged. Were there any?"""
+    rows, labels, sizes = chain.seating[:3]
+    merged = merge_pairs(labels, _merge_odds(chain), 1 + int(np.count_nonzero(sizes)) // 4)
+    if merged:
+        chain.seat(rows, labels)
+    return merged
+
+
+def _merge_odds(chain: JointChain) -> list[tuple[float, int, int]]:
+    """For each pair of slots, the log odds against merging them, and the two.
 
     The odds of the current labels are unfair to clusters that touch, which have many labellings as
     good. Dividing by the labels' own probability corrects that.
     """
-    rows, labels, moments = chain.seating.rows, chain.seating.labels, chain.seating.moments
+    labels, moments = chain.seating.labels, chain.seating.moments
     used, scores = chain.scores()
     members = labels == used[:, None]
     doubt = np.logaddexp(0, scores - scores.T[members.T]) @ members.T
@@ -79,42 +94,66 @@ def _merge_some(chain: JointChain) -> bool:
     for (i, a), (j, b) in combinations(enumerate(used.tolist()), 2):
         odds = log_split_odds(moments[a], moments[b], chain.base, opening, chain.discount)
         changes.append((odds + doubt[i, j] + doubt[j, i], a, b))
-    merged = merge_pairs(labels, changes, 1 + len(used) // 4)
-    if merged:
-        chain.seat(rows, labels)
-    return merged
+    return changes
 
 
-def _k_means(rows: Array, groups: int, rng: np.random.Generator) -> tuple[Integers, Array]:
-    """Labels, and the covariance within them, from k-means in a metric that it learns.
+def _best_of_two(chain: JointChain, groups: int) -> JointChain:
+    """A short table's chain, or a rival that starts from diagonal covariances, pruned.
 
-    This is classification EM with one covariance for all clusters, so that correlated columns, or
-    columns of pure noise, do not hide the direction in which the groups differ.
+    With few rows a column, a full covariance can make any split look clean: the search keeps
+    clusters that aren't there, and misses plain ones that a simpler model sees at once.
     """
-    n, d = rows.shape
-    products = rows.T @ rows
-    ridge = np.diag(1e-6 + 1e-12 * np.diag(products))
-    centres, within = _spread_out(rows, groups, rng), np.eye(d)
-    for step in range(30):
-        directions = np.linalg.solve(within, centres.T)
-        labels = np.argmax(rows @ directions - np.sum(centres.T * directions, axis=0) / 2, axis=1)
-        sizes = np.bincount(labels)
-        members = labels == np.flatnonzero(sizes)[:, None]
-        sums = members @ rows
-        centres = sums / sizes[sizes > 0, None]
-        if step >= 5:
-            scatter = products - sums.T @ centres
-            within = (scatter + d * np.diag(np.abs(np.diag(scatter))) / n + ridge) / n
-    return np.argmax(members, axis=0), within
+    rows, model = chain.seating.rows, chain.model
+    simple = replace(model, base=model.base._replace(block=1))
+    rough = _search(rows, simple, groups, chain.rng)
+    _settle(rough, steps=30)
+    rival = _relabelled(chain, rough.seating.labels, model.base)
+    for each in (chain, rival):
+        _settle(each, steps=0)
+        each.advance(1, 12, tune=False)
+    chain, rival = _pruned(chain), _pruned(rival)
+    return rival if _is_better(rival, chain) else chain
 
 
-def _spread_out(rows: Array, groups: int, rng: np.random.Generator) -> Array:
-    """k-means++ seeds: each is a row, chosen by its squared distance from the earlier ones."""
-    centres = [rows[rng.integers(len(rows))]]
-    distances = np.full(len(rows), np.inf)
-    for _ in range(groups - 1):
-        distances = np.minimum(distances, np.sum((rows - centres[-1]) ** 2, axis=1))
-        if not distances.any():
+def _pruned(chain: JointChain) -> JointChain:
+    """Make the likeliest merge for as long as it is better once the base has followed it."""
+    while changes := _merge_odds(chain):
+        _, a, b = min(changes)
+        labels = chain.seating.labels
+        merged = _relabelled(chain, np.where(labels == b, a, labels), chain.base)
+        if not _is_better(merged, chain):
             break
-        centres.append(rows[rng.choice(len(rows), p=distances / distances.sum())])
-    return np.array(centres)
+        chain = merged
+    return chain
+
+
+def _relabelled(chain: JointChain, labels: Integers, base: Base) -> JointChain:
+    """A new chain with these labels, whose base has had time to adapt to them."""
+    result = JointChain(replace(chain.model, base=base), chain.rng)
+    result.seat(chain.seating.rows, labels)
+    for _ in range(8):
+        result.step(attempts=0, visits=np.arange(0))
+    return result
+
+
+def _is_better(one: JointChain, other: JointChain) -> bool:
+    """Whether the first chain's partition has more evidence, with the base integrated out.
+
+    A learnt base favours the partition that it was learnt from. The log odds without it are about
+    midway between those under the two chains' bases.
+    """
+
+    def log_evidence(chain: JointChain) -> float:
+        (used, scores), (rows, labels, sizes, moments) = chain.scores(), chain.seating[:4]
+        factor, empty = np.empty((rows.shape[1],) * 2), np.zeros_like(moments[0])
+        fits = sum(
+            log_normaliser(moments[k], base, factor) - log_normaliser(empty, base, factor)
+            for base in (one.base, other.base)
+            for k in used
+        )
+        openings = other.concentration + other.discount * np.arange(1, len(used))
+        seats = special.gammaln(sizes[used] - other.discount) - special.gammaln(1 - other.discount)
+        doubt = np.logaddexp.reduce(scores).sum() - scores[labels == used[:, None]].sum()
+        return float(fits / 2 + np.log(openings).sum() + seats.sum() + doubt)
+
+    return log_evidence(one) > log_evidence(other)

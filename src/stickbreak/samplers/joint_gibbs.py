@@ -26,13 +26,11 @@ class Seating(NamedTuple):
 
 
 @kernel
-def count_moments(rows: Array, labels: Integers, slots: int, block: int) -> Array:
-    """The moments of each slot's rows, from scratch."""
-    moments = np.zeros((slots, rows.shape[1] + 1, rows.shape[1] + 1))
+def add_rows(moments: Array, rows: Array, labels: Integers, weights: Array, block: int) -> None:
+    """Add weighted rows to the moments of their slots, passing over those labelled −1."""
     for i in range(len(rows)):
         if labels[i] >= 0:
-            add_row(moments[labels[i]], rows[i], 1.0, block)
-    return moments
+            add_row(moments[labels[i]], rows[i], weights[i], block)
 
 
 @kernel
@@ -86,7 +84,8 @@ def sweep(
         chosen = visits[start : start + TILE]
         count = len(chosen)
         load_tile(rows, chosen, tile)
-        score_tile(tile, count, new_mean, new_whitener, block, new_peak, new_power, new_scores)
+        new_scores.fill(new_peak)
+        bounded = True
         for k in range(top):
             if sizes[k] > 0:
                 score_tile(tile, count, means[k], whiteners[k], block, peaks[k], 0.0, scores[k])
@@ -95,20 +94,33 @@ def sweep(
             if old >= 0:
                 sizes[old] -= 1
                 clusters -= sizes[old] == 0
-            best = new_scores[r] if clusters < slots else -np.inf
-            for k in range(top):
-                if sizes[k] > 0:
-                    best = max(best, scores[k, r])
-            total = 0.0
-            for k in range(top):
-                if sizes[k] > 0 and scores[k, r] - best > NEGLIGIBLE:
-                    total += (sizes[k] - discount) * math.exp(scores[k, r] - best)
-                cumulative[k] = total
-            if clusters < slots:
-                total += (concentration + discount * clusters) * math.exp(new_scores[r] - best)
-            target, slot = rng.random() * total, 0
-            for k in range(top):
-                slot += cumulative[k] <= target
+            opening = concentration + discount * clusters if clusters < slots else 0.0
+            while True:
+                best = new_scores[r] if opening > 0 else -np.inf
+                for k in range(top):
+                    if sizes[k] > 0:
+                        best = max(best, scores[k, r])
+                total = 0.0
+                for k in range(top):
+                    if sizes[k] > 0 and scores[k, r] - best > NEGLIGIBLE:
+                        total += (sizes[k] - discount) * math.exp(scores[k, r] - best)
+                    cumulative[k] = total
+                if opening > 0:
+                    total += opening * math.exp(new_scores[r] - best)
+                target, slot = rng.random() * total, 0
+                for k in range(top):
+                    slot += cumulative[k] <= target
+                if slot < top or not bounded:
+                    break
+                # So far a new cluster has had its highest possible score, since it is seldom
+                # chosen even then. Accepting with the true score's share of that, and otherwise
+                # choosing again, is exact.
+                score_tile(
+                    tile, count, new_mean, new_whitener, block, new_peak, new_power, new_scores
+                )
+                bounded = False
+                if rng.random() < math.exp(new_scores[r] - new_peak):
+                    break
             born = slot == top
             if born:
                 slot = free_slot(sizes)

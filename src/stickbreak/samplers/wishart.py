@@ -48,31 +48,28 @@ def add_row(moments: Array, row: Array, sign: float, block: int) -> None:
 @kernel
 def cholesky(matrix: Array, block: int) -> float:
     """Replace a lower triangle by its Cholesky factor, and return the matrix's log determinant."""
-    log_determinant = 0.0
-    for i in range(len(matrix)):
-        first = i - i % block
-        for j in range(first, i + 1):
-            rest = matrix[i, j]
-            for k in range(first, j):
-                rest -= matrix[i, k] * matrix[j, k]
-            if j < i:
-                matrix[i, j] = rest / matrix[j, j]
-            else:
-                rest = max(rest, 1e-14 * matrix[i, i])  # anything less is rounding error
-                matrix[i, i] = math.sqrt(rest)
-                log_determinant += math.log(rest)
+    d = len(matrix)
+    log_determinant, diagonal, column = 0.0, np.diag(matrix), np.empty(d)
+    for j in range(d):  # by outer products, whose inner loop vectorises; a dot product's doesn't
+        pivot = max(matrix[j, j], 1e-14 * diagonal[j])  # anything less is rounding error
+        log_determinant += math.log(pivot)
+        matrix[j, j] = root = math.sqrt(pivot)
+        for i in range(j + 1, d if block > 1 else 0):
+            matrix[i, j] = column[i] = value = matrix[i, j] / root
+            line, above = matrix[i, j + 1 :], column[j + 1 :]
+            for k in range(i - j):
+                line[k] -= value * above[k]
     return log_determinant
 
 
 @kernel
 def divide(matrix: Array, factor: Array, block: int) -> None:
     """Replace a lower triangular matrix by matrix · factor⁻¹."""
-    for i in range(len(matrix)):
-        first = i - i % block
-        for j in range(i, first - 1, -1):
-            value = matrix[i, j] / factor[j, j]
-            matrix[i, j] = value
-            for k in range(first, j):
+    d = len(matrix)
+    for j in range(d - 1, -1, -1):
+        for i in range(j, d if block > 1 else j + 1):
+            matrix[i, j] = value = matrix[i, j] / factor[j, j]
+            for k in range(j if block > 1 else 0):
                 matrix[i, k] -= value * factor[j, k]
 
 
@@ -163,10 +160,9 @@ def predict(
     d = len(mean)
     size = moments[d, d]
     kappa = base.kappa + size
+    whitener.fill(0.0)
     for i in range(d):
         mean[i] = posterior_mean(moments, base, i)
-        for j in range(i):
-            whitener[i, j] = 0.0
         whitener[i, i] = math.sqrt(kappa / (kappa + sign))
     factor = np.empty((d, d))
     peak = -log_normaliser(moments, base, factor)
