@@ -165,3 +165,48 @@ def test_the_default_follows_kaplan_meier(plateau):
     data = stats.CensoredData.right_censored(np.minimum(x, stop), x > stop)
     times = np.arange(1, 9)
     assert_recovers(sb.fit(data, rng=0).sf(times), stats.ecdf(data).sf.evaluate(times), 0.022)
+
+
+def test_a_point_mass_beyond_the_smooth_part_is_a_quantile():
+    post = sb.fit(np.append(np.random.default_rng(0).uniform(0, 10, 700), [99] * 300), rng=0)
+    assert post.quantile(0.9).interval() == (99, 99)
+    assert post.tail_mean(0.9).mean == pytest.approx(99)
+
+
+@pytest.mark.parametrize(
+    "record", [lambda k: (k / 60).round(3), lambda k: np.float32(k / 10), lambda k: k * (1 / 3)]
+)
+@pytest.mark.parametrize("spread", [50, 0])
+def test_the_cdf_at_a_recorded_point_mass_includes_it(record, spread):
+    rng = np.random.default_rng(0)
+    others = rng.normal(300, spread, 1000).round() if spread else rng.integers(320, 325, 1000)
+    x = record(np.append(others, [323.0] * 400))
+    assert_recovers(
+        sb.fit(x, rng=0).cdf(x[-1] + [0, -1e-2]), [np.mean(x <= x[-1]), np.mean(x < x[-1])], 0.02
+    )
+
+
+@every_prior
+@pytest.mark.parametrize("support", [None, (0, None)])
+def test_rows_censored_at_zero_say_nothing(prior, support):
+    x = np.append(sample(300), np.zeros(60))
+    post = sb.fit(
+        sb.Observations.censored(x, right=x == 0), prior, support=support, draws=200, rng=0
+    )
+    assert_recovers(post.cdf([3, 9]), LAW.cdf([3, 9]), 0.04)
+
+
+def test_an_oversampled_tail_keeps_its_precision():
+    rng = np.random.default_rng(0)
+    population = rng.lognormal(0, 1.5, 100_000)
+    chance = np.where(population > np.quantile(population, 0.99), 1, 0.003)
+    picked = rng.random(100_000) < chance
+    post = sb.fit(population[picked], weights=1 / chance[picked], rng=0)
+    assert_recovers(post.quantile(0.999), np.quantile(population, 0.999), 12)
+
+
+def test_a_function_must_be_defined_wherever_there_is_mass():
+    x = np.random.default_rng(0).normal(100, 1, 200)
+    assert_recovers(sb.fit(x, sb.DPMixture(), rng=0).expect(np.log), np.log(100), 0.001)
+    with pytest.raises(ValueError, match=r"NaN.*support="):
+        sb.fit(x - 99, rng=0).expect(np.log)

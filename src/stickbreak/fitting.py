@@ -148,9 +148,9 @@ def _fit_column(
     key = zlib.crc32(fingerprint, int(sampling.rng.integers(2**32)))
     values = masses = heaps = None
     if reading.split is not None:
-        values = reading.split.values
+        values, noise = reading.split.values, reading.lattice.noise if reading.lattice else 0.0
         masses = reading.split.draw(sampling.draws, sampling.spawn().rng)
-        result, seen = Fit(WithAtoms(values, masses), prior), data
+        result, seen = Fit(WithAtoms(values, masses, slack=noise), prior), data
     if reading.latent is not None:
         result, seen = _fit_smooth(reading.latent, prior, sampling)
     if result.diagnostics is not None and not result.diagnostics.converged:
@@ -169,7 +169,7 @@ def _fit_column(
         data,
         Origin(key, sampling.chains),
         seen=None if seen is data else seen,
-        lattice=reading.lattice,
+        lattice=reading.latent and reading.lattice,
         atom_values=values,
         atom_masses=masses,
         heaps=heaps,
@@ -188,4 +188,6 @@ def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[F
     result = prior.posterior(equivalent, sampling)
     assert isinstance(result.draws, Densities)
     draws = weighting.with_design_variance(result.draws, data)
-    return replace(result, draws=draws, log_evidence=None), equivalent
+    sharper = weighting.with_oversampled_regions(draws, data, sampling.rng)
+    predictive = result.predictive if sharper is draws else None
+    return replace(result, draws=sharper, predictive=predictive, log_evidence=None), equivalent

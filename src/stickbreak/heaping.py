@@ -25,7 +25,7 @@ class Heaps:
     def mean(self) -> Heaps:
         return Heaps(self.values, self.masses.mean(axis=0, keepdims=True))
 
-    def added_to(self, recorded: Distributions) -> WithAtoms:
+    def added_to(self, recorded: Distributions, slack: float) -> WithAtoms:
         values, masses, smooth = np.empty(0), np.empty((len(recorded), 0)), recorded
         if isinstance(recorded, WithAtoms) and recorded.smooth is not None:
             values, masses, smooth = recorded.values, recorded.masses, recorded.smooth
@@ -34,7 +34,7 @@ class Heaps:
         total = np.zeros((len(recorded), len(union)))
         total[:, np.searchsorted(union, self.values)] = heaps
         total[:, np.searchsorted(union, values)] += masses
-        return WithAtoms(union, total, smooth, heaps.sum(axis=1, keepdims=True))
+        return WithAtoms(union, total, smooth, heaps.sum(axis=1, keepdims=True), slack)
 
 
 def find_heaps(

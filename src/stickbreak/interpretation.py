@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Reading:
             notes.append("All mass lies within {:g} to {:g}.".format(*data.support))
         if data.weights is not None:
             notes.append("Weights are sampling weights: intervals have the design-based variance.")
-        if self.lattice is not None:
+        if self.lattice is not None and self.latent is not None:
             notes.append(f"Values are taken as rounded to the nearest {self.lattice}.")
         if self.split is not None:
             count = len(self.split.values)
@@ -61,8 +61,10 @@ def interpret(data: Observations, prior: Prior, resolution: Any) -> Reading:
     rows = data if lattice is None else rounding.snapped(data, lattice)
     split = split_atoms(rows, discrete=finds_step)
     recorded = rows if split is None else split.smooth
+    if split is not None and lattice is not None:
+        split = replace(split, values=rounding.as_recorded(split.values, data, lattice))
     if recorded is None:
-        return Reading(data, None, None, None, split)
+        return Reading(data, None, None, lattice, split)
     latent = rounding.unrounded(recorded, lattice, stretch=finds_step)
     return Reading(data, recorded, rounding.off_the_bounds(latent), lattice, split)
 

@@ -85,7 +85,14 @@ class Posterior:
 
     def expect(self, f: Function | None = None) -> Estimate:
         """E f(X), or the mean. `f` takes and returns an array."""
-        return self.estimate(self._means if f is None else self.draws.expect(f))
+        if f is None:
+            return self.estimate(self._means)
+        if np.isnan(draws := self.draws.expect(f)).any():
+            raise ValueError(
+                "f gives NaN somewhere that the posterior has mass. If such values can't occur, "
+                "say so when fitting, for instance with support=(0, None)."
+            )
+        return self.estimate(draws)
 
     def var(self) -> Estimate:
         return self.estimate(functionals.variance(self.draws))
@@ -254,9 +261,10 @@ class Posterior:
         if not isinstance(smooth, Densities):
             return smooth
         draws = smooth if self.lattice is None else Rounded(smooth, self.lattice, self.data.support)
+        slack = 0.0 if self.lattice is None else self.lattice.noise
         if self.atom_values is not None and masses is not None:
-            draws = WithAtoms(self.atom_values, masses, draws)
-        return draws if heaps is None else heaps.added_to(draws)
+            draws = WithAtoms(self.atom_values, masses, draws, slack=slack)
+        return draws if heaps is None else heaps.added_to(draws, slack)
 
     def _curve(
         self, method: Callable[[Array], Array], at: Any, limits: Support = WHOLE_LINE

@@ -12,6 +12,7 @@ from stickbreak.distributions.base import Densities
 from stickbreak.distributions.reweighted import Reweighted
 
 BINS = 24
+OVERSAMPLED = 6  # effective rows for each one of the equivalent sample
 
 
 def _shares(data: Observations) -> tuple[Array, Array]:
@@ -31,7 +32,12 @@ def equivalent_sample(data: Observations) -> Observations:
             f"The weights leave an effective size of {shares.sum():.1f}, too few for a density; "
             "use sb.DirichletProcess(), or trim the largest weights."
         )
-    return unrounded(replace(unweighted, counts=whole_counts(shares)).merged(), None)
+    counts = whole_counts(shares)
+    extremes = [data.values.argmin(), data.values.argmax()]
+    counts[extremes] = np.maximum(
+        counts[extremes], 1
+    )  # or an edge could cut off rows that were seen
+    return unrounded(replace(unweighted, counts=counts).merged(), None)
 
 
 def with_design_variance(draws: Densities, data: Observations) -> Densities:
@@ -62,6 +68,33 @@ def with_design_variance(draws: Densities, data: Observations) -> Densities:
     moved = (deviations @ (factor / variances[kept])) @ stretch @ factor.T
     new = np.where(masses > 1e-12, (root * np.maximum(1 + moved / 2, 0.05)) ** 2, masses)
     return Reweighted(draws, cuts, new / new.sum(axis=1, keepdims=True))
+
+
+def with_oversampled_regions(
+    draws: Densities, data: Observations, rng: np.random.Generator
+) -> Densities:
+    """Where many light rows became a few, take the bins' masses from the weighted bootstrap."""
+    bins = min(BINS, data.size // 40)
+    if data.entry is not None or np.isinf(data.upper - data.lower).any() or bins < 3:
+        return draws
+    levels = np.sin(np.linspace(0, np.pi / 2, bins + 1)[1:-1]) ** 2
+    order = np.argsort(data.values, kind="stable")
+    last = np.searchsorted(np.cumsum(data.counts[order]), levels * data.size)
+    cuts = np.unique(data.upper[order][last])
+    totals, squares = (
+        np.bincount(np.searchsorted(cuts, data.values), w, len(cuts) + 1) for w in _shares(data)
+    )
+    masses = draws.mass(np.append(-np.inf, cuts), np.append(cuts, np.inf))
+    light = (OVERSAMPLED * squares < totals) & (masses.min(axis=0) > 1e-12)
+    if not light.any():
+        return draws
+    shapes = totals[light] ** 2 / squares[light]
+    known = rng.standard_gamma(shapes, (len(draws), len(shapes))) * totals[light] / shapes
+    # The other rows' total is uncertain too, and it moves all these masses together.
+    rest = rng.standard_gamma(totals[~light].sum(), (len(draws), 1))
+    masses[:, ~light] *= rest / masses[:, ~light].sum(axis=1, keepdims=True)
+    masses[:, light] = known
+    return Reweighted(draws, cuts, masses / masses.sum(axis=1, keepdims=True))
 
 
 def _scores(data: Observations, cuts: Array, masses: Array) -> tuple[Array, Array]:

@@ -39,7 +39,7 @@ def split_atoms(data: Observations, *, discrete: bool) -> Split | None:
     if data.counts[data.points].max(initial=0) < 2:
         return None
     values, counts = exact_tally(data)
-    repeated = counts.min() > 1 or data.size >= 10 * len(values)
+    repeated = counts[[0, -1]].min() >= 4  # a rare extreme hints at unseen values beyond it
     if discrete and data.points.all() and len(values) <= FEW_VALUES and repeated:
         return _split(data, values, np.ones(len(values)))
     rows = Observations(data.lower, data.upper, data.counts).merged()

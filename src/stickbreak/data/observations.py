@@ -144,6 +144,9 @@ class Observations:
             return self.lower
         low = np.where(np.isfinite(self.lower), self.lower, self.upper)
         high = np.where(np.isfinite(self.upper), self.upper, self.lower)
+        # A warp can stretch a row over the whole line. It says nothing, so any point will do.
+        if (blank := np.isinf(low)).any():
+            low[blank] = high[blank] = 0 if blank.all() else np.median(low[~blank])
         return np.asarray(low + (high - low) / 2)
 
     def quantile(self, p: Any) -> Array:

@@ -23,6 +23,11 @@ class Lattice:
     origin: float = 0.0
     slack: float = EXACT_FIT
 
+    @property
+    def noise(self) -> float:
+        """How far records stray from the lattice, in their own units, if more than in last bits."""
+        return self.slack * self.step * (self.slack > 1.01 * EXACT_FIT)
+
     def position(self, x: Array) -> Array:
         return (x - self.origin) / self.step
 
@@ -41,7 +46,7 @@ class Lattice:
 
     def __str__(self) -> str:
         per_unit = 1 / self.step
-        recurring = len(f"{self.step:.6g}".lstrip("0.")) >= 5 and per_unit > 1
+        recurring = len(f"{self.step:.6g}".lstrip("0.")) >= 5 and 1 < per_unit < 1e4
         whole = abs(per_unit - round(per_unit)) < 1e-9
         return f"1/{per_unit:.0f}" if recurring and whole else f"{self.step:.6g}"
 
@@ -92,6 +97,20 @@ def snapped(data: Observations, lattice: Lattice) -> Observations:
     on &= (moved >= data.support[0]) & (moved <= data.support[1])
     lower, upper = np.where(on, moved, data.lower), np.where(on, moved, data.upper)
     return replace(data, lower=lower, upper=upper).merged()
+
+
+def as_recorded(values: Array, data: Observations, lattice: Lattice) -> Array:
+    """Snapped values as the caller wrote them, unless the lattice's own form is shorter."""
+    seen, counts = exact_tally(data)
+    reach = lattice.slack * lattice.step
+    starts, stops = (
+        np.searchsorted(seen, values - reach),
+        np.searchsorted(seen, values + reach, "right"),
+    )
+    written = [seen[a + counts[a:b].argmax()] for a, b in zip(starts, stops, strict=True)]
+    return np.array(
+        [min(pair, key=lambda v: len(str(v))) for pair in zip(written, values, strict=True)]
+    )
 
 
 def unrounded(data: Observations, lattice: Lattice | None, *, stretch: bool = True) -> Observations:

@@ -23,13 +23,18 @@ class WithAtoms(Distributions):
     masses: Array
     smooth: Distributions | None = None
     heaped: Array | None = None  # (draws, 1): how much of `masses` was smooth before rounding
+    slack: float = 0.0  # a point this far below a value counts as that value
 
     def __len__(self) -> int:
         return len(self.masses)
 
     @property
     def support(self) -> Support:
-        ends = (*self.values[[0, -1]], *(() if self.smooth is None else self.smooth.support))
+        ends = (
+            self.values[0] - self.slack,
+            self.values[-1],
+            *(() if self.smooth is None else self.smooth.support),
+        )
         return float(min(ends)), float(max(ends))
 
     @cached_property
@@ -51,7 +56,7 @@ class WithAtoms(Distributions):
         return self.values if self.smooth is None else np.union1d(self.values, self.smooth.breaks())
 
     def _atoms_up_to(self, x: Array) -> Array:
-        passed = np.searchsorted(self.values, x, side="right")
+        passed = np.searchsorted(self.values - self.slack, x, side="right")
         return np.take_along_axis(self._cumulative, passed, axis=1)
 
     def _smooth(self, method: str, x: Any) -> Array:
@@ -85,7 +90,9 @@ class WithAtoms(Distributions):
         if self.smooth is None:
             return next_atom
         rest = (p - np.take_along_axis(self._cumulative, passed, axis=1)) / self.smooth_mass
-        return np.asarray(np.minimum(self.smooth.ppf(rest), next_atom))
+        # The smooth part may be used up before the next atom is reached.
+        used_up = (rest > 1) & (passed < len(self.values))
+        return np.where(used_up, next_atom, np.minimum(self.smooth.ppf(rest), next_atom))
 
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
         if self.smooth is None:

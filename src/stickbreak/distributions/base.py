@@ -79,9 +79,9 @@ class Distributions(ABC):
     def expect(self, f: Function) -> Array:
         """E f(X) under each draw."""
         nodes, weights = self.quadrature(f)
-        with np.errstate(invalid="ignore"):  # f may be infinite where there is no mass
+        with np.errstate(invalid="ignore"):  # f may be undefined where there is no mass to speak of
             terms = weights * integration.call(f, nodes)
-        return np.asarray(np.sum(terms, axis=1, where=weights > 0))
+        return np.asarray(np.sum(terms, axis=1, where=np.isfinite(terms) | (weights > 1e-9)))
 
     def breaks(self) -> Array:
         """Sorted points, shared by the draws, at which the CDF or the density may jump."""

@@ -18,7 +18,8 @@ MAX_CELLS = 800
 def call(f: Callable[[Array], Any], x: Array) -> Array:
     """A user's function at every point, as floats of the same shape."""
     try:
-        values = np.asarray(f(x.ravel()), float)
+        with np.errstate(all="ignore"):  # the nodes reach far beyond any plausible value
+            values = np.asarray(f(x.ravel()), float)
         return np.broadcast_to(values, x.size).reshape(x.shape)
     except (TypeError, ValueError) as error:
         raise TypeError(

@@ -36,8 +36,7 @@ class Rounded(Distributions):
     def support(self) -> Support:
         # Wide enough that a value recorded with some slack counts as inside.
         low, high = self.round(np.array(self.latent.support))
-        slack = self.lattice.slack * self.lattice.step if self.lattice.slack > 1e-5 else 0
-        return max(float(low) - slack, self.bounds[0]), float(high)
+        return max(float(low) - self.lattice.noise, self.bounds[0]), float(high)
 
     def take(self, indices: Integers) -> Self:
         return replace(self, latent=self.latent.take(indices))

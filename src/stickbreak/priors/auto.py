@@ -143,7 +143,10 @@ def _promising_axes(models: list[Model]) -> list[Warp | None]:
     make a hard edge.
     """
     best = models[0]
-    if best.design.sample.size > AMPLE and best.fit.complexity < SIMPLE:
+    size, cells = best.design.sample.size, len(best.design.sample.values)
+    ample = size > AMPLE and best.fit.complexity < SIMPLE
+    # A handful of values shows no bumps, and a few crowded bars leave a mixture's chains stuck.
+    if ample or size < 8 or (cells <= 12 and size > 500 * cells):
         return []
     floor = best.score - HOPELESS - 1.5 * best.fit.complexity
     bounded = tuple(np.isfinite(best.design.sample.support))

@@ -62,9 +62,10 @@ def draw(models: list[Model], support: Support, sampling: Sampling) -> Densities
 
 def describe(model: Model) -> str:
     shape, design = model.shape, model.design
-    traits = [f"an edge at {end:.4g}" for end in design.ends if np.isfinite(end)]
+    digits = 4 + int(np.log10(1 + abs(design.sample.centre) / design.sample.spread / 10))
+    traits = [f"an edge at {end:.{digits}g}" for end in design.ends if np.isfinite(end)]
     traits += [
-        f"a {'jump' if jump else 'kink'} at {design.sample.places[place]:.4g}"
+        f"a {'jump' if jump else 'kink'} at {design.sample.places[place]:.{digits}g}"
         for place, jump in design.breaks
     ]
     axis = "" if shape.axis == "linear" else " on a log axis"

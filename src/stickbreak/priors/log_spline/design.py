@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 from scipy.linalg import lapack
 
 from stickbreak.arrays import Array
@@ -104,11 +105,7 @@ class Design:
         even = np.linspace(*self.span, 8 + 3 * self.shape.terms // 2)
         reach = (high - low) * (1 + 3 / self.sample.size)
         # Censored rows may put much of the mass far beyond the last value.
-        open_ended = (
-            self.sample.lower <= self.sample.support[0],
-            self.sample.upper >= self.sample.support[1],
-        )
-        left, right = (np.append(TAIL, FAR_TAIL) if rows.any() else TAIL for rows in open_ended)
+        left, right = (np.append(TAIL, FAR_TAIL) if far else TAIL for far in self.sample.open_ended)
         t = [low - reach * left, self.middle + self.width * np.sinh(even), high + reach * right]
         u = [self._from_axis(np.concatenate([*t, self.places])), self.landmarks]
         u.append(np.linspace(first, last, 2 + min(40, int((last - first) / 0.7))))
@@ -218,6 +215,22 @@ class Design:
         trapezoid = np.diff(self.cuts) * (ends[1:] + ends[:-1]) / 2
         return bool(abs(trapezoid - gauss).sum() < ROUGHEST_GRID * gauss.sum())
 
+    def _least_decay(self) -> list[float]:
+        """For each power tail, the lowest index that Hill's estimate from its last values allows."""
+        sample, rates = self.sample, [0.0, 0.0]
+        u, counts = self.warp.forward(sample.values), sample.shares * sample.size
+        for side in (0, 1):
+            if self.shape.axis != "linear" and not (self.bounded[side] or sample.open_ended[side]):
+                outward, tally = (u[::-1], counts[::-1]) if side else (-u, counts)
+                k = min(
+                    int(np.searchsorted(np.cumsum(tally), min(30, sample.size / 4))) + 1, len(u) - 1
+                )
+                excess = tally[:k] @ (outward[:k] - outward[k])
+                rates[side] = (
+                    special.gammaincinv(tally[:k].sum(), 1e-3) / excess if excess > 0 else 0
+                )
+        return rates
+
     def densities(self, theta: Array) -> Warped:
         """Draws on the data's axis; theta is (draws, coefficients)."""
         ends = self.cuts[
@@ -231,6 +244,12 @@ class Design:
         decay = (heights[:, [1, -2]] - heights[:, [0, -1]]) / abs(u[[1, -2]] - u[[0, -1]])
         # A tail that is straight in x falls faster than any power.
         slowest = np.where(self.bounded, 0.02, 12.0 if self.shape.axis == "linear" else 0.1)
+        for side, (end, rate) in enumerate(zip(ends, self._least_decay(), strict=True)):
+            if rate > 0:
+                beyond = (u - end) * (2 * side - 1)
+                ceiling = heights[:, [abs(beyond).argmin()]] - rate * beyond[beyond > 0]
+                heights[:, beyond > 0] = np.minimum(heights[:, beyond > 0], ceiling)
+                slowest[side] = max(slowest[side], rate)
         draws = LogLinear(u, heights, np.maximum(decay, slowest))
         # The grid is coarse and finite beyond the data, where censored rows may put much mass.
         # Each tail is scaled to the mass that the likelihood took it to have.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +34,13 @@ class Sample:
     spacing: tuple[float, float]  # between values, near each end
     places: Array  # where the log density may have a kink or a jump
     gaps: Array  # the places at which an empty stretch starts, the emptiest first
+
+    @cached_property
+    def open_ended(self) -> tuple[bool, bool]:
+        """Whether censored rows reach each end of the support."""
+        seen = self.interval_counts > 0
+        low, high = self.lower[seen] <= self.support[0], self.upper[seen] >= self.support[1]
+        return bool(low.any()), bool(high.any())
 
     def quantile(self, p: Array | float) -> Array:
         return np.asarray(np.interp(p, np.cumsum(self.shares) - self.shares / 2, self.values))
@@ -83,12 +91,14 @@ def summarize(data: Observations) -> Sample:
     near = min(3, len(ends) - 1)
     floor = 1e-12 * abs(ends[[0, -1]])
     spacing = np.maximum(np.array([ends[near] - ends[0], ends[-1] - ends[-1 - near]]) / near, floor)
+    # The prior is scaled by these same values, so a tiny sample is trusted less.
+    trust = 1 - 2 / max(data.size, 3) ** 1.2
     return Sample(
         points,
-        np.concatenate([halves, halves[pair]]),
+        trust * np.concatenate([halves, halves[pair]]),
         np.concatenate([lower[~known], cells.entries]),
         np.concatenate([upper[~known], np.full(len(cells.entries), np.inf)]),
-        np.concatenate([counts[~known], -cells.entry_counts]),
+        trust * np.concatenate([counts[~known], -cells.entry_counts]),
         values,
         shares,
         data.size,
