@@ -155,6 +155,15 @@ def test_many_censoring_times_lose_nothing_that_matters():
 
 # (lower, upper, count, entry) on a base that is uniform on (0, 6).
 RIGHT = [(1, 1, 1, -INF), (2, INF, 2, 1), (4, 4, 1, 2), (3, INF, 1, -INF), (4, 5, 1, 3)]
+LEFT = [
+    (2, 2, 1, -INF),
+    (-INF, 3, 2, -INF),
+    (5, 5, 1, -INF),
+    (-INF, 5, 1, -INF),
+    (-INF, 1, 1, -INF),
+]
+# With a small concentration, most cells then have too little mass to be counted.
+SPARSE = [(-INF, 3, 2, -INF), (2, 5, 1, -INF), (1, 4, 1, -INF), (3, INF, 1, -INF)]
 MIXED = [(1, 1, 1, -INF), (-INF, 3, 2, -INF), (2, 5, 3, 1), (3, INF, 1, 2), (1, 4, 2, -INF)]
 
 
@@ -179,7 +188,9 @@ def censored_verdict(rows, concentration):
     return calibration.matches(np.hstack([draws, draws**2]), mean, error)
 
 
-@pytest.mark.parametrize(("rows", "concentration"), [(RIGHT, 3), (MIXED, 3), (MIXED, 0.8)])
+@pytest.mark.parametrize(
+    ("rows", "concentration"), [(RIGHT, 3), (LEFT, 3), (MIXED, 3), (MIXED, 0.8), (SPARSE, 0.15)]
+)
 def test_censored_posteriors_are_exact(rows, concentration):
     verdict = censored_verdict(rows, concentration)
     assert verdict.passed, verdict
@@ -188,14 +199,14 @@ def test_censored_posteriors_are_exact(rows, concentration):
 @pytest.mark.parametrize("move", ["impute_and_draw", "shift_between_runs"])
 def test_each_move_is_exact_alone_and_a_planted_mistake_shows(move, monkeypatch):
     other = ({"impute_and_draw", "shift_between_runs"} - {move}).pop()
-    monkeypatch.setattr(masses.kernels, other, lambda *_: None)
+    monkeypatch.setattr(masses.block_moves, other, lambda *_: None)
     assert censored_verdict(MIXED, 3).passed
-    right = getattr(masses.kernels, move)
+    right = masses.block_moves.row_table
 
-    def forgets_entry(logs, shapes, first, last, counts, *rest):
-        right(logs, shapes, first, last, np.maximum(counts, 0), *rest)
+    def forgets_entry(first, last, counts, size):
+        return right(first, last, np.maximum(counts, 0), size)
 
-    monkeypatch.setattr(masses.kernels, move, forgets_entry)
+    monkeypatch.setattr(masses.block_moves, "row_table", forgets_entry)
     assert censored_verdict(MIXED, 3).failed
 
 

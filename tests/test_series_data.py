@@ -42,3 +42,13 @@ def test_one_far_value_leaves_the_bulk_in_place(prior):
     post = sb.fit(x, prior, draws=400, rng=0)
     assert post.pdf(0).mean == pytest.approx(stats.norm.pdf(0), rel=0.15)
     assert post.cdf([-1, 1]).mean == pytest.approx(stats.norm.cdf([-1, 1]), abs=0.03)
+
+
+@pytest.mark.parametrize("prior", [sb.ExponentialFamily(), sb.Bernstein(), sb.AdaptivePolyaTree()])
+def test_a_study_that_ends_early_leaves_the_median_open(prior):
+    x, end = np.random.default_rng(0).exponential(size=500), -np.log(0.8)
+    data = sb.Observations.censored(np.minimum(x, end), right=x > end)
+    post = sb.fit(data, prior, support=(0, None), rng=0)
+    low, high = post.quantile(0.5).interval()
+    assert end < low < np.log(2) < high < 100 * end
+    assert any("where the data end" in note for note in post.fit.notes)

@@ -235,6 +235,7 @@ def censored_verdict(prior):
         sb.PolyaTree(U, 3, anchors=[0.4, 0.8]),
         ADAPTIVE,
         sb.TailFree(stats.uniform(0.2, 0.7), [0.2, 0.35, 0.9], U),
+        sb.TailFree([stats.beta(2, 3), stats.triang(0.4), stats.beta(4, 1.5)], base=U),
     ],
 )
 def test_censored_posteriors_are_exact(prior):
@@ -370,3 +371,12 @@ def test_no_cut_divides_a_rounded_value(seed, step):
     x = step * np.round(np.random.default_rng(seed).gamma(3, size=60) / step)
     data = sb.Observations.intervals(x - step / 2, x + step / 2)
     assert exact(data, sb.AdaptivePolyaTree()).diagnostics.sweeps == 0
+
+
+@pytest.mark.parametrize("prior", [sb.PolyaTree(), sb.AdaptivePolyaTree()])
+@pytest.mark.parametrize("outlier", [300, -10_000])
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_an_outlier_counts_in_the_mean(prior, outlier, decimals):
+    x = np.append(np.random.default_rng(0).normal(size=300), outlier).round(decimals)
+    low, high = sb.fit(x, prior, rng=0).expect().interval()
+    assert low < x.mean() < high

@@ -41,7 +41,7 @@ def beyond_the_data(data: Observations, survival: Callable[[float], Array]) -> t
         return ()
     end = max(data.lower.max(), data.upper[np.isfinite(data.upper)].max(initial=-np.inf))
     note = (
-        f"{(share := survival(end).item()):.0%} of the mass lies beyond {end:.6g}, where the data "
+        f"{(share := survival(end).mean()):.0%} of the mass lies beyond {end:.6g}, where the data "
         "end. It follows the base there, so the mean and the upper quantiles depend on the base."
     )
     return (note,) if share >= 0.02 else ()

@@ -94,25 +94,28 @@ class Discrete(Distributions):
             return self.lower
         return np.asarray(self.lower + (self.upper - self.lower) / 2)
 
-    def _runs(self, *features: Array) -> Integers:
-        """The first rows of the tree's nodes within which no feature varies enough to matter.
+    def _runs(self, feature: Array) -> Integers:
+        """The first rows of the tree's nodes within which a feature varies too little to matter.
 
         An expectation takes a run's masses at their means. That hides a few parts in 100,000 of
         its posterior variance, and costs a few hundred splits a draw in place of one a row.
         """
-        shapes, sums = self.tree.shapes, []
-        for feature in features:
-            centred = np.where(np.isfinite(feature), feature, 0)
-            centred -= centred @ shapes / shapes.sum()
-            centred /= abs(centred).max() or 1
-            sums.append([_running(shapes * centred), _running(shapes * centred**2)])
-        weight, firsts = _running(shapes), [self.tree.starts[:-1]]
+        shapes, weight, firsts = self.tree.shapes, self.tree.running, [self.tree.starts[:-1]]
+        # In place, since there may be tens of millions of rows.
+        plain, square = sums = np.zeros((2, len(weight)))
+        centred = square[1:]
+        np.copyto(centred, feature, where=np.isfinite(feature))
+        centred -= centred @ shapes / shapes.sum()
+        centred /= max(centred.max(), -centred.min()) or 1
+        np.multiply(shapes, centred, out=plain[1:])
+        square *= plain
+        for terms in sums:
+            np.cumsum(terms, out=terms)
         low, high = self.tree.starts[:-1], self.tree.starts[1:]
         while len(low):
-            rough, total = np.zeros(len(low), bool), np.maximum(weight[high] - weight[low], 1e-300)
-            for plain, square in sums:
-                scatter = square[high] - square[low] - (plain[high] - plain[low]) ** 2 / total
-                rough |= (scatter > UNRESOLVED * square[-1]) & (high - low > 1)
+            total = np.maximum(weight[high] - weight[low], 1e-300)
+            scatter = square[high] - square[low] - (plain[high] - plain[low]) ** 2 / total
+            rough = (scatter > UNRESOLVED * square[-1]) & (high - low > 1)
             middle = (low[rough] + high[rough]) // 2
             low, high = np.append(low[rough], middle), np.append(middle, high[rough])
             firsts.append(middle)
@@ -144,7 +147,11 @@ class Discrete(Distributions):
         if len(values) <= EXACT_ROWS:
             return values, self.tree.run_masses(np.arange(len(values)))
         unit = (values - values[len(values) // 2]) / (values[-1] - values[0])
-        firsts = self._runs(unit, unit**2, np.arange(len(values), dtype=float), *features)
+        runs = [self._runs(unit), self._runs(np.square(unit, out=unit))]
+        del unit
+        firsts = np.unique(
+            np.concatenate([*runs, *map(self._runs, (self.tree.running[1:], *features))])
+        )
         sizes, mean = np.diff(firsts, append=len(values)), self._run_means(values, firsts)
         offsets = values - np.repeat(mean, sizes)
         sd = np.sqrt(self._run_means(offsets**2, firsts))
@@ -180,10 +187,6 @@ def latest_row(lower: Array, upper: Array, x: Array) -> tuple[Integers, Array]:
     row = np.maximum(np.searchsorted(lower, x, side="right") - 1, 0)
     low, high = lower[row], upper[row]
     return row, np.divide(x - low, high - low, 1.0 * (x >= high), where=(low < x) & (x < high))
-
-
-def _running(terms: Array) -> Array:
-    return np.append(0.0, np.cumsum(terms))
 
 
 def _weighted_sum(weights: Array, heights: Array) -> Array:

@@ -53,6 +53,11 @@ class LazyTree:
         strengths[: len(self.strengths)] = self.strengths
         return occupied, np.append(0.0, np.cumsum(self.shapes)), strengths
 
+    @property
+    def running(self) -> Array:
+        """The sum of the shapes before each occupied leaf, and then of all."""
+        return self._shared[1]
+
     @cached_property
     def _below(self) -> Array:
         return np.pad(np.cumsum(self.masses, axis=1), ((0, 0), (1, 0)))

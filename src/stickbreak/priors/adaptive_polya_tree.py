@@ -88,7 +88,9 @@ class AdaptivePolyaTree(Prior):
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         rows, depth = Rows.of(data, self.base), self.depth or layout.default_depth(data.size, DEPTH)
         layout.check_size(sampling.draws, depth)
-        anchors = rows.anchors(self.base is not None) if self.anchors is None else self.anchors
+        anchors = (
+            rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
+        )
         trees = self._trees(rows.whole, depth, anchors)
         loose = LOOSE_LEVELS * (self.base is None) if self.loose is None else self.loose
         prior = replace(self, base=rows.whole.base, depth=depth, loose=loose)

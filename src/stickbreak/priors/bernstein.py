@@ -11,6 +11,7 @@ from scipy import special
 
 from stickbreak.arrays import Array, Seed
 from stickbreak.data import cells
+from stickbreak.data.extrapolation import beyond_the_data
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support, check_whole
 from stickbreak.diagnostics import rhat
@@ -123,6 +124,7 @@ class Bernstein(Prior):
                 "the diagnostics are of the density."
             )
         draws = Warped(batch(trace), axis)
+        notes += beyond_the_data(data, draws.sf)
         evidence = None if is_scipy(prior.concentration) else _log_evidence(data, axis, law)
         return Fit(draws, prior, parameters, None, evidence, None, diagnostics, tuple(notes))
 

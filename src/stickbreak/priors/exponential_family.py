@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stickbreak.arrays import Array, Seed
+from stickbreak.data.extrapolation import beyond_the_data
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_column, as_support, check_whole, refuse_rows
 from stickbreak.distributions import bases
@@ -111,12 +112,13 @@ class ExponentialFamily(Prior):
         }
         note = f"The data show finer detail than {terms} terms can follow; pass a larger terms=."
         given = None if self.scales is None else self._given(terms)
+        draws = Warped(LogSeries(trace["theta"], self.basis, nodes), axis)
         return Fit(
-            Warped(LogSeries(trace["theta"], self.basis, nodes), axis),
+            draws,
             replace(prior, scales=given, terms=terms),
             parameters,
             diagnostics=diagnostics,
-            notes=(note,) if cramped else (),
+            notes=((note,) if cramped else ()) + beyond_the_data(data, draws.sf),
         )
 
     def draw(self, size: int, *, rng: Seed = None) -> Warped:

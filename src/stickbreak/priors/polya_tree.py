@@ -90,7 +90,9 @@ class PolyaTree(Prior):
 
             return fit_deep(prior, strengths, rows, sampling)
         layout.check_size(sampling.draws, len(strengths))
-        anchors = rows.anchors(self.base is not None) if self.anchors is None else self.anchors
+        anchors = (
+            rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
+        )
         tree = layout.halving(rows.whole, len(strengths), anchors)
         prior = replace(prior, anchors=layout.anchors_used(anchors, [tree]))
         return fit_trees(prior, BetaSplits(strengths), [tree], rows, sampling)

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from stickbreak.arrays import Array
+from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support
 from stickbreak.distributions.fixed import Fixed, describe
@@ -15,6 +16,7 @@ CROWDED = 0.0297  # the data's middle half fills less than this share of a bound
 EVENNESS = 0.2  # the worth of spreading the data evenly, against making them look normal
 BEND = 0.08  # the price of bending the axis, which makes the tails heavier
 SHOULDER = 0.5
+HIDDEN_REACH = 2.5  # the base spans a censored tail up to this normal score
 LEAST_MASS = 1e-6
 
 
@@ -99,8 +101,12 @@ def _default_base(data: Observations, flat: bool, reach: float | None) -> Any:
             "support=, or use DirichletProcess."
         )
     extremes += _unseen(data, extremes)
-    centre, scale = _straighten(data, extremes)
+    centre, scale = straighten(data, extremes)
     low, high = np.arcsinh((extremes - centre) / scale).tolist()
+    if not np.isfinite(data.upper - data.lower).all():
+        mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
+        low = min(low, mean - HIDDEN_REACH * sd) if np.isinf(data.lower).any() else low
+        high = max(high, mean + HIDDEN_REACH * sd) if np.isinf(data.upper).any() else high
     if reach is not None:
         return Plateau(centre, scale, (low + high) / 2, (low + high) / 2, (high - low) / 2 / reach)
     # A normal sample's extremes vary by about this share of its range.
@@ -116,8 +122,11 @@ def _unseen(data: Observations, extremes: Array) -> Array:
     return np.asarray(span * np.sqrt(shares) * [-1, 1])
 
 
-def _straighten(data: Observations, extremes: Array) -> tuple[float, float]:
+def straighten(data: Observations, extremes: Array) -> tuple[float, float]:
     """The centre and scale for which asinh((x − centre)/scale) is most like a normal sample."""
+    # Rows that are censored at one time would look like a spike, for the axis to blow up.
+    if not data.is_exact and (seen := np.isfinite(data.upper - data.lower)).sum() >= 2:
+        data = data.take(seen)
     cuts = np.sin(np.linspace(0, np.pi / 2, 129)) ** 2
     shares, weights = cuts[:-1] + 0.4987 * np.diff(cuts), np.diff(cuts)
     x = data.quantile(shares)

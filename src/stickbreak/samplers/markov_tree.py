@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, Integers
 from stickbreak.jit import kernel
 
 
@@ -44,8 +44,8 @@ def draw_splits(
     counts: Array,
     size: int,
     rng: np.random.Generator,
-) -> Array:
-    """Shape (size, splits), from the root down.
+) -> tuple[Array, Integers]:
+    """Splits of shape (size, splits), from the root down, and the last draw's states.
 
     A node's state is j with a chance ∝ moves[parent's state, j] × evidence[node, j], and the root
     reads the last row of `moves`. Its split is Beta(ν_j·share + left, ν_j·(1 − share) + right).
@@ -71,4 +71,4 @@ def draw_splits(
                     precision * shares[2 * node + 1] + counts[2 * node + 1],
                 )
             splits[draw, node] = share
-    return splits
+    return splits, states

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array
 from stickbreak.diagnostics import Diagnostics
 from stickbreak.priors.process.blocks import Blocks
+from stickbreak.samplers import block_moves
 from stickbreak.samplers import blocks as kernels
 from stickbreak.sampling import Sampling, Trace, progress_bar, run_chains
 
@@ -29,11 +30,21 @@ def block_masses(blocks: Blocks, prior: Array, weighted: bool, sampling: Samplin
     settled = blocks.first == blocks.last
     events = np.bincount(blocks.first, blocks.totals * settled, blocks.size)
     entered = np.bincount(blocks.entry, blocks.totals, blocks.size)
-    if blocks.is_open.any():
+    spans = blocks.totals * ~settled
+    if not blocks.is_open.any():
+        flow = np.bincount(blocks.first, spans, blocks.size) - entered
+        return _from_hazards(prior, events, flow, sampling)
+    if blocks.first[~settled].any() or blocks.entry.any():
         return _sampled(blocks, prior + events, entered, sampling)
-    flow = np.bincount(blocks.first, blocks.totals * ~settled, blocks.size) - entered
+    # Left censoring alone is right censoring in a mirror.
+    flow = np.bincount(blocks.last, spans, blocks.size)
+    mirrored = _from_hazards(prior[::-1], events[::-1], flow[::-1], sampling)
+    return Masses(mirrored.draws[:, ::-1], mirrored.mean[::-1])
+
+
+def _from_hazards(prior: Array, events: Array, flow: Array, sampling: Sampling) -> Masses:
     here, beyond = kernels.hazard_shapes(prior, events, flow)
-    mean = np.divide(here, here + beyond, np.zeros(blocks.size), where=here > 0)
+    mean = np.divide(here, here + beyond, np.zeros(len(prior)), where=here > 0)
     hazards, random = np.tile(mean, (sampling.draws, 1)), (here > 0) & (beyond > 0)
     shape = (sampling.draws, int(random.sum()))
     hazards[:, random] = sampling.rng.beta(here[random], beyond[random], shape)
@@ -66,20 +77,18 @@ def _reweighted(blocks: Blocks, prior: Array, sampling: Sampling) -> Masses:
 @dataclass
 class _Chain:
     shapes: Array
-    first: Integers
-    last: Integers
-    counts: Array
+    table: Array
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
         self.logs = np.log(self.rng.dirichlet(np.ones(len(self.shapes))))
 
     def advance(self, draws: int, thin: int, tune: bool) -> Trace:
-        state = (self.logs, self.shapes, self.first, self.last, self.counts)
+        state = (self.logs, self.shapes, self.table)
         masses = np.empty((draws, len(self.logs)))
         for k in range(draws * thin):
-            kernels.shift_between_runs(*state, len(self.logs), self.rng)
-            kernels.impute_and_draw(*state, self.rng)
+            block_moves.shift_between_runs(*state, len(self.logs), self.rng)
+            block_moves.impute_and_draw(*state, self.rng)
             masses[k // thin] = np.exp(self.logs)
         return {"masses": masses}
 
@@ -89,9 +98,10 @@ def _sampled(blocks: Blocks, shapes: Array, entered: Array, sampling: Sampling) 
     first = np.append(blocks.first[spans], late)
     last = np.append(blocks.last[spans], np.full(len(late), blocks.size - 1))
     counts = np.append(blocks.totals[spans], -entered[late])
+    table = block_moves.row_table(first, last, counts, blocks.size)
     watched = np.unique(np.linspace(0, blocks.size - 2, 11).astype(int)[1:-1])
     trace, diagnostics = run_chains(
-        lambda rng: _Chain(shapes, first, last, counts, rng),
+        lambda rng: _Chain(shapes, table, rng),
         lambda trace: np.round(np.cumsum(trace["masses"], axis=1)[:, watched], 9),
         sampling,
         warmup=100,

@@ -15,14 +15,14 @@ from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import as_column
 from stickbreak.distributions.partition import Partition
-from stickbreak.priors.unit_axis import CROWDED, _straighten, linear
+from stickbreak.priors.unit_axis import CROWDED, linear, straighten
 from stickbreak.samplers import heaps
 
 Anchors: TypeAlias = tuple[tuple[float, float], ...]
 
 SAME_POINT = 1e-11  # in base mass: ends this close differ only by rounding error
 MAX_VALUES = 2**25  # draws × leaves
-FARTHEST = 12.0  # normal scores of the default base, at which its density is still a float
+FARTHEST = 6.0  # normal scores of the default base, at which cuts can still be told apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,7 @@ def default_base(data: Observations) -> Any:
     extremes = np.array([ends.min(), ends.max()])
     if extremes[0] == extremes[1]:
         raise ValueError(f"Every row is at {ends[0]:g}, so the data give no scale; pass base=.")
-    centre, scale = _straighten(data, extremes)
+    centre, scale = straighten(data, extremes)
     mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
     farthest = abs(np.arcsinh((extremes - centre) / scale) - mean).max()
     # A little wider than the sample, whose own spread understates a small sample's tails.

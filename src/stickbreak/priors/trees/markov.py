@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stickbreak.arrays import Array, Mask
-from stickbreak.priors.trees.posterior import Exact, SplitLaw
+from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.priors.trees.posterior import Exact, SplitLaw, Step
 from stickbreak.samplers import heaps, markov_tree
 from stickbreak.samplers.rising import log_split_evidence
 
@@ -101,5 +101,28 @@ class MarkovSplits(SplitLaw):
         )
 
     def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
+        return self._draw(counts, shares, size, rng)[0]
+
+    def step(
+        self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator
+    ) -> tuple[Array, Step]:
+        fresh, states = self._draw(counts, shares, 1, rng)
+        precisions = self.precisions[states[1:]]
+        free = 1 + np.flatnonzero(np.isfinite(precisions))
+        children = 2 * free + [[0], [1]]
+        shapes = precisions[free - 1] * shares[children]
+
+        def given_states(
+            splits: Array, counts: Array, shares: Array, rng: np.random.Generator
+        ) -> tuple[Array, Step]:
+            moved = splits.copy()
+            moved[free] = rng.beta(*(shapes + counts[children]))
+            return moved, given_states
+
+        return fresh[0], given_states
+
+    def _draw(
+        self, counts: Array, shares: Array, size: int, rng: np.random.Generator
+    ) -> tuple[Array, Integers]:
         own = self.upward(self.log_likelihoods(counts, shares)).own
         return markov_tree.draw_splits(self.moves, own, self.precisions, shares, counts, size, rng)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -23,6 +23,9 @@ from stickbreak.samplers import heaps
 from stickbreak.sampling import Sampling, Trace, run_chains
 
 WATCHED = np.linspace(0.05, 0.95, 7)  # levels of the CDF by which chains are judged
+HELD_SWEEPS = 5  # between moves of the hidden states
+
+Step: TypeAlias = Callable[[Array, Array, Array, np.random.Generator], tuple[Array, "Step"]]
 
 
 class Exact(NamedTuple):
@@ -43,9 +46,14 @@ class SplitLaw(ABC):
     def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
         """Posterior splits, of shape (size, leaves)."""
 
-    def step(self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator) -> Array:
-        """A move that keeps that posterior, if there is a cheaper one than a fresh draw."""
-        return np.asarray(self.draw(counts, shares, 1, rng)[0])
+    def step(
+        self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator
+    ) -> tuple[Array, Step]:
+        """A move that keeps that posterior, and a move that may follow it.
+
+        That one may save time by holding the law's hidden states still.
+        """
+        return self.draw(counts, shares, 1, rng)[0], self.step
 
 
 @dataclass
@@ -64,9 +72,10 @@ class _Chain:
         kept = np.empty((draws, len(self.splits)))
         for k in range(draws * thin):
             counts = completed_counts(self.splits, self.tally.settled, self.tally.spans, self.rng)
-            self.splits = kept[k // thin] = self.law.step(
-                self.splits, counts, self.shares, self.rng
-            )
+            if k % HELD_SWEEPS == 0:
+                step: Step = self.law.step
+            self.splits, step = step(self.splits, counts, self.shares, self.rng)
+            kept[k // thin] = self.splits
         return {"masses": heaps.leaf_masses(kept)}
 
 

@@ -17,6 +17,8 @@ from stickbreak.distributions.partition import Partition
 from stickbreak.priors.trees.layout import Layout, default_base
 
 HEAVY = 256  # observations in one interval
+OUTLIERS = 1000  # rows that are looked at, in each tail
+SURPRISE = 0.05  # the base expects less than this share of the values beyond an outlier
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,28 @@ class Rows:
         wide = overlapping(self.intervals)
         ends = np.unique(pairs[wide])
         return np.vstack([pairs[~wide], np.repeat(ends[np.isfinite(ends), None], 2, axis=1)])
+
+    def default_anchors(self, base_given: bool) -> Array | None:
+        """`anchors` and, unless the base was given, a cut before any outliers in each tail.
+
+        They would otherwise lie in the outermost leaf, and count as ordinary values of it.
+        """
+        anchors, rows, cuts = self.anchors(own_cuts=base_given), self.data, []
+        if base_given:
+            return anchors
+        for side, end in enumerate((slice(OUTLIERS), slice(-1, -OUTLIERS - 1, -1))):
+            ranks, x = np.cumsum(rows.counts[end]), (rows.upper, rows.lower)[side][end]
+            tails = self.whole.shares(x, 0)[side]
+            far = (rows.size * tails < SURPRISE * ranks) & (tails > 0) & (ranks < 0.05 * rows.size)
+            if far.any():
+                tail = 2 * tails[far][-1]
+                cuts.append(self.whole.point(np.array([1 - tail if side else tail]), 0).item())
+        for cut in cuts:
+            pairs = np.empty((0, 2)) if anchors is None else anchors
+            bar = pairs[(pairs[:, 0] < cut) & (cut < pairs[:, 1])]
+            pairs = np.vstack([pairs, [bar[0, 0] if len(bar) else cut] * 2])
+            anchors = pairs[np.argsort(pairs[:, 0], kind="stable")]
+        return anchors
 
     @cached_property
     def _entries(self) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from scipy import special
 from stickbreak.arrays import Array
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.inversion import count_below
-from stickbreak.priors.trees.posterior import Exact, SplitLaw
+from stickbreak.priors.trees.posterior import Exact, SplitLaw, Step
 from stickbreak.samplers import heaps
 
 REACH = 30.0  # of the grids, in logits
@@ -35,6 +35,11 @@ class _Level:
         mean = quantiles.mean()
         precision = 0.8 * max(mean * (1 - mean) / max(quantiles.var(), 1e-30) - 1, 0.1)
         self.like = (precision * mean, precision * (1 - mean))
+        self.is_beta = getattr(getattr(law, "dist", None), "name", "") == "beta"
+        self.is_beta &= self.law.support == (0, 1)
+        if self.is_beta:
+            mean, variance = law.stats()
+            self.like = tuple(np.array([mean, 1 - mean]) * (mean * (1 - mean) / variance - 1))
 
     def split(self, z: Array) -> Array:
         return np.asarray(self.low + (self.high - self.low) * special.expit(z))
@@ -68,6 +73,9 @@ class _Level:
 class TabulatedSplits(SplitLaw):
     def __init__(self, laws: Sequence[Any]) -> None:
         self.levels = list(zip(map(_Level, laws), heaps.levels(2 ** len(laws)), strict=True))
+        self._shapes = np.ones(2 << len(laws))  # of each level's Beta, on its nodes' children
+        for level, (_, left, right) in self.levels:
+            self._shapes[left], self._shapes[right] = level.like
 
     def given(self, counts: Array, shares: Array) -> Exact:
         log_ratio, mean, fewer = 0.0, np.ones(len(counts)), np.ones(len(counts))
@@ -90,16 +98,19 @@ class TabulatedSplits(SplitLaw):
             splits[:, nodes] = level.split(np.take_along_axis(z, knot, axis=1) + jitter).T
         return splits
 
-    def step(self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator) -> Array:
+    def step(
+        self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator
+    ) -> tuple[Array, Step]:
         """Independence Metropolis, from the posterior that a Beta like the law would have."""
+        shapes = self._shapes + counts
+        moved = rng.beta(shapes[0::2], shapes[1::2])
+        inexact = [(level, nodes) for level, (nodes, _, _) in self.levels if not level.is_beta]
         # That misses where the data press against a law's bounds, so some steps are fresh draws.
-        if rng.random() < FRESH_SHARE:
+        if inexact and rng.random() < FRESH_SHARE:
             return super().step(splits, counts, shares, rng)
-        moved = splits.copy()
-        for level, (nodes, left, right) in self.levels:
-            a, b = level.like
-            trial = rng.beta(a + counts[left], b + counts[right])
+        for level, nodes in inexact:
+            (a, b), trial = level.like, moved[nodes]
             y = np.clip([splits[nodes], trial], heaps.SMALLEST_SPLIT, heaps.LARGEST_SPLIT)
             old, new = level.log_density(y) - (a - 1) * np.log(y) - (b - 1) * np.log1p(-y)
             moved[nodes] = np.where(new + rng.standard_exponential(len(trial)) > old, y[1], y[0])
-        return moved
+        return moved, self.step
