@@ -1,5 +1,6 @@
 """DPMixture as users meet it."""
 
+import ctypes
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ import stickbreak as sb
 from stickbreak import kernels
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.poisson import PoissonMixture
+from stickbreak.priors.mixture.kernels import NAMED
+from stickbreak.samplers.mixture.curves import compiled
 
 BASE = sb.NormalInverseGamma(mean=0, kappa=0.5, shape=3, rate=1.5)
 QUICK = {"draws": 200, "chains": 2, "rng": 0}
@@ -209,3 +212,19 @@ def test_poisson_mixtures_match_scipy(rates):
     for order in (1, 2, 3):
         assert batch.moment(order)[0] == pytest.approx(parts.moment(order) @ weights)
     assert batch.expect(np.square)[0] == pytest.approx(parts.moment(2) @ weights, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["gamma", "beta", "poisson", "weibull"])
+def test_compiled_kernels_equal_their_classes(name):
+    kernel, rng = NAMED[name], np.random.default_rng(0)
+    doubles = ctypes.POINTER(ctypes.c_double)
+    origin, unit, exact = 1.3, 1.7, 0 if name == "poisson" else 20
+    for location, scale in zip(rng.normal(0, 2, 200), 10 ** rng.uniform(-2.5, 1, 200), strict=True):
+        ends = np.append(location + scale * rng.normal(0, 4, 40), [-1e100, 1e100])
+        out, t, shape = np.empty(42), origin + unit * ends, (origin + unit * location, unit * scale)
+        pointers = ends.ctypes.data_as(doubles), exact, 42, out.ctypes.data_as(doubles)
+        compiled(name).ctypes(location, scale, *pointers, origin, unit)
+        with np.errstate(all="ignore"):
+            expected = np.where(ends < location, kernel.cdf(t, *shape), -kernel.sf(t, *shape))
+            expected[:exact] = unit * np.exp(kernel.logpdf(t[:exact], *shape))
+        np.testing.assert_allclose(out, expected, rtol=1e-6, atol=1e-14)

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import stickbreak as sb
+from stickbreak.data.coarsening import coarsened
 from stickbreak.samplers import markov_tree, tree_imputation
 from stickbreak.samplers.rising import log_excess
 
@@ -380,3 +381,16 @@ def test_an_outlier_counts_in_the_mean(prior, outlier, decimals):
     x = np.append(np.random.default_rng(0).normal(size=300), outlier).round(decimals)
     low, high = sb.fit(x, prior, rng=0).expect().interval()
     assert low < x.mean() < high
+
+
+def test_wide_intervals_need_few_landmarks():
+    rng, n = np.random.default_rng(0), 20_000
+    x, visit = rng.gamma(3, 10, n), rng.uniform(0, 70, n)
+    data = sb.Observations.intervals(
+        np.where(x > visit, visit, -INF), np.where(x > visit, INF, visit)
+    )
+    moved = coarsened(data, ~data.points, 500)
+    assert len(np.unique(moved.upper)) < 60
+    at = np.array([10, 20, 30, 45])
+    below = sb.fit(data, sb.PolyaTree(), draws=200, rng=0).cdf(at)
+    assert np.all(abs(below.mean - stats.gamma(3, scale=10).cdf(at)) < 3.5 * below.sd)

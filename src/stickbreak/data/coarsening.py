@@ -8,6 +8,8 @@ from stickbreak.arrays import Array, Mask
 from stickbreak.data.cells import landmarks, nearest
 from stickbreak.data.observations import Observations
 
+FEWEST, STEPS_A_ROW = 48, 6
+
 
 def from_first_entry(data: Observations) -> tuple[Observations, tuple[str, ...]]:
     """Start the support at the earliest entry, since nothing is known of what lies before it."""
@@ -17,8 +19,25 @@ def from_first_entry(data: Observations) -> tuple[Observations, tuple[str, ...]]
     return replace(data, support=(first, data.support[1])), (note,)
 
 
+def _enough(data: Observations, times: Array) -> int:
+    """How many landmarks give even the narrower rows several steps each.
+
+    Where every row is wide, more would tell nothing new, and a sampler's cost is their cube.
+    """
+    bounded = np.isfinite(data.upper - data.lower)
+    if not bounded.any():
+        return FEWEST if np.isinf(data.lower).any() else len(times)
+    if data.points.any():
+        return len(times)
+    ranks = np.searchsorted(np.sort(times), [data.lower[bounded], data.upper[bounded]])
+    narrow = np.quantile(
+        ranks[1] - ranks[0], 0.25, weights=data.counts[bounded], method="inverted_cdf"
+    )
+    return max(FEWEST, int(STEPS_A_ROW * len(times) / max(narrow, 1)))
+
+
 def coarsened(data: Observations, wide: Mask, limit: int) -> Observations:
-    """Move entries, and the ends of the `wide` rows, to the nearest of `limit` landmarks.
+    """Move entries, and the ends of the `wide` rows, to the nearest of up to `limit` landmarks.
 
     Rows keep their places, so equal ones aren't merged. Data with few such times come back as is.
     """
@@ -27,6 +46,7 @@ def coarsened(data: Observations, wide: Mask, limit: int) -> Observations:
     times = times[(times > data.support[0]) & (times < data.support[1])]
     if len(times) <= limit or len(np.unique(times)) <= limit:
         return data
+    limit = limit if data.entry is not None else min(limit, _enough(data, times))
     grid = np.concatenate([data.support[:1], landmarks(times, limit), data.support[1:]])
 
     def mark(x: Array) -> Array:

@@ -18,7 +18,7 @@ from stickbreak.distributions.mixture import Mixture
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warps import Affine
 from stickbreak.priors.mixture.bases import Base, BoundedBase, tabulated
-from stickbreak.priors.mixture.kernels import Kernel, Normal, Weibull
+from stickbreak.priors.mixture.kernels import Beta, Gamma, Kernel, Normal, Poisson, Weibull
 from stickbreak.priors.mixture.likelihood import curves, lay_out
 from stickbreak.priors.mixture.sticks import break_remainder
 from stickbreak.samplers.mixture import state
@@ -85,8 +85,6 @@ class Model:
         return draws, parameters, verdict
 
     def target(self, data: Observations, axis: Affine) -> state.Target:
-        from stickbreak.samplers.mixture.callbacks import log_weibull
-
         reduced = cells.reduce(data, cell_limit(data.size))
         rows = lay_out(reduced, data.support, axis)
         quantiles = np.array([tabulated(value) for value in self.hyperparameters.values()])
@@ -94,7 +92,11 @@ class Model:
         bounds = None
         if isinstance(self.base, BoundedBase):
             bounds = axis.forward(np.array([self.base.low, self.base.high]))
-        fixed, weibull = self.kernel.fixed_scale, type(self.kernel) is Weibull
+        fixed, address = self.kernel.fixed_scale, 0
+        if type(self.kernel) in (Beta, Gamma, Poisson, Weibull):
+            from stickbreak.samplers.mixture.curves import compiled
+
+            address = compiled(type(self.kernel).__name__.lower()).address
         return state.Target(
             rows,
             quantiles,
@@ -103,8 +105,9 @@ class Model:
                 str(self.kernel.scale), state.FIXED_SCALE
             ),
             None if fixed is None else fixed / axis.scale,
-            None if weibull or isinstance(self.kernel, Normal) else curves(self.kernel, rows, axis),
-            log_weibull().address if weibull else 0,
+            None if address or isinstance(self.kernel, Normal) else curves(self.kernel, rows, axis),
+            address,
+            (float(axis.inverse(np.array(0.0))), axis.scale),
         )
 
     def draw(self, size: int, rng: np.random.Generator) -> Mixture:

@@ -70,7 +70,7 @@ def into_blocks(data: Observations) -> Blocks:
     elif kinds > MAX_CUTS and data.entry is None:
         limit = FEWER_CUTS
     if (rows := coarsened(data, ~own, limit)) is not data:
-        notes.append(f"Censoring and entry times were moved to the nearest of {limit:,} landmarks.")
+        notes.append(f"Censoring and entry times were moved to {limit:,} landmarks or fewer.")
     cuts = _cuts(rows, own, MAX_OPEN_CUTS if iterates else WEIGHT_BLOCKS)
 
     spans, shape = _spans(rows, own, cuts), (len(cuts) + 1,) * 3

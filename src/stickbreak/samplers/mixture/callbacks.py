@@ -1,17 +1,15 @@
 """How the sampler reaches a kernel that isn't normal: through a pointer to a C function.
 
 The function takes a location, a scale, the points, how many of them are exact values, how many
-there are in all, and an output as long as the points. It writes the density at each exact value. At
-each interval's end it writes the CDF, or minus the survival function above the location.
+there are in all, an output as long as the points, and the origin and unit of their axis. It writes
+the density at each exact value. At each interval's end it writes the CDF, or minus the survival
+function above the location.
 """
 
 import ctypes
-import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
@@ -20,24 +18,48 @@ from numba.extending import intrinsic
 from stickbreak.arrays import Array
 
 _POINTER = types.CPointer(types.float64)
-_SIGNATURE = types.void(types.float64, types.float64, _POINTER, types.int64, types.int64, _POINTER)
+_PAIR = (types.float64, types.float64)
+SIGNATURE = types.void(*_PAIR, _POINTER, types.int64, types.int64, _POINTER, *_PAIR)
 _PROTOTYPE = ctypes.CFUNCTYPE(
-    None, *[ctypes.c_double] * 2, ctypes.c_void_p, *[ctypes.c_int64] * 2, ctypes.c_void_p
+    None,
+    *[ctypes.c_double] * 2,
+    ctypes.c_void_p,
+    *[ctypes.c_int64] * 2,
+    ctypes.c_void_p,
+    *[ctypes.c_double] * 2,
 )
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def call(_: Any, address: Any, location: Any, scale: Any, points: Any, exact: Any, out: Any) -> Any:
+def call(
+    _: Any,
+    address: Any,
+    location: Any,
+    scale: Any,
+    points: Any,
+    exact: Any,
+    out: Any,
+    origin: Any,
+    unit: Any,
+) -> Any:
     """Call the function at an address, from compiled code."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
         source = context.make_array(points)(context, builder, given[3])
         target = context.make_array(out)(context, builder, given[5])
-        arguments = [given[1], given[2], source.data, given[4], source.nitems, target.data]
+        arguments = [
+            given[1],
+            given[2],
+            source.data,
+            given[4],
+            source.nitems,
+            target.data,
+            *given[6:],
+        ]
         function = ir.FunctionType(ir.VoidType(), [value.type for value in arguments])
         builder.call(builder.inttoptr(given[0], function.as_pointer()), arguments)
 
-    return types.void(types.int64, types.float64, types.float64, points, types.int64, out), generate
+    return types.void(types.int64, *_PAIR, points, types.int64, out, *_PAIR), generate
 
 
 class PythonCallback:
@@ -54,19 +76,3 @@ class PythonCallback:
             self.out[:] = np.nan if self.failure else self.curves(location, scale)
         except Exception as error:
             self.failure = error
-
-
-def _log_weibull(location: float, scale: float, t: Any, exact: int, size: int, out: Any) -> None:
-    slope = math.pi / math.sqrt(6) / scale
-    for i in range(size):
-        hazard = math.exp(min((t[i] - location) * slope - np.euler_gamma, 300.0))
-        if i < exact:
-            out[i] = slope * hazard * math.exp(-hazard)
-        else:
-            out[i] = -math.expm1(-hazard) if t[i] < location else -math.exp(-hazard)
-
-
-@functools.cache
-def log_weibull() -> Any:
-    """The Weibull kernel needs no special function, so compiling it makes it many times faster."""
-    return numba.cfunc(_SIGNATURE, error_model="numpy")(_log_weibull)

@@ -48,7 +48,7 @@ class MixtureChain:
 
         self.state = np.zeros(1, layout.STATE)[0]
         self.state.exact, self.state.seen, self.state.observed = rows.exact, rows.seen, rows.size
-        self.state.run = rows.run
+        self.state.run, (self.state.origin, self.state.unit) = rows.run, target.axis
         self.state.scales, self.state.time_step = target.scales, 0.7
         if target.bounds is not None:
             self.state.bounded, (self.state.low, self.state.high) = True, target.bounds

@@ -33,7 +33,7 @@ FRESH, REWEIGHED, MOVED = 0, 1, 2  # values of `stale`
 ROW = _record("centre width", "lower upper")
 HYPER = _record("value score", "")
 STATE = _record(
-    "log_remainder observed low high span p_scale time_step",
+    "log_remainder observed low high span p_scale time_step origin unit",
     "occupied capacity exact run seen scales bounded callback",
 )
 
@@ -67,6 +67,7 @@ class Target:
     # A kernel that isn't normal has one of these; see `callbacks`.
     curves: Callable[[float, float], Array] | None
     compiled: int  # an address, or 0
+    axis: tuple[float, float]  # its origin and unit, on the kernel's own axis
 
 
 class Space(NamedTuple):

@@ -45,7 +45,7 @@ def tabulate(space: Space, location: float, scale: float, line: int) -> None:
     curves, ends = space.lines[SCRATCH], space.points[exact:]
     tails = curves[exact:]  # the CDF, less one above the location, keeps its digits in both tails
     if state.callback:
-        call(state.callback, location, scale, space.points, exact, curves)
+        call(state.callback, location, scale, space.points, exact, curves, state.origin, state.unit)
         for i in range(exact):
             values[i] = curves[i] + FLOOR
         for i in range(len(ends)):
