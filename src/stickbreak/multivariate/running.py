@@ -68,14 +68,15 @@ def disagreement(draws: JointMixtures, rows: Array, sampling: Sampling) -> str:
         parts = np.array_split(values, max(2, sampling.chains))
         return np.asarray(np.ptp([part.mean(axis=0) for part in parts], axis=0))
 
-    moments = np.hstack([draws.mean(), np.diagonal(draws.covariance(), axis1=1, axis2=2)])
+    offsets = draws.means - np.repeat(draws.mean(), draws.lengths, axis=0)
+    moments = np.hstack([draws.mean(), draws.average(variances + offsets**2)])
     settled = "converged" if judge(moments, sampling, 0).converged else "not all converged"
     return (
         f"The chains settled on different components. The columns' means and variances have "
         f"{settled}. Between chains, a column's probabilities differ by up to "
         f"{gaps(draws.average(below)).max():.2g}, and the density at a typical row by a factor of "
         f"{np.exp(np.median(gaps(draws.logpdf(probes)))):.3g}. Cluster labels may change with the "
-        "seed. Logs of skewed columns often help more than a longer run."
+        "seed."
     )
 
 
