@@ -1,7 +1,36 @@
 """Bayesian nonparametric inference: a sample in, the posterior over its distribution out."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors and type checkers
+    from stickbreak import conjugate as conjugate
+    from stickbreak import distances as distances
+    from stickbreak import kernels as kernels
+    from stickbreak import lab as lab
+    from stickbreak import sklearn as sklearn
+    from stickbreak import testing as testing
+    from stickbreak.comparison import compare as compare
+    from stickbreak.data.observations import Observations as Observations
+    from stickbreak.diagnostics import ConvergenceWarning as ConvergenceWarning
+    from stickbreak.estimate import Estimate as Estimate
+    from stickbreak.fitting import fit as fit
+    from stickbreak.groups import fit_groups as fit_groups
+    from stickbreak.io.saving import load as load
+    from stickbreak.kernels import NormalInverseGamma as NormalInverseGamma
+    from stickbreak.model import Prior as Prior
+    from stickbreak.multivariate import JointPosterior as JointPosterior
+    from stickbreak.multivariate import NormalInverseWishart as NormalInverseWishart
+    from stickbreak.posterior import Posterior as Posterior
+    from stickbreak.priors.adaptive_polya_tree import AdaptivePolyaTree as AdaptivePolyaTree
+    from stickbreak.priors.auto import Auto as Auto
+    from stickbreak.priors.bernstein import Bernstein as Bernstein
+    from stickbreak.priors.dirichlet_process import DirichletProcess as DirichletProcess
+    from stickbreak.priors.dp_mixture import DPMixture as DPMixture
+    from stickbreak.priors.exponential_family import ExponentialFamily as ExponentialFamily
+    from stickbreak.priors.polya_tree import PolyaTree as PolyaTree
+    from stickbreak.priors.tail_free import TailFree as TailFree
+    from stickbreak.two_sample import two_sample_test as two_sample_test
 
 __version__ = "0.1.0"
 

@@ -45,7 +45,7 @@ def fit(
     chains: int = 4,
     progress: bool | None = None,
     rng: Seed = None,
-) -> Any:
+) -> Posterior | Any:
     """The posterior over the distribution that `data` came from.
 
     Parameters

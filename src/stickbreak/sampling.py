@@ -21,6 +21,7 @@ Trace: TypeAlias = dict[str, Array]
 
 MAX_DOUBLINGS = 6
 EFFECTIVE_SHARE = 0.2  # of the draws asked for
+FEWEST_JUDGED = 20  # draws a chain
 QUIET_SECONDS = 1.0  # before a progress bar appears
 
 
@@ -98,10 +99,12 @@ def run_chains(
 
 def judge(watched: Array, sampling: Sampling, sweeps: int) -> Diagnostics:
     """The verdict on label-free quantities, of shape (draws, quantities)."""
+    if sampling.draws < FEWEST_JUDGED * sampling.chains:
+        return Diagnostics(np.nan, np.nan, sweeps)
     rhat = float(diagnostics.rhat(watched, sampling.chains).max())
     ess = float(diagnostics.ess(watched, sampling.chains).min())
     # Short chains' R-hat is noisy even when their draws are independent.
-    allowed = max(diagnostics.MAX_RHAT, 1 + 10 * sampling.chains / sampling.draws)
+    allowed = max(diagnostics.MAX_RHAT, 1 + 5 * sampling.chains / sampling.draws)
     failed = rhat > allowed or ess < EFFECTIVE_SHARE * sampling.draws
     return Diagnostics(rhat, ess, sweeps, not failed)
 

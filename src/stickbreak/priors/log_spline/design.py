@@ -216,7 +216,7 @@ class Design:
         return bool(abs(trapezoid - gauss).sum() < ROUGHEST_GRID * gauss.sum())
 
     def _least_decay(self) -> list[float]:
-        """For each power tail, the lowest index that Hill's estimate from its last values allows."""
+        """For each power tail, the least index that Hill's estimate from its end allows."""
         sample, rates = self.sample, [0.0, 0.0]
         u, counts = self.warp.forward(sample.values), sample.shares * sample.size
         for side in (0, 1):

@@ -128,7 +128,8 @@ class Search:
 def roughest(model: Model, tolerance: float) -> Model:
     """The same outline with as much fine detail as costs `tolerance` in log evidence."""
     search = Search(model.design.sample)
-    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True, fading=5.0)
+    terms = max(model.shape.terms, 24 if model.design.sample.size < 800 else 48)
+    finer = replace(model.shape, terms=terms, rough=True, fading=5.0)
     rough = search.fit(finer, 0.0, model) or model
     chances = rough.fit.chances
     level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-tolerance))[-1]
@@ -144,7 +145,8 @@ def doubter(models: list[Model]) -> Model:
     # Loose cosines would leave a power tail's index loose too: prefer a plain axis, or fade it.
     close = [m for m in models if m.score > models[0].score - WINDOW and m.shape.axis == "linear"]
     model = (close or models)[0]
-    finer = replace(model.shape, terms=max(24, model.shape.terms), rough=True, fading=5.0)
+    terms = max(model.shape.terms, 24 if model.design.sample.size < 800 else 48)
+    finer = replace(model.shape, terms=terms, rough=True, fading=5.0)
     sample = model.design.sample
     points, intervals = (
         DOUBTERS_TRUST * sample.point_counts,
