@@ -43,7 +43,8 @@ class PolyaTree(Prior):
     anchors : numbers, at the nearest of which a cell is cut, and (low, high) pairs, which no cut
         may divide. A moved split's mean moves to match. By default they are the censoring points
         and the rounded or binned rows, which makes most such posteriors exact; with a given base,
-        only if one interval holds more than 256 observations. Pass () to keep the base's own cuts.
+        only if one interval holds more than 256 observations. A fitted base is also cut before its
+        outliers. Pass () to keep the base's own cuts.
     """
 
     base: Any = None

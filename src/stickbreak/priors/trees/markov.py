@@ -109,7 +109,7 @@ class MarkovSplits(SplitLaw):
         fresh, states = self._draw(counts, shares, 1, rng)
         precisions = self.precisions[states[1:]]
         free = 1 + np.flatnonzero(np.isfinite(precisions))
-        children = 2 * free + [[0], [1]]
+        children = np.array([2 * free, 2 * free + 1])
         shapes = precisions[free - 1] * shares[children]
 
         def given_states(
