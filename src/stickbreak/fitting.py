@@ -169,7 +169,7 @@ def _fit_column(
         data,
         Origin(key, sampling.chains),
         seen=None if seen is data else seen,
-        lattice=reading.latent and reading.lattice,
+        lattice=None if reading.latent is None else reading.lattice,
         atom_values=values,
         atom_masses=masses,
         heaps=heaps,

@@ -260,7 +260,9 @@ class Posterior:
     ) -> Distributions:
         if not isinstance(smooth, Densities):
             return smooth
-        draws = smooth if self.lattice is None else Rounded(smooth, self.lattice, self.data.support)
+        draws: Distributions = smooth
+        if self.lattice is not None:
+            draws = Rounded(smooth, self.lattice, self.data.support)
         slack = 0.0 if self.lattice is None else self.lattice.noise
         if self.atom_values is not None and masses is not None:
             draws = WithAtoms(self.atom_values, masses, draws, slack=slack)

@@ -102,7 +102,7 @@ def fit_sample(
     known: dict[str, Any] = {"resolution": 0} if truth.density is truth.batch else {}
     if getattr(prior, "base", None) is None and getattr(prior, "support", None) is None:
         known["support"] = truth.batch.support
-    return fit(x, prior, **(known | options), progress=False, rng=rng)  # type: ignore[no-any-return]
+    return fit(x, prior, **(known | options), progress=False, rng=rng)
 
 
 def _replicate(

@@ -14,6 +14,7 @@ from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.model import Fit, Prior
+from stickbreak.priors.log_spline.densities import densities
 from stickbreak.priors.log_spline.sample import summarize
 from stickbreak.priors.log_spline.search import Model, Search
 from stickbreak.samplers import smoothing
@@ -55,7 +56,7 @@ def draw(models: list[Model], support: Support, sampling: Sampling) -> Densities
             size = min(BATCH, count - done)
             with np.errstate(all="ignore"):  # a step that overflows is rejected
                 theta = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
-                parts.append(model.design.densities(theta))
+                parts.append(densities(model.design, theta))
     draws = Blend.of(parts, sampling.rng)
     return draws if models[0].design.sample.support == support else Truncated(draws, support)
 

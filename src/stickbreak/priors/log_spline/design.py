@@ -1,4 +1,4 @@
-"""From a shape to a likelihood, and from its coefficients to densities.
+"""From a shape to its grid, its features and its likelihood.
 
 Three coordinates appear: the data's x; u, which stretches the support over the whole line and
 carries the grid; and the shape's axis t, on which the log density is smooth.
@@ -6,15 +6,10 @@ carries the grid; and the shape's axis t, on which the log density is smooth.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
-from scipy import special
 from scipy.linalg import lapack
 
 from stickbreak.arrays import Array
-from stickbreak.distributions.log_linear import LogLinear
-from stickbreak.distributions.warped import Warped
 from stickbreak.distributions.warps import Asinh, Log, Warp
 from stickbreak.priors.log_spline.sample import Sample
 from stickbreak.priors.log_spline.shapes import SHIFT_STEP, Shape, position
@@ -26,9 +21,9 @@ FAR_TAIL = np.geomspace(1.3, 8, 8)
 APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
 MARGIN = 0.15  # of the range: beyond it the log density is straight in t
 LEVELS = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2
-FADING_SIZE = 80
-ROUGHEST_GRID = 0.5
-SMOOTH, ROUGH = 3.0, 1.5
+FADING_SIZE = 80  # at this sample size, a power tail's index grows by one beyond the data
+ROUGHEST_GRID = 0.5  # the share of the mass on which two rules may differ
+SMOOTH, ROUGH = 3.0, 1.5  # the j-th cosine's amplitude falls like j to minus this power
 
 
 class Design:
@@ -46,10 +41,8 @@ class Design:
         self.landmarks = np.sort(self._finite(self.warp.forward(landmarks)))
         t = self.axis(self.landmarks)[0]
         self.range = (t[0], t[-1]) if t[-1] > t[0] else (t[0] - 1, t[0] + 1)
-        self.middle, self.width = (
-            t[len(t) // 2],
-            t[-6] - t[5] + 1e-3 * np.ptp(self.range),
-        )
+        self.middle = t[len(t) // 2]
+        self.width = t[-6] - t[5] + 1e-3 * np.ptp(self.range)  # about the middle half of the data
         start, stop = self._compressed(np.array(self.range))
         self.span = (start, stop)
         self.breaks = sorted(shape.breaks)
@@ -80,7 +73,7 @@ class Design:
     def on_axis(self, x: Array) -> Array:
         return self.axis(self.warp.forward(x))[0]
 
-    def _from_axis(self, t: Array) -> Array:
+    def from_axis(self, t: Array) -> Array:
         """u from t; not finite beyond an edge."""
         if self.shape.axis == "log":
             return t
@@ -107,7 +100,7 @@ class Design:
         # Censored rows may put much of the mass far beyond the last value.
         left, right = (np.append(TAIL, FAR_TAIL) if far else TAIL for far in self.sample.open_ended)
         t = [low - reach * left, self.middle + self.width * np.sinh(even), high + reach * right]
-        u = [self._from_axis(np.concatenate([*t, self.places])), self.landmarks]
+        u = [self.from_axis(np.concatenate([*t, self.places])), self.landmarks]
         u.append(np.linspace(first, last, 2 + min(40, int((last - first) / 0.7))))
         # The fit can gain n times the rule's error, so the grid grows finer with n.
         stride = max(1, round(len(self.sample.values) / (5 * self.sample.size**0.25)))
@@ -214,50 +207,3 @@ class Design:
         ends, gauss = np.exp(at_cuts - top), np.exp(at_nodes - top).reshape(-1, 2).sum(axis=1)
         trapezoid = np.diff(self.cuts) * (ends[1:] + ends[:-1]) / 2
         return bool(abs(trapezoid - gauss).sum() < ROUGHEST_GRID * gauss.sum())
-
-    def _least_decay(self) -> list[float]:
-        """For each power tail, the least index that Hill's estimate from its end allows."""
-        sample, rates = self.sample, [0.0, 0.0]
-        u, counts = self.warp.forward(sample.values), sample.shares * sample.size
-        for side in (0, 1):
-            if self.shape.axis != "linear" and not (self.bounded[side] or sample.open_ended[side]):
-                outward, tally = (u[::-1], counts[::-1]) if side else (-u, counts)
-                k = min(
-                    int(np.searchsorted(np.cumsum(tally), min(30, sample.size / 4))) + 1, len(u) - 1
-                )
-                excess = tally[:k] @ (outward[:k] - outward[k])
-                rates[side] = (
-                    special.gammaincinv(tally[:k].sum(), 1e-3) / excess if excess > 0 else 0
-                )
-        return rates
-
-    def densities(self, theta: Array) -> Warped:
-        """Draws on the data's axis; theta is (draws, coefficients)."""
-        ends = self.cuts[
-            np.clip(
-                np.searchsorted(self.cuts, self.landmarks[[0, -1]] - 1e-9), 1, len(self.cuts) - 2
-            )
-        ]
-        steps = np.append(self._from_axis(self.places), ends)
-        u = np.unique(np.concatenate([self.cuts, self.nodes, steps - 1e-9, steps + 1e-9]))
-        heights = self.log_density(theta, u)
-        decay = (heights[:, [1, -2]] - heights[:, [0, -1]]) / abs(u[[1, -2]] - u[[0, -1]])
-        # A tail that is straight in x falls faster than any power.
-        slowest = np.where(self.bounded, 0.02, 12.0 if self.shape.axis == "linear" else 0.1)
-        for side, (end, rate) in enumerate(zip(ends, self._least_decay(), strict=True)):
-            if rate > 0:
-                beyond = (u - end) * (2 * side - 1)
-                ceiling = heights[:, [abs(beyond).argmin()]] - rate * beyond[beyond > 0]
-                heights[:, beyond > 0] = np.minimum(heights[:, beyond > 0], ceiling)
-                slowest[side] = max(slowest[side], rate)
-        draws = LogLinear(u, heights, np.maximum(decay, slowest))
-        # The grid is coarse and finite beyond the data, where censored rows may put much mass.
-        # Each tail is scaled to the mass that the likelihood took it to have.
-        shares = self.likelihood.evaluate(theta.T)[1]
-        sides = [self.nodes < ends[0], self.nodes > ends[1]]
-        wanted = np.array([shares[side].sum(axis=0) for side in (*sides, ~(sides[0] | sides[1]))])
-        inside = draws.mass(ends[:1], ends[1:])
-        found = np.hstack([draws.cdf(ends[0]), draws.sf(ends[1]), inside]).T
-        shifts = np.log(np.maximum(wanted, 1e-300) / np.maximum(found, 1e-300))
-        regions = np.where(u < ends[0], 0, np.where(u > ends[1], 1, 2))
-        return Warped(replace(draws, heights=heights + shifts[regions].T), self.warp)
