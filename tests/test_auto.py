@@ -11,8 +11,9 @@ def fitted(law, size, seed=0, **options):
     return sb.fit(law.rvs(size, random_state=seed), rng=0, **options)
 
 
-def test_conformance():
-    sb.testing.check_prior(sb.Auto(), units="scale")
+@pytest.mark.parametrize("prior", [sb.Auto(), sb.LogSpline()], ids=repr)
+def test_conformance(prior):
+    sb.testing.check_prior(prior, units="scale")
 
 
 def test_conformance_with_edges_and_bounds():

@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from stickbreak.priors.dirichlet_process import DirichletProcess as DirichletProcess
     from stickbreak.priors.dp_mixture import DPMixture as DPMixture
     from stickbreak.priors.exponential_family import ExponentialFamily as ExponentialFamily
+    from stickbreak.priors.log_spline import LogSpline as LogSpline
     from stickbreak.priors.polya_tree import PolyaTree as PolyaTree
     from stickbreak.priors.tail_free import TailFree as TailFree
     from stickbreak.two_sample import two_sample_test as two_sample_test
@@ -45,6 +46,7 @@ _HOMES = {
     "Estimate": "estimate",
     "ExponentialFamily": "priors.exponential_family",
     "JointPosterior": "multivariate",
+    "LogSpline": "priors.log_spline",
     "NormalInverseGamma": "kernels",
     "NormalInverseWishart": "multivariate",
     "Observations": "data.observations",

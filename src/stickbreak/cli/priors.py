@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 PRIORS = {
     "auto": "Auto",
+    "log-spline": "LogSpline",
     "dp-mixture": "DPMixture",
     "dirichlet-process": "DirichletProcess",
     "polya-tree": "PolyaTree",

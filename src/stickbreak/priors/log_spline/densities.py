@@ -13,11 +13,8 @@ from stickbreak.priors.log_spline.design import Design
 
 def densities(design: Design, theta: Array) -> Warped:
     """Draws on the data's axis; theta is (draws, coefficients)."""
-    ends = design.cuts[
-        np.clip(
-            np.searchsorted(design.cuts, design.landmarks[[0, -1]] - 1e-9), 1, len(design.cuts) - 2
-        )
-    ]
+    outermost = np.searchsorted(design.cuts, design.landmarks[[0, -1]] - 1e-9)
+    ends = design.cuts[np.clip(outermost, 1, len(design.cuts) - 2)]  # of the data
     steps = np.append(design.from_axis(design.places), ends)
     u = np.unique(np.concatenate([design.cuts, design.nodes, steps - 1e-9, steps + 1e-9]))
     heights = design.log_density(theta, u)
@@ -50,9 +47,8 @@ def _least_decay(design: Design) -> list[float]:
     for side in (0, 1):
         if design.shape.axis != "linear" and not (design.bounded[side] or sample.open_ended[side]):
             outward, tally = (u[::-1], counts[::-1]) if side else (-u, counts)
-            k = min(
-                int(np.searchsorted(np.cumsum(tally), min(30, sample.size / 4))) + 1, len(u) - 1
-            )
+            k = 1 + int(np.searchsorted(np.cumsum(tally[:-2]), min(30, sample.size / 4)))
+            k = min(k, len(u) - 1)
             excess = tally[:k] @ (outward[:k] - outward[k])
             rates[side] = special.gammaincinv(tally[:k].sum(), 1e-3) / excess if excess > 0 else 0
     return rates

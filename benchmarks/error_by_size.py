@@ -1,0 +1,25 @@
+"""The default's squared Hellinger error as n grows to ten million.
+
+usage: python benchmarks/error_by_size.py
+"""
+
+import truths
+import unseen
+
+import stickbreak as sb
+
+SIZES = [10**power for power in range(3, 8)]
+SHOWN = ["claw", "lognormal", "gumbel", "cut-normal", "trapezoid", "peak-on-slope"]
+
+
+def main():
+    print(f"{'':16}", *(f"{size:>10,}" for size in SIZES))
+    for name in SHOWN:
+        truth = (truths.TRUTHS | unseen.TRUTHS)[name]
+        fits = (sb.fit(truth.sample(size, 0), rng=0) for size in SIZES)
+        errors = [truth.hellinger2(post.predictive.pdf) for post in fits]
+        print(f"{name:16}", *(f"{error:10.1e}" for error in errors), flush=True)
+
+
+if __name__ == "__main__":
+    main()
