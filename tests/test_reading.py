@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from stickbreak.io import sources
 from stickbreak.io.database import connect
-from stickbreak.io.reading import Reading
+from stickbreak.io.reading import Reading, Roles
+from stickbreak.io.samples import read_samples
 from stickbreak.io.table import read_table
 
 VALUES = [1234.5, 0.25, -3.0, 40.0]
@@ -25,10 +26,10 @@ CLEAN = "id,mass\na,1234.5\nb,0.25\nc,-3\nd,40\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, numbers=("mass",), labels=(), name="data.csv", **options):
+    def read(content, numbers=("mass",), name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table([str(path)], Reading(**options), numbers, labels)
+        return read_table([str(path)], Reading(**options), numbers)
 
     return read
 
@@ -182,9 +183,12 @@ def test_data_are_not_taken_for_totals(read):
     assert only(read("mass\n0\n1\n0\n1\n")) == [0, 1, 0, 1]
 
 
-def test_labels_are_trimmed_and_composed_but_never_interpreted(read):
-    table = read("id,mass\n e\u0301 ,1\né,2\nNA,3\n007,4\n", labels=["id"])
-    assert table.labels["id"].tolist() == ["é", "é", "NA", "007"]
+def test_labels_are_trimmed_and_composed_but_never_interpreted(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("id,mass\n e\u0301 ,1\né,2\nNA,3\n007,4\n", encoding="utf-8")
+    groups = read_samples([str(path)], Reading(), Roles("mass"), by="id").groups
+    found = {label: rows.values.tolist() for label, rows in groups.items()}
+    assert found == {"é": [1, 2], "NA": [3], "007": [4]}
 
 
 @pytest.mark.parametrize("name", ['x"); DROP TABLE t; --', "it's {0}", "c1"])

@@ -1,4 +1,4 @@
-"""Names for the array and seed types used throughout."""
+"""The array and seed types, grids and row-wise searches that are used throughout."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -10,3 +10,31 @@ Array: TypeAlias = NDArray[Any]
 Integers: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = "int | Sequence[int] | np.random.SeedSequence | np.random.Generator | None"
+
+
+CHUNK_VALUES = 500_000  # the size of the temporary arrays in work that is done in pieces
+
+
+def evenly(count: int, most: int) -> Integers:
+    """Up to `most` evenly spaced positions among `count`, from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most).astype(np.int64))
+
+
+def arcsine_grid(points: int) -> Array:
+    """Points from 0 to 1 that lie closer together towards both ends."""
+    return np.sin(np.linspace(0, np.pi / 2, points)) ** 2
+
+
+def pick(table: Array, columns: Array) -> Array:
+    """Each row's entries at `columns`: table is (draws, k), and columns (1 or draws, points)."""
+    return table[:, columns[0]] if len(columns) == 1 else np.take_along_axis(table, columns, axis=1)
+
+
+def count_below(table: Array, values: Array) -> Array:
+    """`searchsorted` row by row: table is (draws, k), and values (1 or draws, points)."""
+    width = table.shape[1]
+    count = np.zeros((len(table), values.shape[1]), np.intp)
+    for power in reversed(range(width.bit_length())):
+        trial = np.minimum(count + (1 << power), width)
+        count = np.where(np.take_along_axis(table, trial - 1, axis=1) < values, trial, count)
+    return count

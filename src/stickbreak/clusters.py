@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from stickbreak.arrays import Array, Integers
+from stickbreak.data.atoms import whole_counts
 from stickbreak.data.validation import as_column
 from stickbreak.distributions.components import ColumnComponents
 from stickbreak.estimate import Estimate
@@ -130,7 +131,7 @@ class Clusters:
         sizes = np.bincount(likeliest, counts)
         rates = 1 / counts.sum() + 1 / (sizes[likeliest] * np.count_nonzero(sizes))
         rates = np.minimum(rates * ANCHORS / 2, 1)
-        copies = np.diff(np.floor(np.cumsum(rates * counts) + rng.random()), prepend=0).astype(int)
+        copies = whole_counts(rates * counts, rng.random())
         return np.repeat(rows, copies, axis=0), np.repeat(1 / rates, copies)
 
     def _tally(self, labels: Integers, clusters: int) -> Integers:

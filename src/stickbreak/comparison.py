@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import html
 import numbers
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
@@ -19,7 +17,7 @@ from stickbreak.fitting import fit
 from stickbreak.likelihood import Score
 from stickbreak.model import Prior
 from stickbreak.posterior import Posterior
-from stickbreak.tables import html_table, interval_text, text_table
+from stickbreak.tables import html_notes, html_table, interval_text, text_notes, text_table
 
 MAX_PRIORS = 100
 QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}
@@ -88,14 +86,12 @@ class Comparison:
         return overlay(self.posteriors, kind, **options)
 
     def __repr__(self) -> str:
-        notes = "\n".join(textwrap.fill(note, 96, subsequent_indent="  ") for note in self.notes)
+        notes = "\n".join(text_notes(self.notes))
         return "\n\n".join([*map(text_table, (self.scores_table(), self.answers_table())), notes])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
-        return (
-            f"{html_table(self.scores_table())}{html_table(self.answers_table())}<ul>{notes}</ul>"
-        )
+        tables = html_table(self.scores_table()) + html_table(self.answers_table())
+        return tables + html_notes(self.notes)
 
 
 def compare(x: Any, priors: Iterable[Prior] | Mapping[str, Prior], **options: Any) -> Comparison:

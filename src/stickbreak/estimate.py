@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from stickbreak import bands, diagnostics
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, Integers, evenly
 from stickbreak.data.validation import WHOLE_LINE, Support, check_level
 from stickbreak.tables import html_table, interval_text, text_table
 
@@ -157,7 +157,7 @@ class Estimate(NDArrayOperatorsMixin):
     def _rows(self) -> list[list[str]]:
         medians, lows, highs = (np.ravel(v).tolist() for v in (self.median, *self.interval()))
         labels = np.arange(len(medians)) if self.at is None else np.ravel(self.at)
-        shown = np.unique(np.linspace(0, len(medians) - 1, min(len(medians), 11)).astype(int))
+        shown = evenly(len(medians), min(len(medians), 11))
         rows = [[f"{labels[k]:.6g}", *interval_text(medians[k], lows[k], highs[k])] for k in shown]
         return [["at", "median", "95% interval"], *rows]
 

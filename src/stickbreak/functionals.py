@@ -3,7 +3,7 @@
 import numpy as np
 
 from stickbreak.arrays import Array
-from stickbreak.data.validation import check_level
+from stickbreak.data.validation import check_choice, check_level
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.discrete import EXACT_ROWS, Discrete
@@ -50,8 +50,7 @@ def tail_mean(draws: Distributions, p: float, side: str = "upper") -> Array:
     A point mass at q counts with just the part that fills the tail.
     """
     check_level(p, "p")
-    if side not in ("upper", "lower"):
-        raise ValueError(f'side is {side!r}; use "upper" or "lower".')
+    check_choice(side, "side", ("upper", "lower"))
     sign, share = (1, 1 - p) if side == "upper" else (-1, p)
     cut = draws.ppf(p)
     typical = np.quantile(cut, [0.1, 0.5, 0.9], method="nearest")[:, None]

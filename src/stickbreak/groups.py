@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from stickbreak.arrays import Array, Seed
+from stickbreak.arrays import Array, Seed, arcsine_grid
 from stickbreak.data.grouping import MAX_GROUPS, split_by
 from stickbreak.distributions.base import Distributions
 from stickbreak.estimate import Estimate, combine
@@ -21,7 +21,7 @@ from stickbreak.fitting import fit
 from stickbreak.model import Prior
 from stickbreak.posterior import Posterior
 from stickbreak.sampling import progress_bar
-from stickbreak.tables import html_table, interval_text, text_table
+from stickbreak.tables import html_table, interval_text, percent, text_table
 
 Functional: TypeAlias = "str | float | Callable[[Posterior], Estimate]"
 
@@ -155,7 +155,7 @@ class Groups(Mapping[Any, Posterior]):
     def superiority(self, a: Any, b: Any) -> Estimate:
         """P(B > A) + P(B = A)/2, for a new value from each group."""
         pair = (self[a], self[b])
-        levels = np.sin(np.linspace(0, np.pi / 2, 130)[1:-1]) ** 2
+        levels = arcsine_grid(130)[1:-1]
         points = np.unique([each.predictive.ppf(levels) for each in pair])
         # A point's own cell holds its ties; the values within any other cell count as tied too.
         cuts = np.union1d(points, np.nextafter(points, -np.inf))
@@ -170,7 +170,7 @@ class Groups(Mapping[Any, Posterior]):
 
     def table(self, of: Functional = "mean", level: float = 0.95) -> list[list[str]]:
         """Rows of text, with a header first."""
-        rows = [["group", "values", name_of(of), f"{100 * level:g}% interval"]]
+        rows = [["group", "values", name_of(of), f"{percent(level)} interval"]]
         for label, posterior in self.items():
             estimate = measure(posterior, of)
             numbers = interval_text(estimate.median, *estimate.interval(level))

@@ -12,6 +12,7 @@ from stickbreak.data import rounding
 from stickbreak.data.atoms import Split, split_atoms
 from stickbreak.data.observations import Observations
 from stickbreak.model import Prior
+from stickbreak.tables import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Reading:
     def notes(self) -> list[str]:
         data, notes = self.data, []
         if data.omitted:
-            notes.append(f"{data.omitted:,} missing value{'s' * (data.omitted > 1)} left out.")
+            notes.append(f"{counted(data.omitted, 'missing value')} left out.")
         if not data.is_exact:
             notes.append(f"Data: {data.describe()}.")
         if np.isfinite(data.support).any():

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import check_choice
 
 
 def check_loss(loss: str) -> None:
-    if loss not in ("vi", "binder"):
-        raise ValueError(f'loss is {loss!r}; use "vi" or "binder".')
+    check_choice(loss, "loss", ("vi", "binder"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from stickbreak.data.validation import check_level
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.estimate import Estimate
-from stickbreak.tables import html_table, interval_text, text_table
+from stickbreak.tables import html_table, interval_text, percent, text_table
 
 CELLS = 1024
 
@@ -44,7 +44,7 @@ class Region:
 
     def __repr__(self) -> str:
         low, high = self.content.interval()
-        title = f"{100 * self.mass:g}% highest-density region (it holds {low:.1%} to {high:.1%})"
+        title = f"{percent(self.mass)} highest-density region (it holds {low:.1%} to {high:.1%})"
         return f"{title}\n{text_table(self._rows())}"
 
     def _repr_html_(self) -> str:

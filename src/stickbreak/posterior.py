@@ -14,7 +14,7 @@ from stickbreak import functionals
 from stickbreak.arrays import Array, Seed
 from stickbreak.data.observations import Observations
 from stickbreak.data.rounding import Lattice
-from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support
 from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.average import average
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from stickbreak.summary import Summary
 
 CHANCE: Support = (0.0, 1.0)
-POSITIVE: Support = (0.0, np.inf)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

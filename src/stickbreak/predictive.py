@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stickbreak.arrays import Array, Seed
+from stickbreak.arrays import Array, Seed, evenly
 from stickbreak.data.validation import Support, check_level
 from stickbreak.distributions.base import Distributions, Function
 
@@ -120,7 +120,7 @@ def _interpolate(
 ) -> Array:
     """Halve runs of sorted points until a cubic through four exact values predicts the middle."""
     y = np.full(len(x), np.nan)
-    known = np.unique(np.linspace(0, len(x) - 1, knots).astype(int))
+    known = evenly(len(x), knots)
     y[known] = curve(x[known])[0]
     open_runs = known[:-1][np.diff(known) > 1]
     while len(open_runs):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from stickbreak.data.validation import check_level
 from stickbreak.estimate import Estimate
 from stickbreak.posterior import Posterior
-from stickbreak.tables import html_table, interval_text, text_table
+from stickbreak.tables import html_notes, html_table, interval_text, percent, text_notes, text_table
 
 QUANTILES = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
 SHOWN_ATOMS = 6
@@ -34,7 +33,7 @@ class Summary:
             [name, *interval_text(estimate.median, *estimate.interval(self.level))]
             for name, estimate in self.estimates.items()
         ]
-        return [["", "estimate", f"{100 * self.level:g}% interval"], *body]
+        return [["", "estimate", f"{percent(self.level)} interval"], *body]
 
     def to_pandas(self) -> Any:
         import pandas as pd
@@ -43,12 +42,11 @@ class Summary:
         return pd.concat(frames).droplevel(1)
 
     def __repr__(self) -> str:
-        notes = [textwrap.fill(note, 96, subsequent_indent="  ") for note in self.notes]
-        return "\n".join([self.title, "", text_table(self.rows()), "", *notes])
+        return "\n".join([self.title, "", text_table(self.rows()), "", *text_notes(self.notes)])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
-        return f"<p><b>{html.escape(self.title)}</b></p>{html_table(self.rows())}<ul>{notes}</ul>"
+        title = f"<p><b>{html.escape(self.title)}</b></p>"
+        return title + html_table(self.rows()) + html_notes(self.notes)
 
 
 def summarize(posterior: Posterior, level: float) -> Summary:

@@ -1,11 +1,21 @@
-"""Numbers and small tables as text and HTML. The first row of a table is its header."""
+"""Numbers, notes and small tables as text and HTML. The first row of a table is its header."""
 
 import html
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 Rows = Sequence[Sequence[str]]
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def interval_text(value: float, low: float, high: float) -> tuple[str, str]:
@@ -42,3 +52,25 @@ def html_table(rows: Rows) -> str:
 
     body = "".join(line(row, "td") for row in rows[1:])
     return f"<table><thead>{line(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+
+
+def text_notes(notes: Sequence[str]) -> list[str]:
+    return [textwrap.fill(note, 96, subsequent_indent="  ") for note in notes]
+
+
+def html_notes(notes: Sequence[str]) -> str:
+    return "<ul>" + "".join(f"<li>{html.escape(note)}</li>" for note in notes) + "</ul>"
+
+
+def shared_notes(
+    notes: Mapping[Any, Sequence[str]], named: Callable[[list[str]], str] = ", ".join
+) -> list[str]:
+    """Several fits' notes: once if all of them have it, and otherwise with the fits' names."""
+    owners: dict[str, list[str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            owners.setdefault(note, []).append(str(name))
+    return [
+        note if len(names) == len(notes) else f"{named(names)}: {note}"
+        for note, names in owners.items()
+    ]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, arcsine_grid
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.observations import Observations
 from stickbreak.data.rounding import unrounded
@@ -34,9 +34,8 @@ def equivalent_sample(data: Observations) -> Observations:
         )
     counts = whole_counts(shares)
     extremes = [data.values.argmin(), data.values.argmax()]
-    counts[extremes] = np.maximum(
-        counts[extremes], 1
-    )  # or an edge could cut off rows that were seen
+    # Keep the outermost rows, or an edge could cut off rows that were seen.
+    counts[extremes] = np.maximum(counts[extremes], 1)
     return unrounded(replace(unweighted, counts=counts).merged(), None)
 
 
@@ -49,7 +48,7 @@ def with_design_variance(draws: Densities, data: Observations) -> Densities:
     """
     shares, squares = _shares(data)
     bins = int(np.clip(min(shares.sum(), len(draws)) / 8, 2, BINS))
-    levels = np.sin(np.linspace(0, np.pi / 2, bins + 1)[1:-1]) ** 2
+    levels = arcsine_grid(bins + 1)[1:-1]
     cuts = np.unique(np.median(draws.spread(64).ppf(0.02 + 0.96 * levels), axis=0))
     masses = draws.mass(np.append(-np.inf, cuts), np.append(cuts, np.inf))
     if len(draws) < 8:
@@ -77,7 +76,7 @@ def with_oversampled_regions(
     bins = min(BINS, data.size // 40)
     if data.entry is not None or np.isinf(data.upper - data.lower).any() or bins < 3:
         return draws
-    levels = np.sin(np.linspace(0, np.pi / 2, bins + 1)[1:-1]) ** 2
+    levels = arcsine_grid(bins + 1)[1:-1]
     order = np.argsort(data.values, kind="stable")
     last = np.searchsorted(np.cumsum(data.counts[order]), levels * data.size)
     cuts = np.unique(data.upper[order][last])

@@ -120,13 +120,13 @@ def _facts(
 def _description(
     post: Any, clusters: "Clusters", centres: "list[Array]", table: "Table", run: Run
 ) -> str:
-    from stickbreak.tables import text_table
+    from stickbreak.tables import counted, text_table
 
     medians = [list(table.numbers), *([f"{v:.6g}" for v in centre] for centre in centres)]
     lines = [own + more for own, more in zip(clusters.table(), medians, strict=True)]
     return "\n".join(
         [
-            f"{len(centres)} cluster{'s' * (len(centres) > 1)}, with the median of each column:\n",
+            f"{counted(len(centres), 'cluster')}, with the median of each column:\n",
             text_table(lines) + "\n",
             clusters.count_text(),
             str(table.account),

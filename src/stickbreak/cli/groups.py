@@ -43,7 +43,9 @@ class GroupAnswers:
         self.others = [label for label in self.each if label != self.reference]
 
     def show(self) -> None:
-        interval, base = f"{100 * self.level:g}% interval", self.reference
+        from stickbreak.tables import percent
+
+        interval, base = f"{percent(self.level)} interval", self.reference
         say(f"{self.name} by {self.by}" + f", compared with {base}" * bool(self.others))
         for question, numbers in self._numbers().items():
             rows = [[*self._row(base, numbers[base]), "", "", ""]]
@@ -117,15 +119,10 @@ class GroupAnswers:
     def _notes(self) -> list[str]:
         """Each note once, with the groups that it is about unless that is all of them."""
         from stickbreak.io.columns import shown
+        from stickbreak.tables import shared_notes
 
-        about: dict[str, list[str]] = {}
-        for label, posterior in self.groups.items():
-            for note in (*posterior.notes, _verdict(posterior)):
-                about.setdefault(note, []).append(label)
-        notes = [
-            note if len(labels) == len(self.each) else f"{shown(labels, 5)}: {note}"
-            for note, labels in about.items()
-        ]
+        each = {label: (*post.notes, _verdict(post)) for label, post in self.groups.items()}
+        notes = shared_notes(each, lambda labels: shown(labels, 5))
         return notes + [f"{k} was not fitted. {why}" for k, why in self.groups.failed.items()]
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from scipy import stats
 
-from stickbreak.conjugate.checks import as_cells, check_number
+from stickbreak.conjugate.checks import as_cells
 from stickbreak.conjugate.dirichlet import Dirichlet
-from stickbreak.data.validation import check_whole
+from stickbreak.data.validation import check_number, check_whole
 
 
 @dataclass(frozen=True)

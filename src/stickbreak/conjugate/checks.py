@@ -1,31 +1,13 @@
 """Checks of the conjugate models' arguments."""
 
-import numbers
 from typing import Any
 
 import numpy as np
 
 from stickbreak.arrays import Array, Integers
-from stickbreak.data.validation import as_column, check_whole, refuse_rows
+from stickbreak.data.validation import as_finite, check_whole, refuse_rows
 
 MAX_VALUES = 100_000_000  # in one simulation
-
-
-def check_number(value: Any, name: str, least: float = -np.inf, *, strict: bool = False) -> None:
-    real = (
-        isinstance(value, numbers.Real)
-        and not isinstance(value, bool)
-        and np.isfinite(float(value))
-    )
-    if not (real and (value > least if strict else value >= least)):
-        bound = "" if np.isinf(least) else f" above {least:g}" if strict else f" from {least:g} up"
-        raise ValueError(f"{name} is {value!r}; give a finite number{bound}.")
-
-
-def as_finite(values: Any, name: str) -> Array:
-    column = as_column(values, name)
-    refuse_rows(~np.isfinite(column), column, name, "give finite numbers")
-    return column
 
 
 def as_shapes(values: Any, name: str) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize
 
 from stickbreak.arrays import Array
-from stickbreak.conjugate.checks import as_finite
+from stickbreak.data.validation import as_finite
 from stickbreak.distributions.fixed import Fixed, is_scipy
 from stickbreak.distributions.partition import Partition
 from stickbreak.estimate import Estimate

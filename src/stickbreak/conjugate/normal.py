@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from stickbreak.arrays import Array
-from stickbreak.conjugate.checks import as_finite, check_number
+from stickbreak.data.validation import as_finite, check_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.predictive import Predictive

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from stickbreak.arrays import Array, Integers, Seed
-from stickbreak.conjugate.checks import as_cells, as_counts, check_number, check_size
+from stickbreak.conjugate.checks import as_cells, as_counts, check_size
 from stickbreak.conjugate.dirichlet import Dirichlet
-from stickbreak.data.validation import check_level, check_whole, refuse_rows
+from stickbreak.data.validation import check_level, check_number, check_whole, refuse_rows
 from stickbreak.samplers.rising import log_rising
 from stickbreak.samplers.sticks import break_sticks, by_owner
 

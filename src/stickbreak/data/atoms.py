@@ -101,7 +101,7 @@ def _split(data: Observations, values: Array, shares: Array) -> Split:
     hit = data.points & (values[atom] == data.lower)
     moved = np.where(hit, shares[atom], 0.0)
     group = np.where(hit, atom, len(values))
-    weights = data.counts if data.weights is None else data.weights
+    weights = data.amounts
     squares = data.counts if data.squared_weights is None else data.squared_weights
     totals, variances = (np.bincount(group, w, len(values) + 1) for w in (weights, squares))
     means = np.append(totals[:-1] * shares, totals[-1] + totals[:-1] @ (1 - shares))
@@ -157,6 +157,9 @@ def _thinned(data: Observations, shares: Array) -> Observations | None:
     return rest.take(counts > 0)
 
 
-def whole_counts(expected: Array) -> Integers:
-    """Whole numbers whose running total stays within a half of that of `expected`."""
-    return np.asarray(np.diff(np.floor(np.cumsum(expected) + 0.5), prepend=0).astype(np.int64))
+def whole_counts(expected: Array, offset: float = 0.5) -> Integers:
+    """Whole numbers whose running total follows that of `expected`.
+
+    With a uniformly random `offset`, this is systematic sampling.
+    """
+    return np.asarray(np.diff(np.floor(np.cumsum(expected) + offset), prepend=0).astype(np.int64))

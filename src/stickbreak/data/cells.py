@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.arrays import Array, Integers, Mask, arcsine_grid
 from stickbreak.data.observations import Observations
 
 # A cell this many times wider than a neighbour is split. Neither constant is a round number, so
@@ -107,7 +107,7 @@ def _merge_runs(rows: Observations, limit: int) -> tuple[Array, ...]:
 def _by_mass(counts: Integers, limit: int) -> Integers:
     """Row numbers at which cells start: of equal mass in the bulk, and finer in the tails."""
     cumulative = np.cumsum(counts)
-    shares = np.sin(np.linspace(0, np.pi / 2, max(2, round(0.85 * limit)))) ** 2
+    shares = arcsine_grid(max(2, round(0.85 * limit)))
     ends = 2 ** np.arange(int(np.log2(max(1.0, shares[1] * len(counts)))) + 1)
     cuts = np.searchsorted(cumulative, shares * cumulative[-1])
     return np.unique(np.concatenate([cuts, [0, len(counts)], ends, len(counts) - ends]))
@@ -131,7 +131,7 @@ def _graded(cuts: Integers, edges: Array) -> Integers:
 def landmarks(values: Array, limit: int) -> Array:
     """At most `limit` of the finite values, evenly spaced in rank and finer in the tails."""
     finite = np.sort(values[np.isfinite(values)])
-    ranks = np.sin(np.linspace(0, np.pi / 2, limit)) ** 2 * (len(finite) - 1)
+    ranks = arcsine_grid(limit) * (len(finite) - 1)
     return np.unique(finite[np.rint(ranks).astype(int)])
 
 

@@ -17,7 +17,7 @@ def fitted_normal(data: Observations, warp: Callable[[Array], Array]) -> tuple[f
 
     Taking censored rows at their ends would put all that lies beyond the data just past them.
     """
-    running = np.cumsum(data.counts if data.weights is None else data.weights)
+    running = np.cumsum(data.amounts)
     rows = np.searchsorted(running, running[-1] * (np.arange(ROWS) + 0.4987) / ROWS)
     z = warp(data.values[rows])
     side = np.isinf(data.upper[rows]) * 1.0 - np.isinf(data.lower[rows])

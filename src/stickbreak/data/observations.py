@@ -149,6 +149,18 @@ class Observations:
             low[blank] = high[blank] = 0 if blank.all() else np.median(low[~blank])
         return np.asarray(low + (high - low) / 2)
 
+    @property
+    def amounts(self) -> Array:
+        """How much each row counts: its sampling weight, if there are any, or else its count."""
+        return self.counts if self.weights is None else self.weights
+
+    @property
+    def extremes(self) -> Array:
+        """The least and the greatest of the rows' finite ends."""
+        ends = self.lower[[0, -1]] if self.is_exact else np.append(self.lower, self.upper)
+        ends = ends[np.isfinite(ends)]
+        return np.array([ends.min(), ends.max()])
+
     def quantile(self, p: Any) -> Array:
         """Quantiles of `values`: a rough guide to location and scale that ignores censoring."""
         order = slice(None) if self.points.all() else np.argsort(self.values, kind="stable")

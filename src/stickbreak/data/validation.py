@@ -10,6 +10,7 @@ from stickbreak.arrays import Array, Mask
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 Support: TypeAlias = tuple[float, float]
 WHOLE_LINE: Support = (-np.inf, np.inf)
+POSITIVE: Support = (0.0, np.inf)
 
 
 def as_column(values: Any, name: str) -> Array:
@@ -50,6 +51,12 @@ def _number(cell: Any, row: int, name: str) -> float:
     return float(cell)
 
 
+def as_finite(values: Any, name: str) -> Array:
+    column = as_column(values, name)
+    refuse_rows(~np.isfinite(column), column, name, "give finite numbers")
+    return column
+
+
 def matching_column(values: Any, name: str, rows: int) -> Array:
     column = as_column(values, name)
     if len(column) != rows:
@@ -67,8 +74,7 @@ def refuse_rows(bad: Mask, column: Array, name: str, remedy: str) -> None:
 
 
 def check_nan_policy(nan_policy: str) -> None:
-    if nan_policy not in ("raise", "omit"):
-        raise ValueError(f'nan_policy is {nan_policy!r}; use "raise" or "omit".')
+    check_choice(nan_policy, "nan_policy", ("raise", "omit"))
 
 
 def as_support(support: Any) -> Support:
@@ -95,3 +101,26 @@ def check_whole(value: Any, name: str, least: int, most: int) -> int:
 def check_level(level: float, name: str = "level") -> None:
     if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
         raise ValueError(f"{name} is {level!r}; give a probability between 0 and 1, such as 0.95.")
+
+
+def is_number(value: Any) -> bool:
+    """Whether this is one real number. True and False are not."""
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def check_number(value: Any, name: str, least: float = -np.inf, *, strict: bool = False) -> None:
+    finite = is_number(value) and np.isfinite(float(value))
+    if not (finite and (value > least if strict else value >= least)):
+        bound = "" if np.isinf(least) else f" above {least:g}" if strict else f" from {least:g} up"
+        raise ValueError(f"{name} is {value!r}; give a finite number{bound}.")
+
+
+def check_positive(value: Any, name: str) -> float:
+    if not (is_number(value) and 0 < value < np.inf):
+        raise ValueError(f"{name} is {value!r}; give a positive number.")
+    return float(value)
+
+
+def check_choice(value: Any, name: str, choices: Any) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} is {value!r}; choose from {', '.join(map(repr, choices))}.")

@@ -95,9 +95,7 @@ class Law:
 
     @cached_property
     def few(self) -> Distributions:
-        if len(self) == 1:
-            return self.batch
-        return self.batch.take(np.unique(np.linspace(0, len(self) - 1, 4).astype(np.int64)))
+        return self.batch if len(self) == 1 else self.batch.spread(4)
 
     @cached_property
     def landmarks(self) -> Array:

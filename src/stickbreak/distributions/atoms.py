@@ -8,11 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, Integers, count_below
 from stickbreak.data.validation import Support
 from stickbreak.distributions import integration
 from stickbreak.distributions.base import Distributions, Function
-from stickbreak.distributions.inversion import count_below
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import CHUNK_VALUES, Array, Integers
 from stickbreak.data.validation import Support
-from stickbreak.distributions.base import CHUNK_VALUES, Densities, Distributions, Function
+from stickbreak.distributions.base import Densities, Distributions, Function
 
 
 @dataclass(frozen=True, eq=False)

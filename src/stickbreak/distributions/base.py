@@ -8,14 +8,13 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import CHUNK_VALUES, Array, Integers, evenly
 from stickbreak.data.validation import Support
 from stickbreak.distributions import integration, inversion
 
 Function: TypeAlias = Callable[[Array], Any]
 
 MAX_VALUES = 200_000_000  # draws × points in one answer: 1.6 GB
-CHUNK_VALUES = 500_000
 
 
 class Distributions(ABC):
@@ -37,6 +36,10 @@ class Distributions(ABC):
     @abstractmethod
     def take(self, indices: Integers) -> Self:
         """The draws with these numbers."""
+
+    def spread(self, most: int) -> Self:
+        """A few draws from across the batch."""
+        return self.take(evenly(len(self), most))
 
     def __getitem__(self, index: int) -> Any:
         """One draw, with the methods of a frozen SciPy distribution."""
@@ -108,11 +111,7 @@ class Distributions(ABC):
         self, method: Function, points: Any, domain: Support, below: float, above: float
     ) -> Array:
         x = np.atleast_2d(np.asarray(points, float))
-        if len(self) * x.shape[1] > MAX_VALUES:
-            raise ValueError(
-                f"{len(self):,} draws at {x.shape[1]:,} points make more than {MAX_VALUES:,} "
-                "values; ask for fewer points at a time, or use the predictive."
-            )
+        check_query(len(self), x.shape[1])
         regular = np.isfinite(x) & (x >= domain[0]) & (x <= domain[1])
         clean = bool(regular.all())
         safe = x if clean else np.where(regular, x, _interior(domain))
@@ -155,10 +154,6 @@ class Densities(Distributions):
         """Shape (draws, 2): a tail like exp(−α|x|) has rate α, and a lighter one infinity."""
         return np.full((len(self), 2), np.inf)
 
-    def spread(self, most: int) -> Self:
-        """A few draws from across the batch."""
-        return self.take(np.unique(np.linspace(0, len(self) - 1, most).astype(np.int64)))
-
     def edges(self, f: Function | None = None) -> Array:
         """Sorted points between which the draws' densities, and f, are nearly polynomials."""
         few = self.spread(16)
@@ -166,6 +161,14 @@ class Densities(Distributions):
 
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
         return integration.rule(self.edges(f), self.cdf, self.sf, self.pdf)
+
+
+def check_query(draws: int, points: int) -> None:
+    if draws * points > MAX_VALUES:
+        raise ValueError(
+            f"{draws:,} draws at {points:,} points make more than {MAX_VALUES:,} values; "
+            "ask for fewer points at a time, or use the predictive."
+        )
 
 
 def _interior(domain: Support) -> float:

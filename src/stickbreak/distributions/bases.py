@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, arcsine_grid
 
 BASES = ("cosine", "legendre", "bspline")
 CUBIC = 3
@@ -44,7 +44,7 @@ def whole_levels(basis: str, terms: int) -> int:
 def grid(basis: str, terms: int, panels: int = 256) -> Array:
     """Nodes that resolve every function, with at least this many panels between them."""
     if basis == "legendre":  # these oscillate fastest near the ends
-        return np.sin(np.linspace(0, np.pi / 2, max(panels, 4 * terms) + 1)) ** 2
+        return arcsine_grid(max(panels, 4 * terms) + 1)
     return np.linspace(0, 1, max(panels, 4 * terms) + 1)
 
 

@@ -8,11 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import CHUNK_VALUES, Array, Integers, count_below
 from stickbreak.data.validation import Support
 from stickbreak.distributions import integration
-from stickbreak.distributions.base import CHUNK_VALUES, Distributions, Function
-from stickbreak.distributions.inversion import count_below
+from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.lazy_tree import LazyTree
 
 EXACT_ROWS = 2048  # up to here, an expectation sums over every row

@@ -1,13 +1,10 @@
 """Quantiles from distribution functions, for many draws and probabilities at once."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, count_below
 from stickbreak.data.validation import Support
-
-Curve = Callable[[Array], Array]
+from stickbreak.distributions.integration import Curve
 
 _MAGNITUDE = np.int64(2**63 - 1)
 
@@ -21,16 +18,6 @@ def between(low: Array, high: Array) -> Array:
     """The float with as many floats below it as above it: halving this way needs no scale."""
     a, b = _ordinal(low.view(np.int64)), _ordinal(high.view(np.int64))
     return _ordinal((a >> 1) + (b >> 1) + (a & b & 1)).view(float)
-
-
-def count_below(table: Array, values: Array) -> Array:
-    """`searchsorted` row by row: table is (draws, k), and values (1 or draws, points)."""
-    width = table.shape[1]
-    count = np.zeros((len(table), values.shape[1]), np.intp)
-    for power in reversed(range(width.bit_length())):
-        trial = np.minimum(count + (1 << power), width)
-        count = np.where(np.take_along_axis(table, trial - 1, axis=1) < values, trial, count)
-    return count
 
 
 def bisect(cdf: Curve, p: Array, draws: int, support: Support, steps: int = 64) -> Array:

@@ -9,11 +9,10 @@ from typing import Self
 import numpy as np
 from scipy.special import exprel
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, Integers, count_below, pick
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions import integration
 from stickbreak.distributions.base import Densities, Function
-from stickbreak.distributions.inversion import count_below
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ class LogLinear(Densities):
     def _locate(self, x: Array) -> tuple[Array, Array, Array]:
         """The nodes on each side of x (the same one, in a tail) and the log density at x."""
         left, right = self._ends(np.searchsorted(self.nodes, x))
-        start, stop = (_pick(self._tables[0], k) for k in (left, right))
+        start, stop = (pick(self._tables[0], k) for k in (left, right))
         width = np.where(left < right, self.nodes[right] - self.nodes[left], np.inf)
         logs = start + (stop - start) * ((x - self.nodes[left]) / width)
         if (left == right).any():
@@ -72,23 +71,23 @@ class LogLinear(Densities):
     def _cdf(self, x: Array) -> Array:
         left, _, logs = self._locate(x)
         heights, below, _ = self._tables
-        inside = _pick(below, left) + _area(_pick(heights, left), logs, x - self.nodes[left])
+        inside = pick(below, left) + _area(pick(heights, left), logs, x - self.nodes[left])
         return np.minimum(np.where(x < self.nodes[0], np.exp(logs) / self.decay[:, :1], inside), 1)
 
     def _sf(self, x: Array) -> Array:
         _, right, logs = self._locate(x)
         heights, _, above = self._tables
-        inside = _pick(above, right) + _area(_pick(heights, right), logs, self.nodes[right] - x)
+        inside = pick(above, right) + _area(pick(heights, right), logs, self.nodes[right] - x)
         return np.minimum(np.where(x > self.nodes[-1], np.exp(logs) / self.decay[:, 1:], inside), 1)
 
     def _ppf(self, p: Array) -> Array:
         heights, below, above = self._tables
         piece = count_below(below, p)
         left, right = self._ends(piece)
-        start, width = _pick(heights, left), self.nodes[right] - self.nodes[left]
-        rise = _pick(heights, right) - start
+        start, width = pick(heights, left), self.nodes[right] - self.nodes[left]
+        rise = pick(heights, right) - start
         with np.errstate(all="ignore"):  # each formula is used only on its own piece
-            share = (p - _pick(below, left)) / (_pick(below, right) - _pick(below, left))
+            share = (p - pick(below, left)) / (pick(below, right) - pick(below, left))
             from_top = np.where(rise > 0, 1 - share, share)
             depth = np.minimum(np.log1p(from_top * np.expm1(-abs(rise))) / -abs(rise), 1)
             step = np.where(abs(rise) < 1e-12, share, np.where(rise > 0, 1 - depth, depth))
@@ -107,10 +106,6 @@ class LogLinear(Densities):
         edges = np.concatenate([inner[0] - reach[::-1], inner, inner[-1] + reach])
         few = self.spread(4)
         return integration.refine(edges, few.cdf, few.pdf, f)
-
-
-def _pick(table: Array, columns: Array) -> Array:
-    return table[:, columns[0]] if len(columns) == 1 else np.take_along_axis(table, columns, axis=1)
 
 
 def _area(start: Array, stop: Array, width: Array) -> Array:

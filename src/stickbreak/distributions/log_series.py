@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import CHUNK_VALUES, Array, Integers, pick
 from stickbreak.data.validation import Support
 from stickbreak.distributions import bases
-from stickbreak.distributions.base import CHUNK_VALUES, Densities
+from stickbreak.distributions.base import Densities
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,35 +61,31 @@ class LogSeries(Densities):
         panel = np.searchsorted(self.nodes[1:-1], x, side="right")
         share = (x - self.nodes[panel]) / (self.nodes[panel + 1] - self.nodes[panel])
         logs = self._tables[1]
-        return panel, _pick(logs, panel) * (1 - share) + _pick(logs, panel + 1) * share
+        return panel, pick(logs, panel) * (1 - share) + pick(logs, panel + 1) * share
 
     def _logpdf(self, x: Array) -> Array:
         return self._locate(x)[1]
 
     def _cdf(self, x: Array) -> Array:
         (panel, here), (_, logs, below, _) = self._locate(x), self._tables
-        part = _area(_pick(logs, panel), here, x - self.nodes[panel])
-        return np.where(x < 1, np.minimum(_pick(below, panel) + part, 1), 1.0)
+        part = _area(pick(logs, panel), here, x - self.nodes[panel])
+        return np.where(x < 1, np.minimum(pick(below, panel) + part, 1), 1.0)
 
     def _sf(self, x: Array) -> Array:
         (panel, here), (_, logs, _, above) = self._locate(x), self._tables
-        part = _area(here, _pick(logs, panel + 1), self.nodes[panel + 1] - x)
-        return np.where(x > 0, np.minimum(_pick(above, panel + 1) + part, 1), 1.0)
+        part = _area(here, pick(logs, panel + 1), self.nodes[panel + 1] - x)
+        return np.where(x > 0, np.minimum(pick(above, panel + 1) + part, 1), 1.0)
 
     def _ppf(self, p: Array) -> Array:
         _, logs, below, _ = self._tables
         p = np.broadcast_to(p, (len(self), p.shape[1]))
         panel = np.array([row.searchsorted(own) for row, own in zip(below, p, strict=True)]) - 1
-        start, stop = _pick(below, panel), _pick(below, panel + 1)
-        rise = np.clip(_pick(logs, panel + 1) - _pick(logs, panel), -700, 700)
+        start, stop = pick(below, panel), pick(below, panel + 1)
+        rise = np.clip(pick(logs, panel + 1) - pick(logs, panel), -700, 700)
         rise[rise == 0] = 1e-30
         with np.errstate(divide="ignore"):  # at the far end of a steep fall
             share = np.log1p((p - start) / (stop - start) * np.expm1(rise)) / rise
         return np.asarray(self.nodes[panel] + np.minimum(share, 1) * np.diff(self.nodes)[panel])
-
-
-def _pick(table: Array, columns: Integers) -> Array:
-    return table[:, columns[0]] if len(columns) == 1 else np.take_along_axis(table, columns, 1)
 
 
 def _area(left: Array, right: Array, width: Array) -> Array:

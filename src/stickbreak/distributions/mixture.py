@@ -9,10 +9,10 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import CHUNK_VALUES, Array, Integers, evenly
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions import inversion
-from stickbreak.distributions.base import CHUNK_VALUES, Densities
+from stickbreak.distributions.base import Densities
 
 FAINT = 1e-250  # a density below this is worked out again on the log scale
 
@@ -124,7 +124,7 @@ class Mixture(Densities):
         few = self.spread(4)
         steps = np.array([-6, -3, -1.5, -0.5, 0.5, 1.5, 3, 6])[:, None]
         marks = np.sort(few.means[few.weights > 0] + steps * few.sds[few.weights > 0], axis=None)
-        grid = np.unique(marks[np.linspace(0, len(marks) - 1, 32).astype(int)])
+        grid = np.unique(marks[evenly(len(marks), 32)])
         return inversion.newton(self.cdf, self.pdf, p, grid, self.support)
 
 

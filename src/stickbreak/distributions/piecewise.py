@@ -8,11 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, Integers, count_below, pick
 from stickbreak.data.validation import Support
 from stickbreak.distributions import integration
 from stickbreak.distributions.base import Densities, Function
-from stickbreak.distributions.inversion import count_below
 from stickbreak.distributions.partition import Partition
 
 
@@ -46,24 +45,24 @@ class Piecewise(Densities):
 
     def _cdf(self, x: Array) -> Array:
         cell = self.partition.locate(x)
-        inside = _pick(self.masses, cell) * self.partition.shares(x, cell)[0]
-        return np.asarray(np.minimum(_pick(self._before, cell) + inside, 1))
+        inside = pick(self.masses, cell) * self.partition.shares(x, cell)[0]
+        return np.asarray(np.minimum(pick(self._before, cell) + inside, 1))
 
     def _sf(self, x: Array) -> Array:
         cell = self.partition.locate(x)
-        inside = _pick(self.masses, cell) * self.partition.shares(x, cell)[1]
-        return np.asarray(np.minimum(_pick(self._beyond, cell) + inside, 1))
+        inside = pick(self.masses, cell) * self.partition.shares(x, cell)[1]
+        return np.asarray(np.minimum(pick(self._beyond, cell) + inside, 1))
 
     def _logpdf(self, x: Array) -> Array:
         cell = self.partition.locate(x)
         base = self.partition.log_density(x) - np.log(self.partition.masses[cell] + 1e-308)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(_pick(self.masses, cell)) + base)
+            return np.asarray(np.log(pick(self.masses, cell)) + base)
 
     def _ppf(self, p: Array) -> Array:
         cell = count_below(self._before, p) - 1
-        mass = np.maximum(_pick(self.masses, cell), np.finfo(float).tiny)
-        return self.partition.point((p - _pick(self._before, cell)) / mass, cell)
+        mass = np.maximum(pick(self.masses, cell), np.finfo(float).tiny)
+        return self.partition.point((p - pick(self._before, cell)) / mass, cell)
 
     def edges(self, f: Function | None = None) -> Array:
         return np.union1d(self.partition.rule(f)[0][1::3], self.breaks())
@@ -90,7 +89,3 @@ class Piecewise(Densities):
             total += factor * (self.masses @ means) * (centre - about) ** (order - k)
             factor *= (order - k) / (k + 1)
         return total
-
-
-def _pick(table: Array, cell: Integers) -> Array:
-    return table[:, cell[0]] if len(cell) == 1 else np.take_along_axis(table, cell, axis=1)

@@ -8,10 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, Integers, count_below
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
-from stickbreak.distributions.inversion import count_below
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from stickbreak.io.columns import Column, Fate, Projection, shown
 from stickbreak.io.database import connect
 from stickbreak.io.reading import Reading
 from stickbreak.io.sources import Opener, Shape, Source, display_name, expand
+from stickbreak.tables import counted
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,7 @@ class Account:
     def __str__(self) -> str:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
         left_out = f"{sum(self.left_out.values()):,} left out" + (f" ({counts})" if counts else "")
-        rows = f"{self.rows_read:,} row{'s' * (self.rows_read != 1)}"
+        rows = counted(self.rows_read, "row")
         return " ".join([f"{rows} read, {left_out}.", *self.notes])
 
 

@@ -19,34 +19,28 @@ class Table:
     """The rows that were kept, by the file's own column names, and the account of the rest."""
 
     numbers: dict[str, Array]
-    labels: dict[str, Array]
     cells: dict[str, Array]
     account: Account
     paths: Sequence[str]
 
 
 def read_table(
-    files: Sequence[str],
-    reading: Reading,
-    numbers: Sequence[str] = (),
-    labels: Sequence[str] = (),
-    cells: bool = False,
+    files: Sequence[str], reading: Reading, numbers: Sequence[str] = (), cells: bool = False
 ) -> Table:
-    """The columns `numbers` (all the numeric ones if none) and `labels`; with `cells`, all text."""
+    """The columns `numbers` (all the numeric ones if none); with `cells`, all text."""
 
     def read(scan: Scan) -> Table:
-        columns = [Column(name) for name in numbers or scan.numeric_columns(besides=labels)]
-        columns += [Column(name, "label") for name in labels]
+        columns = [Column(name) for name in numbers or scan.numeric_columns(besides=())]
         columns += [Column(name, "cell") for name in scan.parts[0].shape.columns if cells]
         arrays, account = settle(scan, columns, fetch(scan, columns))
-        kinds: dict[str, dict[str, Array]] = {"number": {}, "label": {}, "cell": {}}
+        kinds: dict[str, dict[str, Array]] = {"number": {}, "cell": {}}
         for column, array in zip(columns, arrays, strict=True):
             if scan.spelled(column.name) in kinds[column.kind]:
                 raise ValueError(f"The column {column.name!r} is named twice. Name it once.")
             kinds[column.kind][scan.spelled(column.name)] = array
-        return Table(kinds["number"], kinds["label"], kinds["cell"], account, scan.paths)
+        return Table(kinds["number"], kinds["cell"], account, scan.paths)
 
-    return scan_files(files, reading, [*numbers, *labels], read)
+    return scan_files(files, reading, numbers, read)
 
 
 def fetch(scan: Scan, columns: Sequence[Column]) -> list[Array]:

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array, Seed
-from stickbreak.data.validation import check_level
+from stickbreak.data.validation import check_choice, check_level, check_positive
 from stickbreak.estimate import Estimate
 from stickbreak.lab.masses import DEEPEST, PARTICLES, check_radii, mass_curve, prior_mass
 from stickbreak.lab.replicates import check_size
-from stickbreak.lab.results import Quantity, Simulated, check_choice, check_positive
+from stickbreak.lab.results import Quantity, Simulated
 from stickbreak.lab.roots import MOST_N, smallest_radius
 from stickbreak.lab.splitting import RUNS
 from stickbreak.lab.walker import spread_rate

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from stickbreak.arrays import Seed
+from stickbreak.data.validation import check_positive
 from stickbreak.lab.masses import PARTICLES, prior_mass
 from stickbreak.lab.packing import Sieve, box_sieve
 from stickbreak.lab.replicates import check_size
-from stickbreak.lab.results import Quantity, check_positive
+from stickbreak.lab.results import Quantity
 from stickbreak.lab.roots import MOST_N
 from stickbreak.tables import text_table
 

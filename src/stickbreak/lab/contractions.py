@@ -10,15 +10,12 @@ from typing import Any
 import numpy as np
 
 from stickbreak.arrays import Array, Seed
-from stickbreak.data.validation import check_level
+from stickbreak.data.validation import check_level, check_positive
 from stickbreak.distances.laws import Law
 from stickbreak.distributions.base import Function
 from stickbreak.fitting import fit
-from stickbreak.lab.metrics import (
-    metric_name,
-)
+from stickbreak.lab.metrics import metric_name
 from stickbreak.lab.replicates import Location, Measures, check_sizes, run_replicates
-from stickbreak.lab.results import check_positive
 from stickbreak.lab.study import Study, Theory
 from stickbreak.lab.theory import theoretical_rate
 from stickbreak.lab.truths import sample

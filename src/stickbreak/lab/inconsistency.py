@@ -15,10 +15,9 @@ import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array, Seed
-from stickbreak.data.validation import as_column, refuse_rows
+from stickbreak.data.validation import as_finite, check_positive
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.lab.replicates import Location, Measures, check_sizes, run_replicates
-from stickbreak.lab.results import check_positive
 from stickbreak.lab.study import Study
 from stickbreak.lab.truths import sample, two_bumps
 from stickbreak.lab.wording import name_of
@@ -55,8 +54,7 @@ def location_posterior(
 
     errors = _error_law(base)
     check_positive(concentration, "concentration")
-    column = as_column(x, "x")
-    refuse_rows(~np.isfinite(column), column, "x", "remove such values")
+    column = as_finite(x, "x")
     if len(column) < 2:
         raise ValueError(f"x has {len(column)} values; give at least two.")
     values, counts = _binned(column, float(errors.ppf(0.75)[0, 0]))

@@ -12,12 +12,12 @@ from scipy import special
 
 from stickbreak import distances
 from stickbreak.arrays import Array, Seed
-from stickbreak.data.validation import check_whole
+from stickbreak.data.validation import check_choice, check_positive, check_whole
 from stickbreak.estimate import Estimate
 from stickbreak.lab.charts import charts_of
 from stickbreak.lab.charts.chart import BALLS
 from stickbreak.lab.charts.parametric import Parametric
-from stickbreak.lab.results import Simulated, check_choice, check_positive
+from stickbreak.lab.results import Simulated
 from stickbreak.lab.splitting import RUNS, Level, descend
 from stickbreak.lab.truths import law_of_truth
 from stickbreak.lab.wording import name_of

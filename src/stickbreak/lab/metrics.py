@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import distance as spatial
 
 from stickbreak import distances
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, evenly
+from stickbreak.data.validation import check_choice
 from stickbreak.distances.laws import Law, law_of
-from stickbreak.lab.results import check_choice
 from stickbreak.predictive import Predictive
 
 OF_DENSITIES = ("hellinger", "total_variation", "l1")
@@ -28,10 +28,6 @@ def metric_name(distance: Any) -> str:
     name = name.replace("-", "_") if isinstance(name, str) else name
     check_choice(name, "distance", METRICS)
     return str(name)
-
-
-def evenly(count: int, most: int) -> Integers:
-    return np.unique(np.linspace(0, count - 1, most).astype(np.int64))
 
 
 def quantile_grid(law: Law) -> Array:

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from stickbreak.data.validation import check_positive
 from stickbreak.distances.comparing import MEASURES, each_draw
 from stickbreak.distances.laws import Law, law_of
 from stickbreak.distributions.base import Distributions
 from stickbreak.lab.metrics import metric, metric_name
 from stickbreak.lab.product import product_of
 from stickbreak.lab.replicates import check_size
-from stickbreak.lab.results import Quantity, check_positive
+from stickbreak.lab.results import Quantity
 from stickbreak.lab.roots import MOST_N, smallest_radius
 from stickbreak.lab.walker import good_shares
 

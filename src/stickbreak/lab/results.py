@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -50,14 +49,3 @@ class Simulated(Estimate):
     @property
     def mcse(self) -> Any:
         return self._error
-
-
-def check_positive(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and 0 < value < np.inf):  # type: ignore[operator]
-        raise ValueError(f"{name} is {value!r}; give a positive number.")
-    return float(value)
-
-
-def check_choice(value: Any, name: str, choices: Any) -> None:
-    if not (isinstance(value, str) and value in choices):
-        raise ValueError(f"{name} is {value!r}; choose from {', '.join(map(repr, choices))}.")

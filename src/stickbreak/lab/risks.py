@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Seed
-from stickbreak.data.validation import check_level, check_whole
+from stickbreak.arrays import CHUNK_VALUES, Array, Seed
+from stickbreak.data.validation import check_choice, check_level, check_positive, check_whole
 from stickbreak.estimate import Estimate
-from stickbreak.lab.results import Simulated, check_choice, check_positive
+from stickbreak.lab.results import Simulated
 from stickbreak.lab.truths import sample
 
 Estimator: TypeAlias = Callable[[Array], Any]
@@ -25,7 +25,6 @@ LOSSES: dict[str, Callable[[Any, Any], Any]] = {
     "absolute": lambda theta, estimate: np.sum(np.abs(estimate - theta)),
     "zero-one": lambda theta, estimate: np.any(estimate != theta),
 }
-CHUNK = 500_000
 MAX_VALUES = 10**9
 
 
@@ -142,7 +141,7 @@ def _losses(
         raise ValueError("thetas is empty; give the values of θ to try.")
     generator, losses = np.random.default_rng(rng), np.empty((len(estimators), len(thetas), count))
     for t, theta in enumerate(thetas):
-        for block in np.array_split(np.arange(count), min(count, 1 + count * n // CHUNK)):
+        for block in np.array_split(np.arange(count), min(count, 1 + count * n // CHUNK_VALUES)):
             for r, x in zip(block, sample(model(theta), (len(block), n), generator), strict=True):
                 losses[:, t, r] = [loss(theta, estimator(x.copy())) for estimator in estimators]
     return losses

@@ -10,18 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Mask, Seed
-from stickbreak.data.validation import check_whole
+from stickbreak.arrays import CHUNK_VALUES, Array, Mask, Seed
+from stickbreak.data.validation import check_choice, check_positive, check_whole
 from stickbreak.distances import divergences
 from stickbreak.distances.comparing import compare
 from stickbreak.distances.laws import Law, law_of
 from stickbreak.estimate import Estimate
 from stickbreak.lab.metrics import metric, metric_name
-from stickbreak.lab.results import Quantity, check_choice, check_positive
+from stickbreak.lab.results import Quantity
 from stickbreak.lab.truths import sample
 from stickbreak.tables import text_table
 
-CHUNK = 500_000
 MAX_VALUES = 10**9
 
 
@@ -54,7 +53,7 @@ class Separation(ABC):
         """The errors under one member of each set, beside their bounds."""
         bounds, generator = self.bounds(n), np.random.default_rng(rng)
         check_whole(replicates, "replicates", 1, MAX_VALUES // n)
-        rows = np.diff([*range(0, replicates, max(1, CHUNK // n)), replicates]).tolist()
+        rows = np.diff([*range(0, replicates, max(1, CHUNK_VALUES // n)), replicates]).tolist()
         wrong = [
             sum(np.sum(self._rejects(sample(law, (r, n), generator)) != right) for r in rows)
             for law, right in ((null, False), (alternative, True))

@@ -8,14 +8,13 @@ from scipy import optimize, special
 from stickbreak.arrays import Array
 from stickbreak.data import cells
 from stickbreak.data.intake import observe
-from stickbreak.data.validation import Support, check_whole
+from stickbreak.data.validation import Support, check_positive, check_whole
 from stickbreak.distributions import bases
 from stickbreak.distributions.bernstein import BernsteinDensities
 from stickbreak.distributions.log_series import LogSeries
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.unit import Unit
 from stickbreak.distributions.warped import Warped
-from stickbreak.lab.results import check_positive
 from stickbreak.predictive import Predictive
 from stickbreak.priors import unit_axis
 from stickbreak.priors.exponential_family import MAX_TERMS, ExponentialFamily

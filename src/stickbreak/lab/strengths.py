@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from stickbreak.lab.results import check_positive
+from stickbreak.data.validation import check_positive
 
 LOG_FROZEN = 690.0  # a split this strong is exactly even
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from stickbreak.arrays import Array, Integers
+from stickbreak.data.validation import check_choice
 from stickbreak.estimate import Estimate
-from stickbreak.lab.results import Simulated, check_choice
+from stickbreak.lab.results import Simulated
 from stickbreak.tables import html_table, interval_text, text_table
 
 # Measures that should fall as a power of n. They are averaged on the log scale, the rest plainly.

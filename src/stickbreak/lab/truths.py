@@ -10,10 +10,9 @@ import numpy as np
 from scipy import fft
 
 from stickbreak.arrays import Array, Seed
-from stickbreak.data.validation import Support
+from stickbreak.data.validation import Support, check_positive
 from stickbreak.distances.laws import Law, law_of
 from stickbreak.distributions.fixed import Fixed, is_scipy
-from stickbreak.lab.results import check_positive
 
 PANELS = 2**15
 TERMS = 2**12

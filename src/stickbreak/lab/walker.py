@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from stickbreak.arrays import Array
+from stickbreak.data.validation import check_choice, check_positive
 from stickbreak.lab.product import Product, listed, product_of
 from stickbreak.lab.replicates import check_size
-from stickbreak.lab.results import Quantity, check_choice, check_positive
+from stickbreak.lab.results import Quantity
 from stickbreak.lab.roots import MOST_N, smallest_radius
 
 NARROW = 0.05  # cells narrower than this many standard deviations are summed as an integral

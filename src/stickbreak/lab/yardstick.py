@@ -13,12 +13,7 @@ from stickbreak.distances.comparing import MEASURES, each_draw
 from stickbreak.distances.laws import Law, law_of
 from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Function
-from stickbreak.lab.metrics import (
-    OF_DENSITIES,
-    evenly,
-    half_mass_centre,
-    quantile_grid,
-)
+from stickbreak.lab.metrics import OF_DENSITIES, half_mass_centre, quantile_grid
 from stickbreak.lab.replicates import Measures
 from stickbreak.lab.theory import matching_sieve
 from stickbreak.lab.truths import law_of_truth
@@ -62,7 +57,7 @@ class Yardstick:
         )
 
     def measure(self, posterior: Posterior, ball: float) -> Measures:
-        draws = posterior.draws.take(evenly(len(posterior.draws), MEASURED_DRAWS))
+        draws = posterior.draws.spread(MEASURED_DRAWS)
         errors = self._errors(draws)
         # A mean over all draws costs as much as all their distances, and differs by under 1%.
         plain = posterior.fit.predictive is None and posterior.draws is posterior.fit.draws

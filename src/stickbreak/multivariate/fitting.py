@@ -24,6 +24,7 @@ from stickbreak.multivariate.running import disagreement, sample_mixtures
 from stickbreak.priors.dp_mixture import DPMixture
 from stickbreak.samplers.wishart import Base
 from stickbreak.sampling import Sampling
+from stickbreak.tables import counted
 
 MAX_ENTRIES = 20_000_000  # draws × columns²: 160 MB for each component
 
@@ -109,7 +110,7 @@ def _learnt_base(sample: Array, names: Names, block: int) -> tuple[Array, Array,
     if n <= block:
         remedy = 'add rows, or use sb.DPMixture(kernel="diagonal")' if n > 1 else "add rows"
         raise ValueError(
-            f"data has {n} row{'s' * (n > 1)} and {d} columns, too few rows to learn a covariance "
+            f"data has {counted(n, 'row')} and {d} columns, too few rows to learn a covariance "
             f"from; {remedy}. (Observations go in rows.)"
         )
     centre, spread = columns.centre_and_spread(sample, names)
@@ -144,7 +145,7 @@ def _notes(
 ) -> tuple[str, ...]:
     notes = []
     if omitted := np.isnan(rows).any(axis=1).sum():
-        notes.append(f"{omitted:,} row{'s' * int(omitted > 1)} with missing values left out.")
+        notes.append(f"{counted(int(omitted), 'row')} with missing values left out.")
     if repeats:
         notes.append(
             "Whole rows repeat more exactly than rounding explains. The distinct rows decide the "

@@ -8,10 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import CHUNK_VALUES, Array, Integers
 from stickbreak.samplers.tiles import TILE, score_normals
-
-CHUNK_VALUES = 500_000
 
 
 @dataclass(frozen=True, eq=False)

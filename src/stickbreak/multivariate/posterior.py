@@ -13,15 +13,15 @@ import numpy as np
 from stickbreak.arrays import Array, Integers, Seed
 from stickbreak.clusters import Clusters
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import check_level
+from stickbreak.data.validation import POSITIVE, check_level
 from stickbreak.diagnostics import Diagnostics
-from stickbreak.distributions.base import MAX_VALUES
+from stickbreak.distributions.base import check_query
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.estimate import Estimate, Origin
 from stickbreak.model import Fit, Prior
 from stickbreak.multivariate.columns import Names, as_points, position
 from stickbreak.multivariate.normal_mixtures import JointMixtures
-from stickbreak.posterior import POSITIVE, Posterior
+from stickbreak.posterior import Posterior
 from stickbreak.summary import Summary
 
 Column: TypeAlias = str | int
@@ -46,11 +46,7 @@ class JointPosterior:
         x = as_points(points, self.columns)
         if np.isnan(x).any():
             raise ValueError("The points include NaN; ask at numbers only.")
-        if len(self.draws) * x[..., 0].size > MAX_VALUES:
-            raise ValueError(
-                f"{len(self.draws):,} draws at {x[..., 0].size:,} points make more than "
-                f"{MAX_VALUES:,} values; ask for fewer points at a time, or use the predictive."
-            )
+        check_query(len(self.draws), x[..., 0].size)
         logs = _log_density(self.draws.logpdf, x)
         return Estimate(np.exp(logs, out=logs), self.origin, limits=POSITIVE)
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.data.atoms import whole_counts
 from stickbreak.multivariate import ties
 
 ASKED = 400  # rows whose neighbours are looked up
@@ -51,7 +52,7 @@ def find_repeats(rows: Array, resolution: Any, rng: np.random.Generator) -> Repe
         # The counts shape the density, so the chain must see that shape: thin the lighter rows.
         least = np.clip(ENOUGH * rows.shape[1] / len(counts), LEAST_CHANCE, 1)
         chances = np.clip(counts / np.average(counts, weights=counts * ~piled), least, 1)
-    chosen = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0) > 0
+    chosen = whole_counts(chances, rng.random()) > 0
     order = np.argsort(~chosen, kind="stable")
     order = np.repeat(order, copies[order])
     return Repeats(distinct[order], (counts / copies)[order], int(copies[chosen].sum()))

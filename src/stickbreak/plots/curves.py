@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stickbreak.arrays import Array
+from stickbreak.data.validation import POSITIVE
 from stickbreak.estimate import Estimate
 from stickbreak.plots.window import Window, curve_points, smooth_rows
 from stickbreak.posterior import Posterior
@@ -42,7 +43,7 @@ def density(posterior: Posterior, window: Window) -> Curve:
     x = _density_points(posterior, window)
     curve = posterior.pdf(x)
     if window.log:
-        curve = Estimate(curve.draws * window.stretch(x), posterior.origin, limits=(0, np.inf))
+        curve = Estimate(curve.draws * window.stretch(x), posterior.origin, limits=POSITIVE)
     position = window.position(x)
     # A density may have a pole on a bound, so the nearest hundredth of the window doesn't count.
     bounds = window.position(window.inside(np.array(posterior.fit.draws.support)))

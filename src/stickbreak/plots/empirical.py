@@ -29,7 +29,7 @@ class Binned:
 
         stop = np.searchsorted(self.edges, data.upper) + 1
         start = np.where(data.points, stop - 1, np.searchsorted(self.edges, data.lower, "right"))
-        weights = data.counts if data.weights is None else data.weights
+        weights = data.amounts
         runs, row = np.unique(start * (self.cells + 1) + stop, return_inverse=True)
         self._runs = *np.divmod(runs, self.cells + 1), np.bincount(row, weights) / weights.sum()
         watched = np.broadcast_to(np.searchsorted(self.edges, entry, "right"), len(weights))
@@ -57,7 +57,7 @@ def empirical_cdf(data: Observations, x: Array) -> Array:
     survival to the first entry), and Turnbull's in general: masses that reproduce themselves.
     """
     if data.is_exact:
-        totals = np.append(0, np.cumsum(data.counts if data.weights is None else data.weights))
+        totals = np.append(0, np.cumsum(data.amounts))
         return np.asarray(totals[np.searchsorted(data.lower, x, "right")] / totals[-1])
     binned = Binned(data, x)
     # Where the data can't tell cells apart, the start decides: evenly over a finite row, and far

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from stickbreak.estimate import Estimate
 from stickbreak.plots import style
+from stickbreak.tables import percent
 
 if TYPE_CHECKING:
     from stickbreak.two_sample import TwoSampleTest
@@ -35,7 +36,7 @@ def plot_estimates(
         ax.axvline(0, color=style.INK, lw=0.8)
     for share, width in ((level, 1.2), (0.5, 3.5)):
         low, high = np.transpose([each.interval(share) for each in estimates.values()])
-        label = f"{style.percent(share)} interval"
+        label = f"{percent(share)} interval"
         ax.hlines(
             rows, low, high, color=style.COLORS[0], lw=width if few else width / 4, label=label
         )
@@ -63,7 +64,7 @@ def plot_two_sample(
     ax.stairs(
         test.ratio.median, edges, baseline=None, color=style.COLORS[0], lw=1.8, label="median"
     )
-    label = f"{style.percent(level)} interval at each point"
+    label = f"{percent(level)} interval at each point"
     style.fill(ax, edges, (low, high), True, color=style.COLORS[0], alpha=0.28, label=label)
     for region in test.regions:
         first, last = np.searchsorted(values, [region.low, region.high])

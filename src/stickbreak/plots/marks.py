@@ -10,9 +10,10 @@ from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
 from stickbreak.estimate import Estimate
 from stickbreak.plots.empirical import empirical_cdf
-from stickbreak.plots.style import COLORS, INK, MUTED, percent
+from stickbreak.plots.style import COLORS, INK, MUTED
 from stickbreak.plots.window import Window, bar_edges, censored_rows, data_ends, plain, smooth_rows
 from stickbreak.posterior import Posterior
+from stickbreak.tables import percent
 
 MOST_TICKS = 400
 
@@ -119,7 +120,7 @@ def point_masses(ax: Axes, posterior: Posterior, level: float, bar_width: float)
     unit = np.clip(1 / bar_width, 0.3 * full, 0.95 * full)
     stems(ax, posterior.atom_values, masses, level, color=COLORS[1], label="point mass", unit=unit)
     right = ax.secondary_yaxis("right", functions=(lambda y: y / unit, lambda p: p * unit))
-    right.yaxis.set_major_formatter(lambda p, _: f"{100 * p:g}%")
+    right.yaxis.set_major_formatter(lambda p, _: percent(p))
     right.set_ylabel("chance of a point mass", color=COLORS[1])
     right.tick_params(colors=COLORS[1], labelsize="small", length=0)
     right.spines["right"].set_visible(False)

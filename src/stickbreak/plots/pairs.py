@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, evenly
 from stickbreak.multivariate.columns import position
 from stickbreak.multivariate.normal_mixtures import JointMixtures
-from stickbreak.plots.style import COLORS, INK, MUTED, dress, literal, percent, ribbons
+from stickbreak.plots.style import COLORS, INK, MUTED, dress, literal, ribbons
+from stickbreak.tables import percent
 
 if TYPE_CHECKING:
     from stickbreak.multivariate import JointPosterior
@@ -51,7 +52,7 @@ def plot_pairs(
     fitted = np.flatnonzero(posterior.counts)
     shown = np.random.default_rng(0).permutation(fitted)[:SHOWN_ROWS]
     groups, codes = np.unique([0] if labels is None else np.asarray(labels)[shown], False, True)
-    few = posterior.draws.take(np.unique(np.linspace(0, len(posterior.draws) - 1, 100, dtype=int)))
+    few = posterior.draws.take(evenly(len(posterior.draws), 100))
     limits = {j: _limits(posterior.rows[fitted, j]) for j in chosen}
     for (row, column), ax in np.ndenumerate(grid):
         x, y = chosen[column], chosen[row]

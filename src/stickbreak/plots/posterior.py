@@ -10,12 +10,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from stickbreak.arrays import Array
-from stickbreak.data.validation import Support, check_level
+from stickbreak.data.validation import Support, check_choice, check_level
 from stickbreak.estimate import Estimate
 from stickbreak.plots import marks, predictive, style
 from stickbreak.plots.curves import CURVES, Curve, default_kind, discrete_masses
 from stickbreak.plots.window import Window, window_for
 from stickbreak.posterior import Posterior
+from stickbreak.tables import percent
 
 Painter = Callable[[Axes, Posterior, Window, float], str]  # returns the label of the y axis
 
@@ -35,7 +36,8 @@ def plot(
     `name` labels the x axis. Its `limits` and `scale` ("linear" or "log") are chosen from the data
     unless given: skewed positive data get a log axis, and far outliers are counted in a corner.
     """
-    kind = _known(kind or default_kind(posterior), KINDS)
+    kind = kind or default_kind(posterior)
+    check_choice(kind, "kind", KINDS)
     check_level(level)
     window = window_for([posterior], limits, scale)
     ax = style.axes(ax)
@@ -62,7 +64,8 @@ def overlay(
     # A density would leave out point masses, in which groups may differ most.
     smooth = all(member.has_density and not member.atoms for member in members)
     censored = any(np.isinf(member.data.upper).any() for member in members)
-    kind = _known(kind or ("survival" if censored else "density" if smooth else "cdf"), CURVES)
+    kind = kind or ("survival" if censored else "density" if smooth else "cdf")
+    check_choice(kind, "kind", CURVES)
     check_level(level)
     window = window_for(members, limits, scale)
     curves = [CURVES[kind](member, window) for member in members]
@@ -83,7 +86,7 @@ def overlay(
             ends = curve.estimate.interval(level)
             style.fill(ax, curve.x, ends, curve.steps, color=color, alpha=0.16)
     if few:
-        label = f"{style.percent(level)} interval at each point"
+        label = f"{percent(level)} interval at each point"
         ax.fill_between([], [], color=style.MUTED, alpha=0.2, lw=0, label=label)
     _set_height(ax, 1 if kind in ("cdf", "survival") else max(c.top(level) for c in curves))
     marks.note_hidden(ax, list({id(m.data): m.data for m in members}.values()), window)
@@ -165,12 +168,6 @@ def _set_height(ax: Axes, top: float) -> None:
 
 def _before(x: Array) -> Array:
     return np.nextafter(x, -np.inf)
-
-
-def _known(kind: str, kinds: Mapping[str, Any]) -> str:
-    if kind not in kinds:
-        raise ValueError(f"kind is {kind!r}; choose from {', '.join(map(repr, kinds))}.")
-    return kind
 
 
 KINDS: dict[str, Painter] = {

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from stickbreak.arrays import Array, Seed
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import Support, check_whole
+from stickbreak.data.validation import Support, check_choice, check_whole
 from stickbreak.distributions.base import Densities
 from stickbreak.estimate import Estimate
 from stickbreak.model import Prior
@@ -17,6 +17,7 @@ from stickbreak.plots.empirical import Binned
 from stickbreak.plots.window import Window, bar_edges, window_for, window_of
 from stickbreak.posterior import Posterior
 from stickbreak.predictive import density_of
+from stickbreak.tables import percent
 
 REPLICATES = 1000
 PRIOR_DRAWS = 400  # behind the mean curve
@@ -66,7 +67,7 @@ def replicates(ax: Axes, posterior: Posterior, window: Window, level: float) -> 
     marks.histogram(ax, np.diff(binned.accumulate(observed)), edges)
     middles = window.value(window.position(edges[:-1]) + np.diff(window.position(edges)) / 2)
     ax.plot(middles, shares.mean, "o", color=style.COLORS[0], ms=3.5, label="fresh samples")
-    interval = f"{style.percent(level)} of fresh samples"
+    interval = f"{percent(level)} of fresh samples"
     ax.vlines(middles, *shares.interval(level), color=style.COLORS[0], lw=1.3, label=interval)
     ax.set_ylim(bottom=0)
     return "share of the sample"
@@ -84,8 +85,8 @@ def plot_prior(
     rng: Seed = None,
 ) -> Axes:
     """`size` draws from a fully specified prior, as "density" or "cdf", and their predictive."""
-    if kind not in (None, "density", "cdf"):
-        raise ValueError(f"kind is {kind!r}; choose from 'density', 'cdf'.")
+    if kind is not None:
+        check_choice(kind, "kind", ("density", "cdf"))
     size = check_whole(size, "size", 1, PRIOR_DRAWS)
     draws = prior.draw(PRIOR_DRAWS, rng=rng)
     kind = kind or ("density" if isinstance(draws, Densities) else "cdf")

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stickbreak.arrays import Array
+from stickbreak.tables import percent
 
 if TYPE_CHECKING:
     from stickbreak.estimate import Estimate
@@ -40,10 +41,6 @@ def literal(text: object) -> str:
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
     # A legend leaves out labels that start with "_"; a zero-width space in front prevents that.
     return ("\u200b" if shown.startswith("_") else "") + shown.replace("$", r"\$")
-
-
-def percent(level: float) -> str:
-    return f"{100 * level:g}%"
 
 
 def ribbons(

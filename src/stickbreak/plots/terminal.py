@@ -18,7 +18,7 @@ def sketch(posterior: Posterior, width: int = 60, encoding: str = "utf-8") -> st
     edges = window.even(width + 1)
     # A hundred draws give the mean to within a character's height.
     draws = posterior.fit.draws if posterior.has_density else posterior.draws
-    few = draws.take(np.unique(np.linspace(0, len(draws) - 1, 100).astype(np.int64)))
+    few = draws.spread(100)
     masses = np.maximum(np.diff(few.cdf(edges).mean(axis=0)), 0)
     eighths = np.rint(8 * HEIGHT * masses / (masses.max() or 1)).astype(int)
     lines = [

@@ -87,7 +87,7 @@ class AdaptivePolyaTree(Prior):
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         rows, depth = Rows.of(data, self.base), self.depth or layout.default_depth(data.size, DEPTH)
-        layout.check_size(sampling.draws, depth)
+        layout.check_leaves(sampling.draws, depth)
         anchors = (
             rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
         )
@@ -102,7 +102,7 @@ class AdaptivePolyaTree(Prior):
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 11 if it has none."""
         size, depth = check_whole(size, "size", 1, 1_000_000), self.depth or DEPTH
-        layout.check_size(size, depth)
+        layout.check_leaves(size, depth)
         trees = self._trees(
             Partition.whole(layout.own_base(self.base), WHOLE_LINE), depth, self.anchors
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Seed
+from stickbreak.arrays import Array, Seed, arcsine_grid
 from stickbreak.data import cells
 from stickbreak.data.extrapolation import beyond_the_data
 from stickbreak.data.observations import Observations
@@ -58,7 +58,7 @@ class Bernstein(Prior):
         unit_axis.check_base(self.base)
         as_support(self.support)
         if self.order is not None:
-            _order_chances(self.order)
+            order_chances(self.order)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         from stickbreak.samplers.bernstein_basis import unit_rows
@@ -71,11 +71,11 @@ class Bernstein(Prior):
         prior = replace(self, base=placed.distribution, support=placed.support)
         if data.size > LEARNS_UP_TO:
             prior = self._set_from(data, reduced, placed)
-        prior = prior._with_hyperpriors()
+        prior = prior.with_hyperpriors()
         placed = unit_axis.own_axis(prior)
-        axis = _polynomial_axis(placed)
+        axis = polynomial_axis(placed)
         rows = unit_rows(reduced, axis)
-        law, chances = prior._tabulated(placed, axis), _order_chances(prior.order)
+        law, chances = prior._tabulated(placed, axis), order_chances(prior.order)
         typical = float(at_scores(prior.concentration, np.zeros(1))[0])
 
         @functools.lru_cache(16)
@@ -131,8 +131,8 @@ class Bernstein(Prior):
     def draw(self, size: int, *, rng: Seed = None) -> Warped:
         """Draws from the prior. With no base and no support they are on [0, 1]."""
         size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
-        prior, placed = self._with_hyperpriors(), unit_axis.own_axis(self)
-        axis, chances = _polynomial_axis(placed), _order_chances(prior.order)
+        prior, placed = self.with_hyperpriors(), unit_axis.own_axis(self)
+        axis, chances = polynomial_axis(placed), order_chances(prior.order)
         orders = rng.choice(len(chances), size, p=chances)
         cuts = np.minimum(np.arange(orders.max() + 1) / orders[:, None], 1)
         shapes = np.diff(placed.forward(axis.inverse(cuts)), axis=1)
@@ -153,13 +153,14 @@ class Bernstein(Prior):
                 # A closer bell resolves the bulk better, and the tails worse.
                 reach = -special.ndtri(1 / data.size) - 0.6
                 options.append(unit_axis.place(self, data, flat=False, reach=reach)[1])
-            scored = [(bernstein_order.choose(reduced, _polynomial_axis(o)), o) for o in options]
+            scored = [(bernstein_order.choose(reduced, polynomial_axis(o)), o) for o in options]
             (_, order), placed = max(scored, key=lambda pair: pair[0])
         if concentration is None and not is_scipy(order):
             concentration = bernstein_order.shape_for(data.size) * order
         return Bernstein(order, concentration, placed.distribution, placed.support)
 
-    def _with_hyperpriors(self) -> Bernstein:
+    def with_hyperpriors(self) -> Bernstein:
+        """The same prior, with the default hyperprior for each argument that was left out."""
         from scipy import stats
 
         learnt = stats.lognorm(1.5, scale=10)
@@ -173,9 +174,9 @@ class Bernstein(Prior):
         from stickbreak.samplers.bernstein_gibbs import Law
         from stickbreak.samplers.scores import SCORES
 
-        nodes = np.sin(np.linspace(0, np.pi / 2, 2049)) ** 2
+        nodes = arcsine_grid(2049)
         with np.errstate(divide="ignore"):
-            log_orders = np.log(_order_chances(self.order))
+            log_orders = np.log(order_chances(self.order))
         base = nodes if axis is placed else placed.forward(axis.inverse(nodes))
         return Law(nodes, base, log_orders, np.log(at_scores(self.concentration, SCORES)))
 
@@ -200,12 +201,13 @@ def _log_evidence(data: Observations, axis: Unit, law: Any) -> float | None:
     return float(special.logsumexp(terms)) + bernstein_order.log_stretch(unmerged, axis)
 
 
-def _polynomial_axis(placed: Unit) -> Unit:
+def polynomial_axis(placed: Unit) -> Unit:
+    """The axis u: even over a bounded base, and otherwise its CDF."""
     bounded = np.isfinite(Fixed(placed.distribution).support).all()
     return unit_axis.linear(placed.support) if bounded else placed
 
 
-def _order_chances(order: Any) -> Array:
+def order_chances(order: Any) -> Array:
     """P(k) for k = 0, 1, …, up to the largest that is possible."""
     if not is_scipy(order):
         return np.append(np.zeros(check_whole(order, "order", 1, MAX_ORDER)), 1.0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -12,7 +11,7 @@ from stickbreak.arrays import Array, Seed
 from stickbreak.data.coarsening import from_first_entry
 from stickbreak.data.extrapolation import beyond_the_data, fitted_normal
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE, Support, check_whole
+from stickbreak.data.validation import WHOLE_LINE, Support, check_whole, is_number
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.partition import Partition
@@ -53,9 +52,7 @@ class DirichletProcess(Prior):
         given = self.concentration
         if is_scipy(given):
             check_learnable(given, "concentration")
-        elif isinstance(given, bool) or not (
-            isinstance(given, numbers.Real) and 0 <= float(given) <= MAX_CONCENTRATION
-        ):
+        elif not (is_number(given) and 0 <= float(given) <= MAX_CONCENTRATION):
             raise ValueError(
                 f"concentration is {describe(given)}; give a number from 0 (the Bayesian "
                 f"bootstrap) to {MAX_CONCENTRATION:g}, or a SciPy distribution to learn it."
@@ -112,8 +109,7 @@ class DirichletProcess(Prior):
     def _resolved(self, data: Observations) -> DirichletProcess:
         if self.base is not None or (self.concentration == 0 and data.is_exact):
             return self
-        ends = data.lower if data.is_exact else np.append(data.lower, data.upper)
-        if (span := np.ptp(ends[np.isfinite(ends)])) == 0:
+        if (span := np.ptp(data.extremes)) == 0:
             if data.points.all():
                 return replace(self, concentration=0.0)
             raise ValueError(f"Every row is at {data.values[0]:g}, so give the process a base=.")

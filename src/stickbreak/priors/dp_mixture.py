@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from stickbreak.arrays import Seed
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE, check_whole
+from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.truncated import Truncated
@@ -59,7 +58,7 @@ class DPMixture(Prior):
         return self.kernel != "poisson" and not isinstance(self.kernel, Poisson)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        kernel, base = self._parts()
+        kernel, base = self.kernel_and_base()
         # Numbers that are given in the data's units keep their meaning only on the data's own axis.
         given = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
         truncate = given and kernel.support == WHOLE_LINE != data.support
@@ -79,7 +78,7 @@ class DPMixture(Prior):
 
     def draw(self, size: int, *, rng: Seed = None) -> Distributions:
         size = check_whole(size, "size", 1, MAX_PRIOR_DRAWS)
-        kernel, base = self._parts()
+        kernel, base = self.kernel_and_base()
         if self.concentration is None or base.missing(kernel.fixed_scale):
             raise ValueError(
                 f"{self!r} is partly set from the data, so it has no draws of its own; give "
@@ -88,7 +87,8 @@ class DPMixture(Prior):
         model = Model(self.concentration, self.discount, base, kernel)
         return kernel.from_line(model.draw(size, np.random.default_rng(rng)), WHOLE_LINE)
 
-    def _parts(self) -> tuple[Kernel, Base]:
+    def kernel_and_base(self) -> tuple[Kernel, Base]:
+        """Both as objects, for one column."""
         if self.kernel == "diagonal" or not isinstance(self.base, Base | None):
             raise ValueError(
                 f"{self!r} is for several columns; for one, leave out the kernel and the base, or "
@@ -110,8 +110,8 @@ def _check_discount(value: Any) -> None:
         low, high = Fixed(value).support
         valid = low >= 0 and high <= 1 and not Fixed(value).is_discrete
     else:
-        valid = isinstance(value, numbers.Real) and 0 <= float(value) < 1
-    if not valid or isinstance(value, bool):
+        valid = is_number(value) and 0 <= float(value) < 1
+    if not valid:
         raise ValueError(
             f"discount is {describe(value)}; give a number from 0 up to but not including 1, or a "
             "continuous SciPy distribution on that range to learn it."

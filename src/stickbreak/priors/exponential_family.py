@@ -10,7 +10,14 @@ import numpy as np
 from stickbreak.arrays import Array, Seed
 from stickbreak.data.extrapolation import beyond_the_data
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import Support, as_column, as_support, check_whole, refuse_rows
+from stickbreak.data.validation import (
+    Support,
+    as_column,
+    as_support,
+    check_choice,
+    check_whole,
+    refuse_rows,
+)
 from stickbreak.distributions import bases
 from stickbreak.distributions.fixed import describe, is_scipy
 from stickbreak.distributions.log_series import LogSeries
@@ -52,8 +59,7 @@ class ExponentialFamily(Prior):
     support: Support | None = None
 
     def __post_init__(self) -> None:
-        if self.basis not in bases.BASES:
-            raise ValueError(f"basis is {self.basis!r}; use one of {', '.join(bases.BASES)}.")
+        check_choice(self.basis, "basis", bases.BASES)
         check_learnable(self.amplitude, "amplitude")
         check_learnable(self.smoothness, "smoothness")
         unit_axis.check_base(self.base)
@@ -80,9 +86,9 @@ class ExponentialFamily(Prior):
         from stickbreak.samplers.series_rows import SeriesRows
 
         data, axis = unit_axis.place(self, data, flat=self.scales is not None)
-        prior = replace(self._with_hyperpriors(), base=axis.distribution, support=axis.support)
+        prior = replace(self.with_hyperpriors(), base=axis.distribution, support=axis.support)
         rows, laplace = SeriesRows(data, axis), None
-        terms = self._first_terms(min(data.size, len(data.counts) ** 4))  # few bars show no detail
+        terms = self.first_terms(min(data.size, len(data.counts) ** 4))  # few bars show no detail
         while True:
             nodes = rows.with_ends(bases.grid(self.basis, terms))
             model = rows.likelihood(nodes, bases.design(self.basis, nodes, terms))
@@ -111,7 +117,7 @@ class ExponentialFamily(Prior):
             for name, scores in zip(prior._learnt, trace["scores"].T, strict=True)
         }
         note = f"The data show finer detail than {terms} terms can follow; pass a larger terms=."
-        given = None if self.scales is None else self._given(terms)
+        given = None if self.scales is None else self.given_scales(terms)
         draws = Warped(LogSeries(trace["theta"], self.basis, nodes), axis)
         return Fit(
             draws,
@@ -124,14 +130,14 @@ class ExponentialFamily(Prior):
     def draw(self, size: int, *, rng: Seed = None) -> Warped:
         """Draws from the prior. With no base and no support they are on [0, 1]."""
         size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
-        terms = self._first_terms(np.inf)
-        prior = self._with_hyperpriors()
+        terms = self.first_terms(np.inf)
+        prior = self.with_hyperpriors()
         if self.scales is None:
             amplitude = at_scores(prior.amplitude, rng.standard_normal(size))[:, None]
             smoothness = at_scores(prior.smoothness, rng.standard_normal(size))[:, None]
             sigma = amplitude * bases.frequencies(self.basis, terms) ** (-smoothness - 0.5)
         else:
-            sigma = self._given(terms)
+            sigma = self.given_scales(terms)
         return self.densities(sigma * rng.standard_normal((size, terms)), panels=256)
 
     def densities(self, coefficients: Any, *, panels: int = 4096) -> Warped:
@@ -155,7 +161,8 @@ class ExponentialFamily(Prior):
     def _learnt(self) -> list[str]:
         return [name for name in ("amplitude", "smoothness") if is_scipy(getattr(self, name))]
 
-    def _with_hyperpriors(self) -> ExponentialFamily:
+    def with_hyperpriors(self) -> ExponentialFamily:
+        """The same prior, with the default hyperprior for each argument that was left out."""
         from scipy import stats
 
         if self.scales is not None:
@@ -166,16 +173,18 @@ class ExponentialFamily(Prior):
             smoothness=stats.uniform(0.5, 4) if self.smoothness is None else self.smoothness,
         )
 
-    def _first_terms(self, size: float) -> int:
+    def first_terms(self, size: float) -> int:
+        """Where the series is cut for a sample of this size, until the data ask for more."""
         if not self._truncates:
             return self.terms or len(self.scales)
         terms = int(min(24 * size**0.1, AUTOMATIC_TERMS))
         if self.scales is not None:
-            felt = np.flatnonzero(self._given(AUTOMATIC_TERMS) ** 2 > FAINT / size)
+            felt = np.flatnonzero(self.given_scales(AUTOMATIC_TERMS) ** 2 > FAINT / size)
             terms = max(16, int(felt.max(initial=0)) + 1)
         return bases.whole_levels(self.basis, terms)
 
-    def _given(self, terms: int) -> Array:
+    def given_scales(self, terms: int) -> Array:
+        """σ_1…σ_terms, from `scales`."""
         if callable(self.scales):
             return _checked([self.scales(j) for j in range(1, terms + 1)])
         return np.array(self.scales[:terms])
@@ -188,7 +197,7 @@ class ExponentialFamily(Prior):
         log_j = np.log(bases.frequencies(self.basis, terms))
         slopes = np.array([np.ones(terms), -log_j])
         if self.scales is not None:
-            offset = np.log(np.maximum(self._given(terms), 1e-300))
+            offset = np.log(np.maximum(self.given_scales(terms), 1e-300))
             return Scales(offset, np.empty((0, terms)), np.empty((0, len(SCORES))))
         amplitude = np.minimum(at_scores(self.amplitude, SCORES), MAX_SCALE)
         quantiles = np.array([np.log(amplitude), at_scores(self.smoothness, SCORES)])

@@ -1,12 +1,12 @@
 """Positive arguments that are either a number (fixed) or a SciPy distribution (a hyperprior)."""
 
-import numbers
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array
+from stickbreak.data.validation import is_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 
 SMALLEST, LARGEST = 1e-100, 1e100
@@ -18,8 +18,8 @@ def check_learnable(value: Any, name: str) -> None:
     if is_scipy(value):
         valid = Fixed(value).support[0] >= 0 and not Fixed(value).is_discrete
     else:
-        valid = isinstance(value, numbers.Real) and SMALLEST <= float(value) <= LARGEST
-    if not valid or isinstance(value, bool):
+        valid = is_number(value) and SMALLEST <= float(value) <= LARGEST
+    if not valid:
         raise ValueError(
             f"{name} is {describe(value)}; give a positive number, or a continuous SciPy "
             "distribution on the positive numbers to learn it."

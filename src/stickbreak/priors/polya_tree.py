@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -11,7 +10,7 @@ import numpy as np
 
 from stickbreak.arrays import Array, Seed
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE, check_whole
+from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.partition import Partition
 from stickbreak.model import Fit, Prior
@@ -77,7 +76,9 @@ class PolyaTree(Prior):
     def strengths(self) -> Array:
         """a_1…a_depth."""
         given = self.strength or (lambda k: k**2)
-        depth = check_whole(self.depth or (10 if callable(given) else len(given)), "depth", 1, 50)
+        depth = check_whole(
+            self.depth or (10 if callable(given) else len(given)), "depth", 1, MAX_DEPTH
+        )
         return np.array([_strength(given, k) for k in range(1, depth + 1)])
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
@@ -90,7 +91,7 @@ class PolyaTree(Prior):
             from stickbreak.priors.trees.deep import fit_deep
 
             return fit_deep(prior, strengths, rows, sampling)
-        layout.check_size(sampling.draws, len(strengths))
+        layout.check_leaves(sampling.draws, len(strengths))
         anchors = (
             rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
         )
@@ -106,7 +107,7 @@ class PolyaTree(Prior):
             from stickbreak.priors.trees.deep import deep_draws
 
             return deep_draws(whole, strengths, np.empty(0, np.int64), np.empty(0), size, generator)
-        layout.check_size(size, len(strengths))
+        layout.check_leaves(size, len(strengths))
         tree = layout.halving(whole, len(strengths), self.anchors)
         return prior_draws(BetaSplits(strengths), [tree], size, generator)
 
@@ -121,7 +122,7 @@ def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> fl
             value = given(level) if callable(given) else given[level - 1]
     except OverflowError:
         return RIGID
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and value >= 1e-100):
+    if not (is_number(value) and value >= 1e-100):
         raise ValueError(f"strength is {value!r} at level {level}; give a positive number.")
     return float(min(value, RIGID))
 

@@ -104,7 +104,7 @@ class TailFree(Prior):
         return laws
 
     def _tree(self, whole: Partition, depth: int, draws: int) -> layout.Layout:
-        layout.check_size(draws, depth)
+        layout.check_leaves(draws, depth)
         if self.partition is None:
             return layout.halving(whole, depth)
         partition = whole.cut(np.array(self.partition))

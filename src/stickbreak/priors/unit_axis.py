@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, arcsine_grid
 from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support
@@ -92,9 +92,7 @@ def _default_base(data: Observations, flat: bool, reach: float | None) -> Any:
     middle_half = np.ptp(data.quantile([0.2499, 0.7501]))
     if np.isfinite(width) and (flat or not 0 < middle_half < CROWDED * width):
         return linear(data.support).distribution
-    ends = np.concatenate([data.lower, data.upper])
-    ends = ends[np.isfinite(ends)]
-    extremes = np.array([ends.min(), ends.max()])
+    extremes = data.extremes
     if extremes[0] == extremes[1]:
         raise ValueError(
             f"Every value is {extremes[0]:g}, so the data give no scale; pass base= or a bounded "
@@ -127,7 +125,7 @@ def straighten(data: Observations, extremes: Array) -> tuple[float, float]:
     # Rows that are censored at one time would look like a spike, for the axis to blow up.
     if not data.is_exact and (seen := np.isfinite(data.upper - data.lower)).sum() >= 2:
         data = data.take(seen)
-    cuts = np.sin(np.linspace(0, np.pi / 2, 129)) ** 2
+    cuts = arcsine_grid(129)
     shares, weights = cuts[:-1] + 0.4987 * np.diff(cuts), np.diff(cuts)
     x = data.quantile(shares)
     centres = data.quantile([0, 0.0101, 0.0501, *np.linspace(0.1001, 0.9001, 9), 0.9501, 0.9901, 1])

@@ -8,7 +8,8 @@ from stickbreak.comparison import Comparison
 from stickbreak.plots.posterior import overlay, plot
 from stickbreak.report import wording
 from stickbreak.report.fit import PICTURES
-from stickbreak.report.page import Run, Section, picture, render, shared_notes
+from stickbreak.report.page import Run, Section, picture, render
+from stickbreak.tables import shared_notes
 
 SCORES = (
     "The leave-one-out score says how well each value is predicted from the others; higher is "

@@ -17,6 +17,7 @@ from stickbreak.posterior import Posterior
 from stickbreak.report import wording
 from stickbreak.report.page import Picture, Run, Section, picture, render
 from stickbreak.summary import Summary
+from stickbreak.tables import counted
 
 PICTURES = {
     "density": (
@@ -88,9 +89,7 @@ def fit_report(
 def _in_words(posterior: Posterior, summary: Summary, name: str, level: float) -> str:
     data, median = posterior.data, wording.phrase("median", summary["median"], level)
     (below, above), (first, last) = censored_rows(data), data_ends(data)
-    sentences = [
-        f"Going by {data.size:,} value{'s' * (data.size > 1)}, the median of {name} is {median}."
-    ]
+    sentences = [f"Going by {counted(data.size, 'value')}, the median of {name} is {median}."]
     if first <= summary["5%"].median < summary["95%"].median <= last:
         low, high = (wording.texts(key, summary[key], level)[0] for key in ("5%", "95%"))
         sentences.append(f"About nine in ten values lie between {low} and {high}.")

@@ -16,8 +16,8 @@ from stickbreak.plots.window import censored_rows
 from stickbreak.posterior import Posterior
 from stickbreak.report import wording
 from stickbreak.report.fit import PICTURES
-from stickbreak.report.page import Picture, Run, Section, picture, render, shared_notes
-from stickbreak.tables import Rows
+from stickbreak.report.page import Picture, Run, Section, picture, render
+from stickbreak.tables import Rows, shared_notes
 
 MOST_DRAWN = 12  # groups on one plot
 MOST_DETAILED = 4  # groups with sentences and plots of their own

@@ -5,10 +5,9 @@ from __future__ import annotations
 import base64
 import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import resources
-from typing import Any
 
 import jinja2
 import matplotlib
@@ -95,15 +94,3 @@ def render(
         cautions=cautions,
         version=__version__,
     )
-
-
-def shared_notes(notes: Mapping[Any, Sequence[str]]) -> list[str]:
-    """Several fits' notes: once if all of them have it, and otherwise with the fits' names."""
-    owners: dict[str, list[str]] = {}
-    for name, own in notes.items():
-        for note in own:
-            owners.setdefault(note, []).append(str(name))
-    return [
-        note if len(names) == len(notes) else f"{', '.join(names)}: {note}"
-        for note, names in owners.items()
-    ]

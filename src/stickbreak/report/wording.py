@@ -10,9 +10,8 @@ import numpy as np
 
 from stickbreak.diagnostics import Diagnostics
 from stickbreak.estimate import Estimate
-from stickbreak.plots.style import percent
 from stickbreak.report.page import Card
-from stickbreak.tables import Rows, interval_text
+from stickbreak.tables import Rows, interval_text, percent
 
 INDEPENDENT = "The rows are taken as independent draws from one unchanging distribution."
 MOST_LISTED = 200  # fits with a row of their own in a table

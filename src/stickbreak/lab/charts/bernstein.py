@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, arcsine_grid
 from stickbreak.distributions.bernstein import BernsteinDensities
 from stickbreak.distributions.unit import Unit
 from stickbreak.lab.charts.chart import Chart, Nodes
@@ -19,8 +19,8 @@ BLOCK = 1.3  # a change of order moves all weights, so chains travel only betwee
 
 def bernstein_charts(prior: bernstein.Bernstein, truth: Any) -> Iterator[Chart]:
     """A chart for each block of orders, from the lowest up."""
-    prior, placed = prior._with_hyperpriors(), unit_axis.own_axis(prior)
-    chances = bernstein._order_chances(prior.order)
+    prior, placed = prior.with_hyperpriors(), unit_axis.own_axis(prior)
+    chances = bernstein.order_chances(prior.order)
     orders = np.flatnonzero(chances)
     blocks = np.floor(np.log(orders) / np.log(BLOCK))
     for block in np.split(orders, np.flatnonzero(np.diff(blocks)) + 1):
@@ -28,9 +28,9 @@ def bernstein_charts(prior: bernstein.Bernstein, truth: Any) -> Iterator[Chart]:
 
 
 def _chart(orders: Array, chances: Array, concentration: Any, placed: Unit, truth: Any) -> Chart:
-    axis, largest = bernstein._polynomial_axis(placed), int(orders[-1])
+    axis, largest = bernstein.polynomial_axis(placed), int(orders[-1])
     # A polynomial can come close to zero at either end, so the panels narrow there.
-    cuts = np.sin(np.linspace(0, np.pi / 2, 12 + int(2 * np.sqrt(largest)))) ** 2
+    cuts = arcsine_grid(12 + int(2 * np.sqrt(largest)))
     nodes = Nodes.on_unit_axis(truth, axis, cuts, 5)
     limits = special.ndtri(np.cumsum(chances)[:-1] / chances.sum())
 

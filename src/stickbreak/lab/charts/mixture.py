@@ -19,7 +19,7 @@ LEFT_OUT = 0.1  # the mean weight of the last stick, which takes the rest, over 
 
 def mixture_chart(prior: DPMixture, truth: Any, resolution: float) -> Chart:
     support = prior.draw(1, rng=0).support  # which also refuses a prior that needs data
-    kernel, base = prior._parts()
+    kernel, base = prior.kernel_and_base()
     given = [prior.concentration, prior.discount, *(getattr(base, n) for n in base.learnable)]
     given = [1.0 if value is None else value for value in given]  # unused, with a fixed scale
     concentration, discount = (at_scores(value, np.ones(1))[0] for value in given[:2])

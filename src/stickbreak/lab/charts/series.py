@@ -17,10 +17,10 @@ MOST_TERMS = 128
 
 
 def series_chart(prior: ExponentialFamily, truth: Any, resolution: float) -> Chart:
-    prior, axis = prior._with_hyperpriors(), unit_axis.own_axis(prior)
-    all_terms = prior._first_terms(np.inf)
+    prior, axis = prior.with_hyperpriors(), unit_axis.own_axis(prior)
+    all_terms = prior.first_terms(np.inf)
     learnt = int(is_scipy(prior.amplitude) or is_scipy(prior.smoothness)) * 2
-    given = None if prior.scales is None else prior._given(all_terms)[None]
+    given = None if prior.scales is None else prior.given_scales(all_terms)[None]
     frequencies = bases.frequencies(prior.basis, all_terms)
 
     def scales(z: Array) -> Array:

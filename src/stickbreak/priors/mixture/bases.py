@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,6 +12,7 @@ from scipy import special
 
 from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
+from stickbreak.data.validation import is_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.warps import Affine
 from stickbreak.model import Prior
@@ -30,9 +30,7 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, data: Observations, fallback_unit: float) -> Extent:
-        ends = np.concatenate([data.lower, data.upper])
-        ends = ends[np.isfinite(ends)]
-        low, high = float(ends.min()), float(ends.max())
+        low, high = data.extremes.tolist()
         first, centre, last = map(float, data.quantile([0.1001, 0.5001, 0.9001]))
         unit = (last - first) / 2.5 or (high - low) / 4 or fallback_unit
         if unit == 0:
@@ -221,6 +219,5 @@ class BoundedBase(Base):
 
 
 def _check_finite(value: Any, name: str) -> None:
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if value is not None and not (real and math.isfinite(value)):
+    if value is not None and not (is_number(value) and math.isfinite(value)):
         raise ValueError(f"{name} is {describe(value)}; give a finite number, or leave it out.")

@@ -12,7 +12,7 @@ from scipy import special
 
 from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE, Support, as_support
+from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support, as_support
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import is_scipy
 from stickbreak.distributions.mixture import KernelMixture, Mixture, NormalMixture, normal_curve
@@ -20,8 +20,6 @@ from stickbreak.distributions.poisson import PoissonMixture, poisson_cdf, poisso
 from stickbreak.distributions.warped import Warped
 from stickbreak.distributions.warps import Log, Warp, to_line
 from stickbreak.priors.learnable import check_learnable
-
-POSITIVE: Support = (0.0, math.inf)
 
 
 @dataclass(frozen=True)

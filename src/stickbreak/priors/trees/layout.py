@@ -13,7 +13,7 @@ from scipy import special
 from stickbreak.arrays import Array
 from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import as_column
+from stickbreak.data.validation import as_finite
 from stickbreak.distributions.partition import Partition
 from stickbreak.priors.unit_axis import CROWDED, linear, straighten
 from stickbreak.samplers import heaps
@@ -93,13 +93,10 @@ def _shifted(levels: Array, shift: float) -> Array:
 
 
 def as_points(values: Any, name: str) -> tuple[float, ...]:
-    points = as_column(values, name)
-    if not np.isfinite(points).all():
-        raise ValueError(f"{name} has {points[~np.isfinite(points)][0]}; give finite numbers.")
-    return tuple(points.tolist())
+    return tuple(as_finite(values, name).tolist())
 
 
-def check_size(draws: int, depth: int) -> None:
+def check_leaves(draws: int, depth: int) -> None:
     if draws * 2**depth > MAX_VALUES:
         raise ValueError(
             f"{draws:,} draws of depth {depth} make more than {MAX_VALUES:,} leaves; lower depth= "
@@ -121,11 +118,9 @@ def default_base(data: Observations) -> Any:
     width = data.support[1] - data.support[0]
     if np.isfinite(width) and not 0 < np.ptp(data.quantile([0.2499, 0.7501])) < CROWDED * width:
         return linear(data.support).distribution
-    ends = data.lower[[0, -1]] if data.is_exact else np.append(data.lower, data.upper)
-    ends = ends[np.isfinite(ends)]
-    extremes = np.array([ends.min(), ends.max()])
+    extremes = data.extremes
     if extremes[0] == extremes[1]:
-        raise ValueError(f"Every row is at {ends[0]:g}, so the data give no scale; pass base=.")
+        raise ValueError(f"Every row is at {extremes[0]:g}, so the data give no scale; pass base=.")
     centre, scale = straighten(data, extremes)
     mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
     farthest = abs(np.arcsinh((extremes - centre) / scale) - mean).max()

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, count_below
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.distributions.inversion import count_below
 from stickbreak.priors.trees.posterior import Exact, SplitLaw, Step
 from stickbreak.samplers import heaps
 
