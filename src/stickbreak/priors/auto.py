@@ -71,7 +71,7 @@ class _Contest:
     def __init__(self, data: Observations, sampling: Sampling) -> None:
         self.data, self.sampling = data, sampling
         # The most that goes to a spline with more detail than the data demand.
-        self.doubt = float(np.clip(3 / np.sqrt(data.size), 0.1, 0.3))
+        self.doubt = float(np.clip(3 / np.sqrt(data.size), 0.06, 0.3))
         cells = reduce(off_the_bounds(data), SCORED_CELLS)
         self.rows = Observations(cells.lower, cells.upper, cells.counts)
         self.entries, self.entry_counts = cells.entries, cells.entry_counts

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import lapack
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, arcsine_grid
 from stickbreak.distributions.warps import Asinh, Log, Warp
 from stickbreak.priors.log_spline.sample import Sample
 from stickbreak.priors.log_spline.shapes import SHIFT_STEP, Shape, position
@@ -20,7 +20,7 @@ TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # o
 FAR_TAIL = np.geomspace(1.3, 8, 8)
 APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
 MARGIN = 0.15  # of the range: beyond it the log density is straight in t
-LEVELS = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2
+LEVELS = arcsine_grid(17)
 FADING_SIZE = 80  # at this sample size, a power tail's index grows by one beyond the data
 ROUGHEST_GRID = 0.5  # the share of the mass on which two rules may differ
 SMOOTH, ROUGH = 3.0, 1.5  # the j-th cosine's amplitude falls like j to minus this power

@@ -125,17 +125,6 @@ class Search:
         return Model(design, fit, score)
 
 
-def roughest(model: Model, tolerance: float) -> Model:
-    """The same outline with as much fine detail as costs `tolerance` in log evidence."""
-    search = Search(model.design.sample)
-    terms = max(model.shape.terms, 24 if model.design.sample.size < 800 else 48)
-    finer = replace(model.shape, terms=terms, rough=True, fading=5.0)
-    rough = search.fit(finer, 0.0, model) or model
-    chances = rough.fit.chances
-    level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-tolerance))[-1]
-    return replace(rough, fit=replace(rough.fit, chances=np.eye(len(chances))[level]))
-
-
 def doubter(models: list[Model]) -> Model:
     """A good model with as much fine detail as the data can't rule out, and a wider posterior.
 
