@@ -45,6 +45,7 @@ def main(n=1000, replicates=3):
     leads = []
     for name, truth in TRUTHS.items():
         ours, *theirs = np.mean([errors(truth, n, k) for k in range(replicates)], axis=0)
+        theirs = np.where(np.array(theirs) <= 2, theirs, np.nan)  # beyond 2, the fit is no density
         leads.append(np.append(theirs, np.nanmin(theirs)) / ours)
         print(f"{name:18}", *(f"{lead:12.2f}" for lead in leads[-1]), flush=True)
     overall = np.exp(np.nanmean(np.log(leads), axis=0))

@@ -12,6 +12,7 @@ from stickbreak.distributions.base import Densities
 from stickbreak.distributions.reweighted import Reweighted
 
 BINS = 24
+LOST_SHARE = 0.08  # of the rows
 OVERSAMPLED = 6  # effective rows for each one of the equivalent sample
 
 
@@ -33,9 +34,13 @@ def equivalent_sample(data: Observations) -> Observations:
             "use sb.DirichletProcess(), or trim the largest weights."
         )
     counts = whole_counts(shares)
-    extremes = [data.values.argmin(), data.values.argmax()]
-    # Keep the outermost rows, or an edge could cut off rows that were seen.
-    counts[extremes] = np.maximum(counts[extremes], 1)
+    # A tail that was oversampled keeps its last row, or an edge could cut it off. Elsewhere that
+    # row would only be an outlier.
+    kept = data.values[counts > 0]
+    for sign in (-1, 1):
+        beyond = sign * data.values > (sign * kept).max()
+        if data.counts[beyond].sum() > LOST_SHARE * data.size:
+            counts[(sign * data.values).argmax()] = 1
     return unrounded(replace(unweighted, counts=counts).merged(), None)
 
 
