@@ -28,7 +28,7 @@ NEGLIGIBLE = 0.02  # a weight
 WARP_COST = 1.0  # for having chosen a mixture's axis from the same data
 SCORED_CELLS = 400
 SCORED_DRAWS = 500
-MAX_DOUBLINGS = 4
+LARGEST_MIXTURE = 10_000_000  # values
 SIMPLE, INTRICATE = 7, 14  # effective coefficients of the best spline
 AMPLE = 30_000  # with so many values, a simple spline that fits leaves a mixture nothing to gain
 HOPELESS = 8.0  # in log posterior, beyond what the best spline pays for its complexity
@@ -60,7 +60,7 @@ class Auto(Prior):
         if fit.diagnostics is not None and not fit.diagnostics.converged:
             for k, weight in enumerate(contest.weights(field)):
                 if weight and (run := field[k].run) and not run.converged:
-                    field[k] = contest.mixture(field[k].warp, MAX_DOUBLINGS)
+                    field[k] = contest.mixture(field[k].warp, _doublings(data.size))
             fit = contest.blend(field, self)
         return fit
 
@@ -96,7 +96,12 @@ class _Contest:
     def mixture(self, warp: Warp | None, doublings: int) -> Candidate:
         from stickbreak.priors.dp_mixture import DPMixture
 
-        data = self.data if warp is None else self.data.warped(warp)
+        data = self.data
+        if data.size > LARGEST_MIXTURE:
+            # A sweep slows down with n. On a share of the counts, intervals are merely wider.
+            counts = whole_counts(data.counts * (LARGEST_MIXTURE / data.size))
+            data = replace(data, counts=counts).take(counts > 0)
+        data = data if warp is None else data.warped(warp)
         fit = DPMixture().posterior(data, replace(self.sampling.spawn(), doublings=doublings))
         assert isinstance(fit.draws, Densities)
         draws = fit.draws if warp is None else Warped(fit.draws, warp)
@@ -134,6 +139,11 @@ class _Contest:
         weights *= (1 - doubt) / weights.sum()
         weights[-1] = doubt
         return np.asarray(weights)
+
+
+def _doublings(size: int) -> int:
+    """How often a mixture's run may double: less where sweeps are slow."""
+    return 4 if size <= 100_000 else 2
 
 
 def _promising_axes(models: list[Model]) -> list[Warp | None]:
