@@ -21,7 +21,7 @@ from stickbreak.samplers import smoothing
 from stickbreak.sampling import Sampling
 
 NEGLIGIBLE = 0.01  # a share of the posterior
-BATCH = 2000  # draws made at once
+BATCH_VALUES = 600_000  # draws × nodes, made at once
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,8 +52,9 @@ def chances(models: list[Model]) -> Array:
 def draw(models: list[Model], support: Support, sampling: Sampling) -> Densities:
     parts = []
     for model, count in zip(models, whole_counts(chances(models) * sampling.draws), strict=True):
-        for done in range(0, count, BATCH):
-            size = min(BATCH, count - done)
+        batch = max(100, BATCH_VALUES // len(model.design.nodes))
+        for done in range(0, count, batch):
+            size = min(batch, count - done)
             with np.errstate(all="ignore"):  # a step that overflows is rejected
                 theta = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
                 parts.append(densities(model.design, theta))

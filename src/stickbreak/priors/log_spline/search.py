@@ -20,6 +20,7 @@ BUDGET = 220  # shapes with few cosines; those with many count for more
 VALLEY_COST = 3.0  # a sharp peak is common, and a sharp valley is mostly two bumps in disguise
 DOUBTERS_COST = 2.0  # in log evidence
 DOUBTERS_TRUST = 0.7  # the power to which it raises the likelihood
+MAX_TERMS = 192
 FATIGUE = 1.0  # what each visit to a family takes from its priority
 
 
@@ -91,7 +92,7 @@ class Search:
         while model.fit.chances[0] < 0.2:
             shape = model.shape
             options = [replace(shape, rough=not shape.rough)]
-            if 2 * shape.terms <= 8 * self.sample.size**0.2 + 4:
+            if 2 * shape.terms <= min(8 * self.sample.size**0.2 + 4, MAX_TERMS):
                 options += [replace(shape, terms=2 * shape.terms, rough=r) for r in (False, True)]
             best = max(self._try(options, model), key=lambda m: m.score, default=model)
             if best.score < model.score + 0.3:
