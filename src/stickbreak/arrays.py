@@ -12,6 +12,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = "int | Sequence[int] | np.random.SeedSequence | np.random.Generator | None"
 
 
+DECILES = np.linspace(0.1001, 0.9001, 9)  # off the round shares, where ranks tie
 CHUNK_VALUES = 500_000  # the size of the temporary arrays in work that is done in pieces
 
 

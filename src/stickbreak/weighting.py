@@ -51,13 +51,13 @@ def with_design_variance(draws: Densities, data: Observations) -> Densities:
     them. A row counted c times moves the posterior mean by c·C·s. The fit took the variance of
     that to be Σ c·(Cs)(Cs)ᵀ, and it is Σ c²·(Cs)(Cs)ᵀ; the rest of C, from the prior, stands.
     """
+    if len(draws) < 8:
+        return draws
     shares, squares = _shares(data)
     bins = int(np.clip(min(shares.sum(), len(draws)) / 8, 2, BINS))
     levels = arcsine_grid(bins + 1)[1:-1]
     cuts = np.unique(np.median(draws.spread(64).ppf(0.02 + 0.96 * levels), axis=0))
     masses = draws.mass(np.append(-np.inf, cuts), np.append(cuts, np.inf))
-    if len(draws) < 8:
-        return draws
     # Square roots, unlike logs, stay tame in a bin that some draws leave nearly empty.
     root = np.sqrt(masses).mean(axis=0)
     deviations = 2 * (np.sqrt(masses) / root - 1)

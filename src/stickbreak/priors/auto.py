@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import DECILES, Array
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
@@ -75,7 +75,7 @@ class _Contest:
         cells = reduce(off_the_bounds(data), SCORED_CELLS)
         self.rows = Observations(cells.lower, cells.upper, cells.counts)
         self.entries, self.entry_counts = cells.entries, cells.entry_counts
-        self.probes = self.rows.quantile(np.linspace(0.1001, 0.9001, 9))
+        self.probes = self.rows.quantile(DECILES)
 
     def score(self, draws: Densities) -> float:
         draws = draws.spread(SCORED_DRAWS)

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stickbreak.arrays import Array, arcsine_grid
+from stickbreak.arrays import DECILES, Array, arcsine_grid
 from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support
@@ -128,7 +128,7 @@ def straighten(data: Observations, extremes: Array) -> tuple[float, float]:
     cuts = arcsine_grid(129)
     shares, weights = cuts[:-1] + 0.4987 * np.diff(cuts), np.diff(cuts)
     x = data.quantile(shares)
-    centres = data.quantile([0, 0.0101, 0.0501, *np.linspace(0.1001, 0.9001, 9), 0.9501, 0.9901, 1])
+    centres = data.quantile([0, 0.0101, 0.0501, *DECILES, 0.9501, 0.9901, 1])
     # A scale that is smaller than the gaps between values would only blow up one of them.
     gaps = np.abs(x - centres[:, None])
     gaps = np.sort(np.where(gaps > 0, gaps, np.ptp(extremes)), axis=1)

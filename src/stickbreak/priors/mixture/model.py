@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import DECILES, Array
 from stickbreak.data import cells
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE
@@ -25,7 +25,6 @@ from stickbreak.samplers.mixture import state
 from stickbreak.samplers.scores import SCORES
 from stickbreak.sampling import Sampling, Trace, run_chains
 
-DECILES = np.linspace(0.1001, 0.9001, 9)  # off the round shares, where ranks tie
 POSTERIOR_STICKS, PRIOR_STICKS = 50, 500
 
 
