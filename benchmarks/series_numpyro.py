@@ -3,7 +3,8 @@
 The measure is the smallest bulk effective size of the density at the nine deciles. Warm-up counts
 and compiling doesn't. Ours is timed through `sb.fit`, with the reduction and the diagnostics.
 NumPyro gets the sufficient statistics, the same grid, non-centred coefficients and a single
-warm-up, with its default diagonal mass matrix and with a dense one.
+warm-up, with its default diagonal mass matrix and with a dense one. The two take turns, and each
+figure is the median over the seeds.
 
     python benchmarks/series_numpyro.py --sizes 1000 100000
 """
@@ -29,15 +30,15 @@ PRIORS = {
 }
 
 
-def ours(x, prior, deciles, draws):
+def ours(x, prior, deciles, draws, seed):
     start = time.process_time()
-    post = sb.fit(x, prior, draws=draws, rng=0)
+    post = sb.fit(x, prior, draws=draws, rng=seed)
     seconds = time.process_time() - start
-    return post, post.pdf(deciles).ess.min() / seconds
+    return post.pdf(deciles).ess.min() / seconds
 
 
 def numpyro(x, post, deciles, dense, draws):
-    """Its rate, and the largest gap between its mean density and ours, in posterior sds."""
+    """A function from a seed to its rate, and its mean density's largest gap from ours, in sds."""
     prior, nodes = post.prior, post.draws.inner.nodes
     design = bases.design("cosine", nodes, prior.terms)
     totals = bases.design("cosine", prior.base.cdf(x), prior.terms).sum(axis=0)
@@ -56,7 +57,9 @@ def numpyro(x, post, deciles, dense, draws):
 
     kernel = NUTS(potential_fn=potential, dense_mass=dense)
     origin = jnp.zeros(prior.terms + len(post.parameters))
-    state = kernel.init(jax.random.key(0), draws // 2, origin, (), {})
+
+    def first_state(seed):
+        return kernel.init(jax.random.key(seed), draws // 2, origin, (), {})
 
     def run(state):
         def step(state, _):
@@ -64,13 +67,18 @@ def numpyro(x, post, deciles, dense, draws):
 
         return jax.lax.scan(step, state, length=draws // 2 + draws)[1][-draws:]
 
-    compiled = jax.jit(run).lower(state).compile()
-    start = time.process_time()
-    theta = np.asarray(compiled(state))
-    seconds = time.process_time() - start
-    density, own = prior.densities(theta, panels=256).pdf(deciles), post.pdf(deciles)
-    gap = np.max(np.abs(density.mean(axis=0) - own.mean) / own.sd)
-    return diagnostics.ess(density, 1).min() / seconds, gap
+    compiled = jax.jit(run).lower(first_state(0)).compile()
+
+    def measure(seed):
+        state = first_state(seed)
+        start = time.process_time()
+        theta = np.asarray(compiled(state))
+        seconds = time.process_time() - start
+        density, own = prior.densities(theta, panels=256).pdf(deciles), post.pdf(deciles)
+        gap = np.max(np.abs(density.mean(axis=0) - own.mean) / own.sd)
+        return diagnostics.ess(density, 1).min() / seconds, gap
+
+    return measure
 
 
 def main():
@@ -78,18 +86,22 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000])
     parser.add_argument("--truth", choices=TRUTHS, default="bimodal")
     parser.add_argument("--draws", type=int, default=1000)
+    parser.add_argument("--seeds", type=int, default=7)
     options = parser.parse_args()
     rows = [
         ["scales", "n", "terms", "stickbreak", "default", "ratio", "dense", "ratio", "gap in sds"]
     ]
     for name, prior in PRIORS.items():
-        sb.fit(TRUTHS[options.truth].sample(100, 0), prior, rng=0)
         for n in options.sizes:
             x = TRUTHS[options.truth].sample(n, 0)
             deciles = np.quantile(x, np.linspace(0.1, 0.9, 9))
-            post, rate = ours(x, prior, deciles, options.draws)
-            plain, _ = numpyro(x, post, deciles, False, options.draws)
-            dense, gap = numpyro(x, post, deciles, True, options.draws)
+            post = sb.fit(x, prior, draws=options.draws, rng=0)
+            peers = [numpyro(x, post, deciles, dense, options.draws) for dense in (False, True)]
+            runs = [
+                (ours(x, prior, deciles, options.draws, seed), *peers[0](seed), *peers[1](seed))
+                for seed in range(options.seeds)
+            ]
+            rate, plain, _, dense, gap = np.median(runs, axis=0)
             figures = [n, post.prior.terms, rate, plain, rate / plain, dense, rate / dense]
             rows.append([name, *(f"{value:,.0f}" for value in figures), f"{gap:.2f}"])
     print(text_table(rows))

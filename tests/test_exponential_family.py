@@ -16,18 +16,20 @@ from stickbreak.samplers import series_hamiltonian, series_likelihood
 def plant(monkeypatch):
     """Run the sampler's loop as plain Python, so that a helper can be swapped for a wrong one."""
     module = series_hamiltonian
-    frame, excess = module._frame, module._excess
+    frame, point = module._frame, module._point
 
     def no_jacobian(scales, laplace, scores):
         return frame(scales, laplace, scores)._replace(log_weight=-scores @ scores / 2)
 
     def laplace_only(model, frame, z):
-        return 0.0, np.zeros_like(z), excess(model, frame, z)[2]
+        return point(model, frame, z)._replace(excess=0.0, force=np.zeros_like(z))
 
     def planted(mistake):
         if mistake:
-            helper = {"no Jacobian": ("_frame", no_jacobian), "Laplace": ("_excess", laplace_only)}
+            sb.fit([0.1, 0.4, 0.5], sb.ExponentialFamily(), draws=4)  # compile the true helpers
+            helper = {"no Jacobian": ("_frame", no_jacobian), "Laplace": ("_point", laplace_only)}
             monkeypatch.setattr(module, "_run", getattr(module._run, "py_func", module._run))
+            monkeypatch.setattr(module, "_square", lambda vector: vector @ vector)
             monkeypatch.setattr(module, *helper[mistake])
 
     return planted
@@ -66,13 +68,17 @@ def test_wild_coefficients_still_give_a_density(basis, theta):
     assert np.diff(nodes) @ heights.reshape(-1, 100) @ weights / 2 == pytest.approx(1, abs=1e-6)
 
 
-def test_gradient_and_information_match_differences():
-    nodes, rng = np.linspace(0, 1, 201), np.random.default_rng(0)
-    rows = np.array([0, 10, 120, 40]), np.array([200, 90, 200, 200]), np.array([-25.0, 3, 4, -2])
+@pytest.mark.parametrize(("terms", "count"), [(4, 4), (7, 4), (2, 1), (9, 1)])
+def test_gradient_and_information_match_differences(terms, count):
+    nodes, rng = np.linspace(0, 1, 801), np.random.default_rng(0)
+    rows = np.array([0, 40, 480, 160]), np.array([800, 360, 800, 800]), np.array([-25.0, 3, 4, -2])
+    table = np.ascontiguousarray(bases.design("cosine", nodes, terms).T, np.float32)
     model = series_likelihood.Likelihood(
-        bases.design("cosine", nodes, 4), np.diff(nodes), rng.normal(size=4), *rows
+        table, np.diff(nodes), rng.normal(size=terms), *(column[:count] for column in rows)
     )
-    theta, steps = 0.3 * rng.normal(size=4), 1e-5 * np.eye(4)
+    theta, steps = 0.3 * rng.normal(size=terms), 1e-5 * np.eye(terms)
+    normalizer = sb.ExponentialFamily().densities(theta, panels=800).inner.log_normalizer
+    assert_allclose(series_likelihood.log_likelihood(model, theta)[2], normalizer, atol=1e-7)
     ups, downs = (
         [series_likelihood.log_likelihood(model, theta + sign * step) for step in steps]
         for sign in (1, -1)

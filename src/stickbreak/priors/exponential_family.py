@@ -99,10 +99,11 @@ class ExponentialFamily(Prior):
                 break
             terms = bases.whole_levels(self.basis, min(terms * 3 // 2, AUTOMATIC_TERMS))
 
-        watched = axis.forward(data.quantile(np.linspace(0.1, 0.9, 9)))
+        deciles = axis.forward(data.quantile(np.linspace(0.1, 0.9, 9)))
+        watched = bases.design(self.basis, deciles, terms).T
 
         def monitor(trace: Trace) -> Array:
-            return LogSeries(trace["theta"], self.basis, nodes).logpdf(watched)
+            return np.asarray(trace["theta"] @ watched - trace["log_normalizer"][:, None])
 
         trace, diagnostics = run_chains(
             lambda rng: SeriesChain(model, scales, laplace, rng),

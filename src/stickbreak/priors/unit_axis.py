@@ -135,11 +135,11 @@ def straighten(data: Observations, extremes: Array) -> tuple[float, float]:
     scales = np.geomspace(gaps[:, 12], 2 * np.ptp(extremes), 40).T
     offsets = (np.append(x, extremes) - centres[:, None, None]) / scales[:, :, None]
     z, outer = np.split(np.arcsinh(offsets), [-2], axis=2)
-    stretch = -np.log(np.hypot(1, offsets[..., :-2])) @ weights - np.log(scales)
+    stretch = -np.log(np.cosh(z)) @ weights - np.log(scales)
     span = outer[..., 1] - outer[..., 0]
     variance = (z - (z @ weights)[..., None]) ** 2 @ weights + 1e-6 * span**2
     score = stretch - np.log(variance) / 2 + EVENNESS * (stretch - np.log(span))
-    score -= (BEND + 2.5 / data.size) * np.log(np.hypot(1, offsets[..., -2:])).max(axis=2)
+    score -= (BEND + 2.5 / data.size) * np.log(np.cosh(outer)).max(axis=2)
     score += 1e-7 * np.arange(len(centres))[:, None]  # symmetric data tie, in any units
     best = np.unravel_index(score.argmax(), score.shape)
     return float(centres[best[0]]), float(scales[best])

@@ -13,11 +13,14 @@ import numpy as np
 
 from stickbreak.arrays import Array
 from stickbreak.jit import kernel
+from stickbreak.samplers.mixture.elementary import routine
 from stickbreak.samplers.scores import REACH
 from stickbreak.samplers.series_laplace import Laplace, Scales, scales_at
 from stickbreak.samplers.series_likelihood import Likelihood, log_likelihood
 
-TURN = 0.58 * np.pi  # a quarter turn makes a normal z independent; the rest offsets rejections
+# A quarter turn makes a normal z independent. A little more anticorrelates the draws, which
+# sharpens means and medians and hardly affects the ends of intervals; much more would blur spreads.
+TURN = 0.62 * np.pi
 MAX_STEPS = 64
 ACCEPTANCE = 0.9
 
@@ -29,6 +32,15 @@ class Frame(NamedTuple):
     lower: Array
     centre: Array
     log_weight: float  # the hyperprior's density and the Jacobian
+
+
+class Point(NamedTuple):
+    """What the posterior is like at one z."""
+
+    excess: float  # its log density above the standard normal's
+    force: Array  # the gradient of that
+    theta: Array
+    log_normalizer: float
 
 
 @dataclass
@@ -47,11 +59,21 @@ class SeriesChain:
 
     def advance(self, draws: int, thin: int, tune: bool) -> dict[str, Array]:
         theta, scores = np.empty((draws, len(self.z))), np.empty((draws, len(self.scores)))
+        normalizers = np.empty(draws)
         problem = self.model, self.scales, self.laplace
         self.z, self.scores, self.step = _run(
-            *problem, self.z, self.scores, self.step, thin, tune, self.rng, theta, scores
+            *problem,
+            self.z,
+            self.scores,
+            self.step,
+            thin,
+            tune,
+            self.rng,
+            theta,
+            scores,
+            normalizers,
         )
-        return {"theta": theta, "scores": scores}
+        return {"theta": theta, "scores": scores, "log_normalizer": normalizers}
 
 
 @kernel
@@ -67,29 +89,30 @@ def _run(
     rng: np.random.Generator,
     kept_theta: Array,
     kept_scores: Array,
+    kept_normalizers: Array,
 ) -> tuple[Array, Array, float]:
     frame = _frame(scales, laplace, scores)
-    excess, force, theta = _excess(model, frame, z)
+    here = _point(model, frame, z)
     for sweep in range(len(kept_theta) * thin):
         # Steps of varied length get a chain out of a steep corner.
         steps = min(int(TURN / (step * (0.4 + rng.random()))) + 1, MAX_STEPS)
         angle = min(TURN / steps, step * 1.4)
-        position, momentum, pull = z.copy(), np.empty(len(z)), force
+        position, momentum = z.copy(), np.empty(len(z))
         for j in range(len(z)):
             momentum[j] = rng.standard_normal()
-        gain = (np.dot(z, z) + np.dot(momentum, momentum)) / 2 - excess
-        cos, sin, reached, proposed = np.cos(angle), np.sin(angle), excess, theta
+        gain = (_square(z) + _square(momentum)) / 2 - here.excess
+        cos, sin, there = np.cos(angle), np.sin(angle), here
         for _ in range(steps):
             for j in range(len(z)):
-                kicked = momentum[j] + angle / 2 * pull[j]
+                kicked = momentum[j] + angle / 2 * there.force[j]
                 momentum[j] = cos * kicked - sin * position[j]
                 position[j] = cos * position[j] + sin * kicked
-            reached, pull, proposed = _excess(model, frame, position)
+            there = _point(model, frame, position)
             for j in range(len(z)):
-                momentum[j] += angle / 2 * pull[j]
-        gain += reached - (np.dot(position, position) + np.dot(momentum, momentum)) / 2
+                momentum[j] += angle / 2 * there.force[j]
+        gain += there.excess - (_square(position) + _square(momentum)) / 2
         if gain > -rng.standard_exponential():
-            z, excess, force, theta = position, reached, pull, proposed
+            z, here = position, there
         if tune:
             chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
             step = min(step * np.exp((chance - ACCEPTANCE) * 3 / (sweep + 8) ** 0.75), 4.0)
@@ -103,13 +126,14 @@ def _run(
                 inside = inside and abs(moved[k]) < REACH
             if inside:
                 other = _frame(scales, laplace, moved)
-                reached, pull, proposed = _excess(model, other, z)
-                gain = reached + other.log_weight - excess - frame.log_weight
+                there = _point(model, other, z)
+                gain = there.excess + other.log_weight - here.excess - frame.log_weight
                 if gain > -rng.standard_exponential():
-                    scores, frame, excess, force, theta = moved, other, reached, pull, proposed
+                    scores, frame, here = moved, other, there
 
-        for j in range(len(theta)):
-            kept_theta[sweep // thin, j] = theta[j]
+        kept_normalizers[sweep // thin] = here.log_normalizer
+        for j in range(len(z)):
+            kept_theta[sweep // thin, j] = here.theta[j]
         for k in range(len(scores)):
             kept_scores[sweep // thin, k] = scores[k]
     return z, scores, step
@@ -126,36 +150,50 @@ def _frame(scales: Scales, laplace: Laplace, scores: Array) -> Frame:
         centre[i] = sigma[i] * laplace.linear[i]
     lower = np.ascontiguousarray(np.linalg.cholesky(precision))
     _solve_lower(lower, centre)
-    log_weight = -np.dot(scores, scores) / 2
+    log_weight = -_square(scores) / 2
     for j in range(len(sigma)):
         log_weight -= np.log(lower[j, j])
     return Frame(sigma, lower, centre, log_weight)
 
 
 @kernel
-def _excess(model: Likelihood, frame: Frame, z: Array) -> tuple[float, Array, Array]:
-    """The log posterior of z above the standard normal's, its gradient, and θ."""
+def _point(model: Likelihood, frame: Frame, z: Array) -> Point:
     phi, theta = np.empty_like(z), np.empty_like(z)
     for j in range(len(z)):
         phi[j] = frame.centre[j] + z[j]
-    for j in range(len(z) - 1, -1, -1):
-        solved = phi[j] = phi[j] / frame.lower[j, j]
-        theta[j] = frame.sigma[j] * solved
-        for i in range(j):
-            phi[i] -= frame.lower[j, i] * solved
-    value, force = log_likelihood(model, theta)
+    _solve_upper(frame.lower, phi)
+    for j in range(len(z)):
+        theta[j] = frame.sigma[j] * phi[j]
+    value, force, log_normalizer = log_likelihood(model, theta)
     for j in range(len(z)):
         force[j] = frame.sigma[j] * force[j] - phi[j]
     _solve_lower(frame.lower, force)
     for j in range(len(z)):
         force[j] += z[j]
-    return value + (np.dot(z, z) - np.dot(phi, phi)) / 2, force, theta
+    return Point(value + (_square(z) - _square(phi)) / 2, force, theta, log_normalizer)
 
 
-@kernel
+@routine
 def _solve_lower(lower: Array, vector: Array) -> None:
     for i in range(len(vector)):
-        rest = vector[i]
+        known = 0.0
         for j in range(i):
-            rest -= lower[i, j] * vector[j]
-        vector[i] = rest / lower[i, i]
+            known += lower[i, j] * vector[j]
+        vector[i] = (vector[i] - known) * (1 / lower[i, i])  # so as not to wait for a division
+
+
+@routine
+def _solve_upper(lower: Array, vector: Array) -> None:
+    """With the transpose of `lower`."""
+    for j in range(len(vector) - 1, -1, -1):
+        solved = vector[j] = vector[j] * (1 / lower[j, j])
+        for i in range(j):
+            vector[i] -= lower[j, i] * solved
+
+
+@routine
+def _square(vector: Array) -> float:
+    total = 0.0
+    for j in range(len(vector)):
+        total += vector[j] * vector[j]
+    return total

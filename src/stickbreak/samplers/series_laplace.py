@@ -55,7 +55,7 @@ def approximate(model: Likelihood, scales: Scales, start: Laplace | None = None)
         theta[: len(start.theta)], scores = start.theta, start.scores
     for _ in range(MAX_ITERATIONS):
         sigma = scales_at(scales, scores)
-        value, gradient = log_likelihood(model, theta)
+        value, gradient, _ = log_likelihood(model, theta)
         quadratic = information(model, theta)
         linear = gradient + quadratic @ theta
         covariance = np.linalg.inv(identity + sigma[:, None] * quadratic * sigma)
@@ -80,6 +80,8 @@ def _height(model: Likelihood, sigma: Array, phi: Array) -> float:
 
 def _scoring_step(scales: Scales, scores: Array, phi: Array, learnt: Array) -> tuple[Array, Array]:
     """A damped Fisher scoring step for the scores, and their precision, with θ integrated out."""
+    if not len(scores):
+        return scores, np.empty((0, 0))
     rates = np.gradient(scales.quantiles, SCORES, axis=1)
     at_scores = [at_score(rate, score) for rate, score in zip(rates, scores, strict=True)]
     jacobian = np.reshape(at_scores, (-1, 1)) * scales.slopes

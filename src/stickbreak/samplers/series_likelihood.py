@@ -10,15 +10,19 @@ import numpy as np
 
 from stickbreak.arrays import Array, Integers
 from stickbreak.jit import kernel
+from stickbreak.samplers.mixture.elementary import exp, routine
+
+UNDERFLOW = -700.0
 
 
 class Likelihood(NamedTuple):
     """log L(θ) = θ·totals + Σ_i counts_i·log ∫ exp(s), from node starts_i to node stops_i.
 
-    The normalising constant and late entry are rows with negative counts.
+    The first row is all of [0, 1], for the normalising constant. It and the rows of late entry
+    have negative counts.
     """
 
-    design: Array  # (nodes, terms)
+    design: Array  # (terms, nodes), in single precision: reading it is most of a step's cost
     widths: Array  # (nodes - 1,)
     totals: Array  # (terms,): Σ b(u) over the exact values
     starts: Integers
@@ -27,25 +31,31 @@ class Likelihood(NamedTuple):
 
 
 @kernel
-def log_likelihood(model: Likelihood, theta: Array) -> tuple[float, Array]:
-    """log L and its gradient."""
-    value, slopes, _, _, _ = _integrate(model, np.dot(model.design, theta))
-    gradient = np.dot(slopes, model.design)
+def log_likelihood(model: Likelihood, theta: Array) -> tuple[float, Array, float]:
+    """log L, its gradient, and the log normalising constant c(θ)."""
+    top, _, _, slopes, masses = _integrate(model, theta)
+    value, gradient = 0.0, np.empty(len(theta))
+    _project(model.design, slopes, gradient)
+    for i in range(len(masses)):
+        value += model.counts[i] * (np.log(masses[i]) + top)
     for j in range(len(theta)):
         value += theta[j] * model.totals[j]
         gradient[j] += model.totals[j]
-    return value, gradient
+    return (value if np.isfinite(value) else -np.inf), gradient, np.log(masses[0]) + top
 
 
 def information(model: Likelihood, theta: Array) -> Array:
     """Minus the Hessian of log L, nearly: n·Cov(b), less what the intervals leave unknown."""
-    b = model.design
-    _, slopes, left, right, masses = _integrate(model, b @ theta)
-    panels = np.vstack([left[:, None] * b[:-1] + right[:, None] * b[1:], np.zeros(len(theta))])
-    beyond = np.cumsum(panels[::-1], axis=0)[::-1]
-    means = (beyond[model.starts] - beyond[model.stops]) / masses[:, None]
-    matrix: Array = (means.T * model.counts) @ means - (b.T * slopes) @ b
-    if len(model.counts) > 1:  # interval rows need not be concave
+    b = model.design.astype(float)
+    _, left, right, slopes, masses = _integrate(model, theta)
+    if len(masses) == 1:
+        means = b @ slopes[:, None] / model.counts
+    else:
+        panels = np.pad(left * b[:, :-1] + right * b[:, 1:], ((0, 0), (0, 1)))
+        beyond = np.cumsum(panels[:, ::-1], axis=1)[:, ::-1]
+        means = (beyond[:, model.starts] - beyond[:, model.stops]) / masses
+    matrix: Array = (means * model.counts) @ means.T - (b * slopes) @ b.T
+    if len(masses) > 1:  # interval rows need not be concave
         values, vectors = np.linalg.eigh(matrix)
         matrix = (vectors * np.maximum(values, 0)) @ vectors.T
     matrix += 1e-11 * np.abs(model.counts).sum() * np.eye(len(theta))  # above rounding error
@@ -53,36 +63,93 @@ def information(model: Likelihood, theta: Array) -> Array:
 
 
 @kernel
-def _integrate(model: Likelihood, s: Array) -> tuple[float, Array, Array, Array, Array]:
-    """The rows' part of log L, and its derivative by s at each node.
+def _integrate(model: Likelihood, theta: Array) -> tuple[float, Array, Array, Array, Array]:
+    """Integrals of exp(s − top), where top is the largest s.
 
-    Also each panel's mass, split between its left and right node, and each row's mass.
+    Returns top; each panel's mass, split between its left and right node; the derivative of the
+    rows' part of log L by s at each node; and each row's mass.
     """
-    panels = len(s) - 1
-    top = s[0]
-    for m in range(panels):
-        top = max(top, s[m + 1])
+    panels = len(model.widths)
+    s, slopes, masses = np.zeros(panels + 1), np.empty(panels + 1), np.empty(len(model.counts))
     left, right = np.empty(panels), np.empty(panels)
+    _add_terms(model.design, theta, s)
+    top, masses[0] = _panels(model.widths, s, slopes, left, right)
+    pull = model.counts[0] / masses[0]
+    slopes[0], slopes[panels] = pull * left[0], pull * right[panels - 1]
+    for m in range(panels - 1):
+        slopes[m + 1] = pull * (right[m] + left[m + 1])
+    if len(masses) > 1:
+        _add_intervals(model, left, right, slopes, masses)
+    return top, left, right, slopes, masses
+
+
+@routine
+def _add_terms(design: Array, theta: Array, s: Array) -> None:
+    """s += θ·design in double precision, which BLAS can't do. Four terms a pass are fastest."""
+    rest = len(theta) % 4
+    for j in range(rest):
+        for m in range(len(s)):
+            s[m] += theta[j] * design[j, m]
+    for j in range(rest, len(theta), 4):
+        a, b, c, d = theta[j], theta[j + 1], theta[j + 2], theta[j + 3]
+        first, second, third, fourth = design[j], design[j + 1], design[j + 2], design[j + 3]
+        for m in range(len(s)):
+            s[m] += a * first[m] + b * second[m] + c * third[m] + d * fourth[m]
+
+
+@routine
+def _project(design: Array, slopes: Array, out: Array) -> None:
+    """out = design·slopes, likewise."""
+    last = len(out) - 1
+    for j in range(0, len(out), 4):
+        at = j, min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        first, second, third, fourth = design[at[0]], design[at[1]], design[at[2]], design[at[3]]
+        a = b = c = d = 0.0
+        for m in range(len(slopes)):
+            a += first[m] * slopes[m]
+            b += second[m] * slopes[m]
+            c += third[m] * slopes[m]
+            d += fourth[m] * slopes[m]
+        out[at[0]], out[at[1]], out[at[2]], out[at[3]] = a, b, c, d
+
+
+@routine
+def _panels(
+    widths: Array, s: Array, heights: Array, left: Array, right: Array
+) -> tuple[float, float]:
+    """Fill in `heights`, `left` and `right`. Returns top and the whole mass."""
+    top, whole = s[0], 0.0
+    for m in range(len(s)):
+        top = max(top, s[m])
+    for m in range(len(s)):
+        height = exp(s[m] - top, UNDERFLOW)
+        heights[m] = height if s[m] - top > UNDERFLOW else 0.0
+    for m in range(len(widths)):
+        low, high, rise = heights[m], heights[m + 1], s[m + 1] - s[m]
+        level, run = abs(rise) < 1e-3, 1 / rise
+        mean = (low + high) * (0.5 - rise * rise * (1 / 24)) if level else (high - low) * run
+        share = mean * (0.5 + rise * (1 / 12)) if level else (high - mean) * run
+        right[m] = widths[m] * share
+        left[m] = widths[m] * (mean - share)
+        whole += widths[m] * mean
+    return top, whole
+
+
+@kernel
+def _add_intervals(
+    model: Likelihood, left: Array, right: Array, slopes: Array, masses: Array
+) -> None:
+    """Fill in the masses of the rows after the first, and add their part to `slopes`."""
+    panels = len(left)
     below, above = np.zeros(panels + 1), np.zeros(panels + 1)
-    high = np.exp(s[0] - top)
     for m in range(panels):
-        low, high, rise = high, np.exp(s[m + 1] - top), s[m + 1] - s[m]
-        if abs(rise) < 1e-3:
-            mean = (low + high) * (0.5 - rise * rise / 24)
-            share = mean * (0.5 + rise / 12)
-        else:
-            mean = (high - low) / rise
-            share = (high - mean) / rise
-        right[m] = model.widths[m] * share
-        left[m] = model.widths[m] * (mean - share)
-        below[m + 1] = below[m] + model.widths[m] * mean
-    for m in range(panels - 1, -1, -1):
-        above[m] = above[m + 1] + (left[m] + right[m])
+        back = panels - 1 - m
+        below[m + 1] = below[m] + (left[m] + right[m])
+        above[back] = above[back + 1] + (left[back] + right[back])
 
     # A row is measured from the nearer tail, so that a small mass keeps its digits.
-    value, masses = 0.0, np.empty(len(model.counts))
     by_below, by_above = np.zeros(panels + 1), np.zeros(panels + 1)
-    for i in range(len(masses)):
+    for i in range(1, len(masses)):
         start, stop = model.starts[i], model.stops[i]
         if below[stop] < above[start]:
             masses[i] = below[stop] - below[start]
@@ -92,13 +159,11 @@ def _integrate(model: Likelihood, s: Array) -> tuple[float, Array, Array, Array,
             masses[i] = above[start] - above[stop]
             by_above[start] += model.counts[i] / masses[i]
             by_above[stop] -= model.counts[i] / masses[i]
-        value += model.counts[i] * (np.log(masses[i]) + top)
 
     for m in range(panels - 1, -1, -1):
         by_below[m] += by_below[m + 1]
-    slopes, running = np.zeros(panels + 1), 0.0
+    running = 0.0
     for m in range(panels):
         running += by_above[m]
         slopes[m] += (running + by_below[m + 1]) * left[m]
-        slopes[m + 1] = (running + by_below[m + 1]) * right[m]
-    return (value if np.isfinite(value) else -np.inf), slopes, left, right, masses
+        slopes[m + 1] += (running + by_below[m + 1]) * right[m]

@@ -48,6 +48,7 @@ class SeriesRows:
         cuts = np.append(np.searchsorted(self.points, nodes[:-1]), len(self.points))
         counts, widths = np.diff(self.counts_below[cuts]), np.diff(nodes)
         right = np.clip((np.diff(self.sums_below[cuts]) - counts * nodes[:-1]) / widths, 0, counts)
-        totals = (counts - right) @ design[:-1] + right @ design[1:]
+        table = np.ascontiguousarray(design.T, np.float32)
+        totals = table[:, :-1] @ (counts - right) + table[:, 1:] @ right
         starts, stops = np.searchsorted(nodes, self.lower), np.searchsorted(nodes, self.upper)
-        return Likelihood(design, widths, totals, starts, stops, self.counts.astype(float))
+        return Likelihood(table, widths, totals, starts, stops, self.counts.astype(float))
