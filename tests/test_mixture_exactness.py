@@ -178,11 +178,30 @@ def test_simulation_based_calibration():
     )
 
 
+def test_simulation_based_calibration_on_a_large_sample():
+    prior, edges = DPMixture(0.5, base=TIGHT), np.r_[-np.inf, np.linspace(-8, 8, 33), np.inf]
+
+    def experiment(rng):
+        truth = prior.draw(1, rng=rng)
+        chances = truth.mass(edges[:-1], edges[1:])[0]
+        counts = rng.multinomial(100_000, chances / chances.sum())
+        data = Observations.histogram(counts, edges)
+        draws = prior.posterior(data, Sampling(rng, draws=300, chains=2, doublings=3)).draws
+        x = data.quantile([0.1, 0.5, 0.9])
+        both = [
+            np.column_stack([d.pdf(x), np.log(d.mass(data.lower, data.upper)) @ data.counts])
+            for d in (truth, draws)
+        ]
+        return both[0][0], both[1]
+
+    assert (verdict := calibration.simulation_based(experiment, 100)).passed, verdict
+
+
 @pytest.mark.parametrize(
     ("module", "right", "wrong"),
     [
         (moves, "(1 - share) / growth if own_scales", "1 - share if own_scales"),
-        (hamiltonian, "threshold) * atom.scale)", "threshold))"),
+        (hamiltonian, "atom.mass * atom.scale /", "atom.mass /"),
     ],
     ids=["a split's Jacobian", "the momenta's normaliser"],
 )

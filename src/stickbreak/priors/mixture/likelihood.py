@@ -37,6 +37,7 @@ def lay_out(cells: Cells, support: Support, axis: Affine) -> Rows:
     distinct = np.unique(centres[: len(order)])
     spacing = np.gradient(distinct) if len(distinct) > 1 else np.ones(1)
     table["width"] = np.interp(table["centre"], distinct, spacing)
+    table["variance"] = np.where(rows[2] > 0, np.diff(limits, axis=0)[0] ** 2 / 12, FAR)
     steps = places.reshape(2, -1) - np.arange(rows.shape[1] - first) - [[0], [1]]
     run = int(np.cumprod(np.all(steps == steps[:1, :1], axis=0)).sum())
     return Rows(table, rows[2], np.append(limits[0, :first], ends), first, run, len(order), size)

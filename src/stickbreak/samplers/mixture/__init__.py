@@ -14,5 +14,5 @@ on the number of clusters. Integrating over v and e gives back that law, since
 So the state holds just the occupied components, nothing is truncated, the kernel needn't be
 conjugate, and a step costs rows × components whatever the counts are.
 
-Edit `sweep.py` after any other file here: Numba's cache looks only at that one.
+Numba's cache looks only at `sweep.py`, so delete `__pycache__` after editing another file here.
 """

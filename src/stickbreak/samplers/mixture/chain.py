@@ -17,6 +17,7 @@ _PYTHON_TURN = threading.Lock()  # chains that call Python would only fight over
 
 SMALL_SAMPLE, GROWTH, SWEEPS_A_STAGE = 1000, 3, 40
 FIRST_CAPACITY = 64
+LANES = 16  # of single-precision numbers in the widest SIMD register
 MAX_COMPONENTS = 1024
 
 
@@ -49,7 +50,7 @@ class MixtureChain:
         self.state = np.zeros(1, layout.STATE)[0]
         self.state.exact, self.state.seen, self.state.observed = rows.exact, rows.seen, rows.size
         self.state.run, (self.state.origin, self.state.unit) = rows.run, target.axis
-        self.state.scales, self.state.time_step = target.scales, 0.7
+        self.state.scales, self.state.time_step = target.scales, 1.4
         if target.bounds is not None:
             self.state.bounded, (self.state.low, self.state.high) = True, target.bounds
             self.state.span = np.ptp(np.arcsinh(target.bounds))
@@ -59,6 +60,7 @@ class MixtureChain:
         self.learnt = np.flatnonzero(np.ptp(target.quantiles, axis=1))
         self.lines = np.ones((layout.LINES, max(len(rows.points), len(rows.counts))))
         self.lines[layout.COUNTS, : len(rows.counts)] = rows.counts
+        self.pulls = np.zeros((2, -(-len(rows.points) // LANES) * LANES), np.float32)
         self.python, self.state.callback = None, target.compiled
         if target.curves is not None:
             scratch = self.lines[layout.SCRATCH, : len(rows.points)]
@@ -68,18 +70,19 @@ class MixtureChain:
         self.typical_size = float(self.state.occupied)
         self._approach()
 
+    @property
+    def space(self) -> layout.Space:
+        rows, scratch = self.target.rows, (self.table, self.lines, self.sketch, self.pulls)
+        return layout.Space(self.state, self.atoms, rows.table, self.hyper, rows.points, *scratch)
+
     def advance(self, draws: int, thin: int, tune: bool) -> dict[str, Array]:
         """The occupied components' unnormalised weights and parameters, and the hyperparameters."""
-        rows = self.target.rows
         atoms = np.empty((draws, self.state.capacity), layout.ATOM)
         states, hyper = np.empty(draws, layout.STATE), np.empty((draws, len(self.hyper)))
-        space = layout.Space(
-            self.state, self.atoms, rows.table, self.hyper, rows.points, self.table, self.lines
-        )
         schedule = np.tile(self._schedule(), thin)
         kept = atoms, states, hyper
         with _PYTHON_TURN if self.python else contextlib.nullcontext():
-            steps.sweep(space, self.target.quantiles, schedule, tune, *kept, self.rng)
+            steps.sweep(self.space, self.target.quantiles, schedule, tune, *kept, self.rng)
         if self.python and self.python.failure:
             raise self.python.failure
         sizes = states["occupied"]
@@ -167,4 +170,5 @@ class MixtureChain:
         self.atoms[: len(occupied)] = occupied
         self.atoms["line"], self.atoms["stale"] = 2 * np.arange(2 * capacity), layout.MOVED
         self.table = np.empty((2 * capacity + 1, len(self.target.rows.counts)))
+        self.sketch = np.zeros((3, capacity * self.pulls.shape[1]), np.float32)
         self.state.occupied, self.state.capacity = len(occupied), capacity

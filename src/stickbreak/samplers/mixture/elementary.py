@@ -30,24 +30,42 @@ def _scaled_tail(t: Any) -> Any:
     return special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t)
 
 
-# Coefficients, highest power first. Each series is good to about 12 digits where it is used.
-_EXP = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
-_ATANH = 2 / np.arange(17.0, 0.0, -2.0)
-_TAIL = np.polynomial.Chebyshev.interpolate(_scaled_tail, 16, domain=(0.095, 1.0))
-_TAIL_POWERS = _TAIL.convert(kind=np.polynomial.Polynomial).coef[::-1].copy()
+def _in_precision(real: Any, whole: Any, exp_degree: int, tail_degree: int, reach: float) -> Any:
+    """`exp` and `mills` for one floating-point type, and an integer type of the same size."""
+    fraction_bits, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1
+    exp_powers = np.array([1 / math.factorial(k) for k in range(exp_degree, -1, -1)], real)
+    series = np.polynomial.Chebyshev.interpolate(_scaled_tail, tail_degree, (4 / (4 + reach), 1))
+    tail_powers = series.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(real)
+
+    @routine
+    def exp(x: float, floor: float) -> Any:
+        """exp(max(x, floor)), if the type can hold it."""
+        x = x if x > floor else floor
+        power = np.floor(x * real(1 / LOG_2) + real(0.5))
+        rest = x - power * real(LOG_2)
+        total = real(0)
+        for i in range(len(exp_powers)):
+            total = total * rest + exp_powers[i]
+        return total * whole((whole(power) + bias) << fraction_bits).view(real)
+
+    @routine
+    def mills(z: float) -> Any:
+        """Φ(−|z|)·exp(z²/2), for |z| within reach."""
+        t = real(4) / (real(4) + abs(z))
+        total = real(0)
+        for i in range(len(tail_powers)):
+            total = total * t + tail_powers[i]
+        return t * total
+
+    return exp, mills
+
+
+# The first pair is good to about 12 digits, the second to 6, at a third of the cost.
+exp, mills = _in_precision(np.float64, np.int64, 11, 16, reach=38)
+rough_exp, rough_mills = _in_precision(np.float32, np.int32, 6, 8, reach=10)
+
+_ATANH = 2 / np.arange(17.0, 0.0, -2.0)  # highest power first
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-
-
-@routine
-def exp(x: float, floor: float) -> float:
-    """exp(max(x, floor)), within ±708."""
-    x = x if x > floor else floor
-    power = math.floor(x * (1 / LOG_2) + 0.5)
-    rest = x - power * LOG_2
-    total = 0.0
-    for i in range(len(_EXP)):
-        total = total * rest + _EXP[i]
-    return total * float(np.int64((power + 1023) << 52).view(np.float64))
 
 
 @routine
@@ -66,8 +84,4 @@ def log(x: float) -> float:
 @routine
 def normal_tail(z: float, floor: float) -> float:
     """Φ(−|z|), to full relative precision until −z²/2 meets the floor."""
-    t = 4 / (4 + abs(z))
-    total = 0.0
-    for i in range(len(_TAIL_POWERS)):
-        total = total * t + _TAIL_POWERS[i]
-    return exp(-z * z / 2, floor) * (t * total)
+    return float(exp(-z * z / 2, floor) * mills(z))

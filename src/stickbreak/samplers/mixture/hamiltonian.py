@@ -1,12 +1,22 @@
-"""Hamiltonian trajectories of all the large components at once.
+"""Hamiltonian trajectories of all the components at once.
 
-The metric is the Fisher information that the data would have if their labels were known. With
-u = 2√mass and s = log scale, a component's kinetic energy is
+Overlapping components are known well only together, and can trade places along long, curved ridges.
+Three things let a chain run along those:
 
-    p_u²/2 + scale²·p_location²/(2·mass) + p_s²/(4·mass).
+- The metric is the Fisher information that the data would have if their labels were known, so no
+  frequency exceeds one, whatever the data. Small components are made heavier than that, or they
+  would race about and upset the trajectory. With v = (mass − pivot)/√mass and s = log scale, a
+  component has the inertia I = v² + 4·pivot, which tends to its mass, and the kinetic energy
 
-Each term's flow is known exactly, so a symmetric composition of them is explicit, reversible and
-keeps volume. No frequency exceeds one in this metric, whatever the data, so one step size serves.
+      p_2v²/2 + p_location²/(2·(I/scale² + c)) + p_s²/(4·I),
+
+  where c is 1 under the bounded base, whose density varies over one unit however wide a component
+  is, and otherwise 0. Each term's flow is known exactly, so a symmetric composition of them is
+  explicit, reversible and keeps volume.
+- Steps swell at the start of a trajectory and fade at its end. The energy that large steps lend to
+  the stiff directions is then handed back, so steps can be nearly as long as stability allows.
+- Momenta outlive a trajectory (Horowitz 1991). In between they are kept as standard scores, which
+  are independent of the components, so other moves needn't mind them.
 """
 
 import math
@@ -14,176 +24,157 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.samplers.mixture.elementary import LOG_ROOT_2PI, exp, routine
+from stickbreak.samplers.mixture import forces
+from stickbreak.samplers.mixture.elementary import routine
 from stickbreak.samplers.mixture.state import (
     DISCOUNT,
-    END_PULLS,
-    FIXED_SCALE,
-    FREE,
     LEARNT_SCALE,
-    MIXTURE,
     MOVED,
     OWN_SCALES,
-    PULLS,
     Space,
 )
-from stickbreak.samplers.mixture.target import LOG_FLOOR, tabulate
+from stickbreak.samplers.mixture.target import log_base, log_posterior, log_scale_prior
 
-DIFFERENCE = 1e-6
-
-
-@routine
-def _chance(mass: float, threshold: float) -> float:
-    return mass * mass / (mass * mass + threshold * threshold)
+# A momentum carries a chain about LEAPS·LIFETIME·√n steps, the length of a ridge.
+LEAPS = 1.8  # in a trajectory, over n^¼
+LIFETIME = 0.6  # of a momentum, in trajectories, over n^¼
+PIVOT = 2.0  # over √n
 
 
 @routine
-def launch(state: Any, atoms: Any, threshold: float, rng: np.random.Generator) -> int:
-    """Choose components, mostly those above the threshold, and give them momenta. Counts them."""
-    count = 0
+def refresh(state: Any, atoms: Any, rng: np.random.Generator) -> None:
+    """Mix some noise into the momenta."""
+    memory = math.exp(-1 / (LIFETIME * math.sqrt(math.sqrt(state.observed))))
+    noise = math.sqrt(1 - memory * memory)
     for k in range(state.occupied):
         atom = atoms[k]
-        atom.chosen = rng.random() < _chance(atom.mass, threshold)
-        if atom.chosen:
-            count += 1
-            atom.p_root = rng.standard_normal()
-            atom.p_location = rng.standard_normal() * math.sqrt(atom.mass) / atom.scale
-            atom.p_scale = rng.standard_normal() * math.sqrt(2 * atom.mass)
-    state.p_scale = rng.standard_normal() * math.sqrt(2 * state.observed)
-    return count
+        atom.p_mass = memory * atom.p_mass + noise * rng.standard_normal()
+        atom.p_location = memory * atom.p_location + noise * rng.standard_normal()
+        atom.p_scale = memory * atom.p_scale + noise * rng.standard_normal()
+    state.p_scale = rng.standard_normal()
 
 
 @routine
-def log_momenta(state: Any, atoms: Any, threshold: float) -> float:
-    """The log density of what `launch` drew, and the Jacobian of mass against u."""
-    total = 0.0
-    if state.scales == LEARNT_SCALE:
-        total -= state.p_scale * state.p_scale / (4 * state.observed)
+def _inertias(state: Any, atom: Any) -> tuple[float, float, float]:
+    """v, I, and the inertia of the location in units of the scale."""
+    v = (atom.mass - state.pivot) / math.sqrt(atom.mass)
+    inertia = v * v + 4 * state.pivot
+    return v, inertia, inertia + state.bounded * atom.scale * atom.scale
+
+
+@routine
+def _convert(state: Any, atoms: Any, to_scores: bool) -> None:
+    """Turn standard scores into momenta, or back."""
     for k in range(state.occupied):
         atom = atoms[k]
-        if atom.chosen:
-            speed = atom.p_location * atom.scale
-            total += math.log(_chance(atom.mass, threshold) * atom.scale)
-            total -= (atom.p_root * atom.p_root + speed * speed / atom.mass) / 2
-            if state.scales == OWN_SCALES:
-                total -= (atom.p_scale * atom.p_scale / (2 * atom.mass) + math.log(atom.mass)) / 2
+        _, inertia, located = _inertias(state, atom)
+        first, second = math.sqrt(located) / atom.scale, math.sqrt(2 * inertia)
+        atom.p_location *= 1 / first if to_scores else first
+        atom.p_scale *= (1 / second if to_scores else second) * (state.scales == OWN_SCALES)
+    common = math.sqrt(2 * state.observed)
+    state.p_scale *= (1 / common if to_scores else common) * (state.scales == LEARNT_SCALE)
+
+
+@routine
+def _log_momenta(state: Any, atoms: Any) -> float:
+    """Their log density, given their scores, and the Jacobian of mass against v."""
+    total = -state.p_scale * state.p_scale / 2 if state.scales == LEARNT_SCALE else 0.0
+    for k in range(state.occupied):
+        atom = atoms[k]
+        _, inertia, located = _inertias(state, atom)
+        total += math.log(atom.mass * atom.scale / math.sqrt(inertia * located))
+        total -= (atom.p_mass * atom.p_mass + atom.p_location * atom.p_location) / 2
+        if state.scales == OWN_SCALES:
+            total -= (atom.p_scale * atom.p_scale + math.log(inertia)) / 2
     return total
 
 
 @routine
 def _slide(state: Any, atom: Any, time: float) -> None:
     """The flow of the location's term."""
-    energy = atom.scale * atom.scale * atom.p_location * atom.p_location / (2 * atom.mass)
-    atom.location += time * atom.scale * atom.scale * atom.p_location / atom.mass
-    atom.p_root += time * energy / math.sqrt(atom.mass)
-    atom.p_scale -= 2 * time * energy
-    state.p_scale -= 2 * time * energy
+    v, inertia, located = _inertias(state, atom)
+    rate = atom.p_location * atom.scale / located
+    atom.location += time * rate * atom.scale
+    atom.p_mass += time * rate * rate * v / 2
+    atom.p_scale -= time * rate * rate * inertia
+    state.p_scale -= time * rate * rate * inertia
 
 
 @routine
-def _stretch(atom: Any, time: float) -> None:
-    """The flow of the scale's term."""
-    rate = atom.p_scale / (2 * atom.mass)
-    atom.scale *= math.exp(time * rate)
-    atom.p_root += time * rate * rate * math.sqrt(atom.mass)
-
-
-@routine
-def drift(state: Any, atoms: Any, time: float) -> bool:
-    """Move without forces. Returns whether every mass stayed positive."""
+def _drift(state: Any, atoms: Any, time: float) -> None:
+    """Move without forces."""
     for k in range(state.occupied):
-        if atoms[k].chosen:
-            _slide(state, atoms[k], time / 2)
+        _slide(state, atoms[k], time / 2)
     common = atoms[0].scale * math.exp(time * state.p_scale / (2 * state.observed))
     for k in range(state.occupied):
         atom = atoms[k]
+        v = _inertias(state, atom)[0] + time * atom.p_mass / 4
         if state.scales == LEARNT_SCALE:
-            atom.scale, atom.stale = common, MOVED
-        if atom.chosen:
-            own = time / 2 if state.scales == OWN_SCALES else 0.0
-            _stretch(atom, own)
-            root = math.sqrt(atom.mass) + time * atom.p_root / 2
-            if not root > 0:
-                return False
-            atom.mass, atom.stale = root * root, MOVED
-            _stretch(atom, own)
-            _slide(state, atom, time / 2)
+            atom.scale = common
+        elif state.scales == OWN_SCALES:
+            rate = atom.p_scale / (2 * v * v + 8 * state.pivot)
+            atom.scale *= math.exp(time * rate)
+            atom.p_mass += time * rate * rate * v
+        v += time * atom.p_mass / 4
+        root = (v + math.sqrt(v * v + 4 * state.pivot)) / 2
+        atom.mass, atom.stale = root * root, MOVED
+    for k in range(state.occupied):
+        _slide(state, atoms[k], time / 2)
+
+
+@routine
+def _kick(space: Space, time: float) -> bool:
+    """Apply the forces. Returns whether the components are still where the base allows."""
+    state, own = space.state, space.state.scales == OWN_SCALES
+    if not state.callback:
+        forces.sketch_mixture(space)
+    forces.pull(space)
+    for k in range(state.occupied):
+        atom = space.atoms[k]
+        base, by_location, by_scale = log_base(state, space.hyper, atom.location, atom.scale)
+        if not base > -math.inf:
+            return False
+        by_mass, first, second = (
+            forces.tabulated_slopes(space, k) if state.callback else forces.normal_slopes(space, k)
+        )
+        by_mass -= 1 + (1 + space.hyper[DISCOUNT].value) / (atom.mass + atom.spare)
+        v, inertia, located = _inertias(state, atom)
+        atom.p_mass += time * (by_mass * atom.mass + 1) / math.sqrt(inertia)
+        atom.p_mass -= time * v / 2 * ((1 + own) / inertia + 1 / located)
+        atom.p_location += time * (first / atom.scale + by_location)
+        atom.p_scale += time * (second + by_scale + inertia / located)
+        state.p_scale += time * (second + by_scale + inertia / located)
+    if state.scales == LEARNT_SCALE:
+        state.p_scale += time * log_scale_prior(state, space.hyper, 0.0, space.atoms[0].scale)[2]
     return True
 
 
 @routine
-def _normal_slopes(space: Space, atom: Any) -> tuple[float, float]:
-    """Derivatives of the log-likelihood by location/scale and by log scale."""
-    exact, mass, location, precision = space.state.exact, atom.mass, atom.location, 1 / atom.scale
-    values, pulls, end_pulls = space.table[atom.line], space.lines[PULLS], space.lines[END_PULLS]
-    ends, first, second = space.points[exact:], 0.0, 0.0
-    for i in range(exact):
-        z = (space.points[i] - location) * precision
-        first += pulls[i] * values[i] * z
-        second += pulls[i] * values[i] * (z * z - 1)
-    for i in range(len(ends)):
-        z = (ends[i] - location) * precision
-        pull = end_pulls[i] * exp(-z * z / 2 - LOG_ROOT_2PI, LOG_FLOOR)
-        first += pull
-        second += pull * z if abs(z) < 30 else 0.0
-    first, second, row = mass * first, mass * second, space.rows[atom.anchor]
-    if atom.anchor < exact:
-        z = (row.centre - location) * precision
-        return first + z, second + z * z - 1
-    if atom.anchor < space.state.seen:
-        for end, sign in ((row.lower, 1.0), (row.upper, -1.0)):
-            z = (ends[end] - location) * precision
-            pull = sign * math.exp(-z * z / 2 - LOG_ROOT_2PI) / values[atom.anchor]
-            first, second = first + pull, second + pull * z
-    return first, second
+def glide(space: Space, rng: np.random.Generator) -> float:
+    """Follow a trajectory, and return the log of its Hastings ratio.
 
-
-@routine
-def _difference(space: Space, atom: Any, shift: float, stretch: float) -> float:
-    """The same derivatives for any kernel, one at a time, by a finite difference."""
-    line, pulls = len(space.table) - 1, space.lines[PULLS]
-    values, moved = space.table[atom.line], space.table[line]
-    location, scale = atom.location + shift * atom.scale, atom.scale * (1 + stretch)
-    tabulate(space, location, scale, line)
-    change = moved[atom.anchor] / values[atom.anchor] - 1 if atom.anchor < space.state.seen else 0.0
-    for i in range(len(values)):
-        change += atom.mass * pulls[i] * (moved[i] - values[i])
-    return float(change / DIFFERENCE)
-
-
-@routine
-def kick(space: Space, time: float, threshold: float) -> None:
-    """Apply the forces. Small ones are left out, which costs acceptance but not exactness."""
-    state, rows = space.state, space.rows
-    pulls, end_pulls = space.lines[PULLS], space.lines[END_PULLS]
-    free, mixture = space.lines[FREE], space.lines[MIXTURE]
-    for i in range(len(end_pulls)):
-        pulls[i], end_pulls[i] = free[i] / mixture[i], 0.0
-    if state.run:
-        run, changes = pulls[state.exact :], end_pulls[rows[state.exact].lower :]
-        changes[0], changes[state.run] = run[0], -run[state.run - 1]
-        for i in range(state.run - 1):
-            changes[i + 1] = run[i + 1] - run[i]
-    for i in range(state.exact + state.run, len(rows)):
-        end_pulls[rows[i].lower] += pulls[i]
-        end_pulls[rows[i].upper] -= pulls[i]
+    The copies of the components, to which the chain falls back, get their momenta reversed.
+    """
+    state, atoms, copies = space.state, space.atoms, space.atoms[space.state.capacity :]
     for k in range(state.occupied):
-        atom = space.atoms[k]
-        if not atom.chosen:
-            continue
+        copy = copies[k]
+        copy.p_mass, copy.p_location, copy.p_scale = -copy.p_mass, -copy.p_location, -copy.p_scale
+    state.pivot = PIVOT * math.sqrt(state.observed)
+    leaps = 1 + int(LEAPS * math.sqrt(math.sqrt(state.observed)) * (0.5 + rng.random()))
+    swell, ratio = math.sqrt(leaps) / 2, -_log_momenta(state, atoms)
+    _convert(state, atoms, False)
+    last = 0.0
+    for leap in range(leaps + 1):
+        edge = leap + 1 if 2 * leap < leaps else leaps - leap
+        time = state.time_step * math.tanh(edge / swell)
         if state.callback:
-            first = _difference(space, atom, DIFFERENCE, 0.0)
-            second = (
-                _difference(space, atom, 0.0, DIFFERENCE) if state.scales != FIXED_SCALE else 0.0
-            )
-        else:
-            first, second = _normal_slopes(space, atom)
-        mass, values = atom.mass, space.table[atom.line]
-        by_mass = -1 - (1 + space.hyper[DISCOUNT].value) / (mass + atom.spare)
-        by_mass += (2 - 2 * _chance(mass, threshold) - 0.5 * (state.scales == OWN_SCALES)) / mass
-        for i in range(len(values)):
-            by_mass += pulls[i] * values[i]
-        atom.p_root += time * by_mass * math.sqrt(mass)
-        atom.p_location += time * (first / atom.scale + atom.by_location)
-        atom.p_scale += time * (second + atom.by_scale + 1)
-        state.p_scale += time * (second + atom.by_scale + 1)
+            log_posterior(space)
+        if not _kick(space, (last + time) / 2):
+            return -math.inf
+        if leap < leaps:
+            for k in range(state.occupied):  # so that the copy's line isn't written over
+                atoms[k].line = copies[k].line
+            _drift(state, atoms, time)
+        last = time
+    _convert(state, atoms, True)
+    return ratio + _log_momenta(state, atoms)

@@ -128,6 +128,8 @@ def birth(
     mean, spread = _aim(state, hyper, row)
     child.location = mean + spread * child.scale * rng.standard_normal()
     child.stale = MOVED
+    child.p_mass, child.p_location = rng.standard_normal(), rng.standard_normal()
+    child.p_scale = rng.standard_normal()
     state.occupied = size + 1
     ratio = math.log(len(rows) / (size + 1)) - _log_newborn(
         state, hyper, child, partner, row, offset

@@ -21,19 +21,19 @@ def _record(floats: str, integers: str) -> np.dtype[Any]:
     return np.dtype((np.record, fields))
 
 
-# `own` caches the terms of the log posterior that involve no other component, `by_…` the base's
-# slopes, and `p_…` are momenta. An atom owns lines 2i and 2i + 1 of the table and alternates
-# between them, so undoing a move copies no line.
+# `own` caches the terms of the log posterior that involve no other component, and `p_…` are
+# momenta. An atom owns lines 2i and 2i + 1 of the table and alternates between them, so undoing a
+# move copies no line.
 ATOM = _record(
-    "mass spare location scale own by_location by_scale p_root p_location p_scale",
-    "anchor line stale chosen",
+    "mass spare location scale own p_mass p_location p_scale",
+    "anchor line stale",
 )
 FRESH, REWEIGHED, MOVED = 0, 1, 2  # values of `stale`
-# `lower` and `upper` index the intervals' ends; `centre` and `width` guide proposals.
-ROW = _record("centre width", "lower upper")
+# `lower` and `upper` index the intervals' ends; the other fields guide proposals.
+ROW = _record("centre width variance", "lower upper")
 HYPER = _record("value score", "")
 STATE = _record(
-    "log_remainder observed low high span p_scale time_step origin unit",
+    "log_remainder observed low high span p_scale time_step pivot origin unit",
     "occupied capacity exact run seen scales bounded callback",
 )
 
@@ -80,9 +80,16 @@ class Space(NamedTuple):
     points: Array
     table: Array  # each component's density or probability of each row, (2·capacity + 1, rows)
     lines: Array  # named below, (LINES, rows or more)
+    # In single precision and named below. The width is the number of points, padded.
+    sketch: Any  # (3, capacity·width)
+    pulls: Any  # (2, width)
 
 
 # In `Space.lines`: each row's count; the same less its anchors; Σ mass·table; scratch; and the
-# log-likelihood's derivatives by the mixture in each row, and by its CDF at each end.
-COUNTS, FREE, MIXTURE, SCRATCH, PULLS, END_PULLS = range(6)
-LINES = 6
+# log-likelihood's slopes by the mixture in each row.
+COUNTS, FREE, MIXTURE, SCRATCH, PULLS = range(5)
+LINES = 5
+# In `Space.pulls`: its slopes by the mixture's density at each value and CDF at each end.
+VALUE_PULLS, END_PULLS = range(2)
+# In `Space.sketch`, for each component and point: z; exp(−z²/2); and Φ(z), less one where z > 0.
+SCORES, BELLS, TAILS = range(3)

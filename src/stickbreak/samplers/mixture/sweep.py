@@ -12,8 +12,8 @@ from stickbreak.samplers.mixture.target import log_posterior
 
 # The steps of a sweep. RETUNE + i moves hyperparameter i.
 JUMP, NUDGE, REANCHOR, RESCALE, REMAINDER, GLIDE, RETUNE = range(7)
-GLIDE_ACCEPTANCE = 0.65
-DIVERGED = 100.0  # give up a trajectory whose log posterior falls this far for each component
+GLIDE_ACCEPTANCE = 0.8
+STABLE = 1.8  # the longest time step; at 2, a frequency of one would blow up
 
 
 @kernel
@@ -33,6 +33,8 @@ def sweep(
     current, accepted = log_posterior(space), True
     for draw in range(len(kept_states)):
         for step in steps:
+            if step == GLIDE:
+                hamiltonian.refresh(state, atoms, rng)
             size, log_remainder = state.occupied, state.log_remainder
             parameter = hyper[step - RETUNE if step > RETUNE else 0]
             value, score = parameter.value, parameter.score
@@ -57,27 +59,9 @@ def sweep(
             elif step == REMAINDER:
                 ratio = moves.remainder(state, hyper, rng)
             elif step == GLIDE:
-                # Overlapping components are known well only together. The ridge along which they
-                # can trade places is about n^¼ times as long as it is wide.
-                length = math.sqrt(math.sqrt(state.observed))
-                threshold = 0.5 * length * math.exp(rng.random())
-                if not hamiltonian.launch(state, atoms, threshold, rng):
-                    continue
-                if not accepted:
+                if not accepted:  # the free counts are those of a rejected proposal
                     log_posterior(space)
-                time = state.time_step * (0.6 + 0.8 * rng.random())
-                ratio = -hamiltonian.log_momenta(state, atoms, threshold)
-                leaps = 1 + int(3 * length * rng.random())
-                hamiltonian.kick(space, time / 2, threshold)
-                for left in range(leaps, 0, -1):
-                    for k in range(size):  # so that the copy's line of the table isn't written over
-                        atoms[k].line = copies[k].line
-                    valid = hamiltonian.drift(state, atoms, time)
-                    if not (valid and log_posterior(space) > current - DIVERGED * size):
-                        ratio = -math.inf
-                        break
-                    hamiltonian.kick(space, time if left > 1 else time / 2, threshold)
-                ratio += hamiltonian.log_momenta(state, atoms, threshold)
+                ratio = hamiltonian.glide(space, rng)
             else:
                 ratio = moves.retune(parameter, quantiles[step - RETUNE], rng)
                 for k in range(size):
@@ -93,8 +77,8 @@ def sweep(
                 for k in range(size):
                     atoms[k] = copies[k]
             if tune and step == GLIDE:
-                time = state.time_step * math.exp(0.1 * (accepted - GLIDE_ACCEPTANCE))
-                state.time_step = time if 0.1 < time < 1.1 else state.time_step
+                time = state.time_step * math.exp(0.2 * (accepted - GLIDE_ACCEPTANCE))
+                state.time_step = 0.1 if time < 0.1 else time if time < STABLE else STABLE
 
         kept_states[draw] = state
         for k in range(state.occupied):

@@ -112,6 +112,15 @@ def log_base(state: Any, hyper: Any, location: float, scale: float) -> Slopes:
 
 
 @routine
+def slack(state: Any, atoms: Any) -> float:
+    """The weight that no free observation can use."""
+    total = math.exp(state.log_remainder)
+    for k in range(state.occupied):
+        total += atoms[k].spare
+    return total
+
+
+@routine
 def log_posterior(space: Space) -> float:
     """Up to a constant, as a density of masses, spares, locations and log scales.
 
@@ -123,9 +132,8 @@ def log_posterior(space: Space) -> float:
     for i in range(rows):
         free[i], mixture[i] = counts[i], 0.0
 
-    slack = math.exp(state.log_remainder)  # weight that no free observation can use
     shape = concentration + state.occupied * discount
-    total = shape * state.log_remainder - slack - math.lgamma(shape)
+    total = shape * state.log_remainder - math.exp(state.log_remainder) - math.lgamma(shape)
     total += math.lgamma(concentration + 1) - math.lgamma(concentration + state.observed)
     total -= state.occupied * math.lgamma(1 - discount) if discount else 0.0
     for k in range(state.occupied):
@@ -138,22 +146,20 @@ def log_posterior(space: Space) -> float:
             # An anchor in an entry's row is an observation that was lost before that entry.
             chance = values[atom.anchor] if atom.anchor < state.seen else 1 - values[atom.anchor]
             weight = mass + atom.spare
-            base, atom.by_location, atom.by_scale = log_base(
-                state, hyper, atom.location, atom.scale
-            )
+            base = log_base(state, hyper, atom.location, atom.scale)[0]
             atom.own = base + math.log(chance) - (1 + discount) * math.log(weight) - weight
             atom.stale = FRESH
         seats = concentration + k * discount if k else 1.0
         total += atom.own + math.log(abs(free[atom.anchor]) * seats)
         free[atom.anchor] -= 1
-        slack += atom.spare
         for i in range(rows):
             mixture[i] += mass * values[i]
     if state.scales == LEARNT_SCALE:
         total += log_scale_prior(state, hyper, 0.0, space.atoms[0].scale)[0]
 
+    unused = slack(state, space.atoms) if state.seen < rows else 0.0
     for i in range(state.seen, rows):
-        mixture[i] += slack
+        mixture[i] += unused
     for i in range(rows):
         total += free[i] * log(mixture[i])
     return float(total)
