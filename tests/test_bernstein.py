@@ -10,9 +10,10 @@ from scipy import special, stats
 
 import stickbreak as sb
 from stickbreak.distributions.bernstein import BernsteinDensities
-from stickbreak.samplers import bernstein_chain, bernstein_gibbs
+from stickbreak.samplers import banded, bernstein_chain, bernstein_gibbs
 from stickbreak.samplers.bernstein_basis import Rows, table
 from stickbreak.samplers.bernstein_exchange import exchange
+from stickbreak.samplers.bernstein_path import Metric, Potential, follow
 from stickbreak.samplers.scores import SCORES
 
 X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
@@ -59,6 +60,18 @@ def test_polynomials_and_tables_match_scipy(order, u, share):
     rows = Rows(np.array([u]), np.array([u]), np.array([max(top, u)]), np.ones(2), 2)
     masses = betas(order).cdf(max(top, u)) - betas(order).cdf(u)
     assert_allclose(table(rows, order), np.hstack([betas(order).pdf(u), masses]), atol=1e-9)
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.integers(1, 40), st.integers(0, 100))
+def test_band_algebra_matches_lapack(size, seed):
+    rng = np.random.default_rng(seed)
+    starts = rng.integers(np.arange(size) + 1)
+    lower = np.tril(rng.random((size, size))) * (np.arange(size) >= starts[:, None]) + np.eye(size)
+    factor, found, inverse = banded.factorize(lower @ lower.T)
+    assert_allclose(factor, lower, atol=1e-9)
+    assert found.tolist() == starts.tolist()
+    assert_allclose(inverse, np.linalg.inv(lower @ lower.T), atol=1e-9)
 
 
 def test_reference_evidence():
@@ -121,7 +134,8 @@ def test_geweke_with_learnt_order_and_concentration(mistake, plant):
 
 
 @pytest.mark.parametrize(
-    ("concentration", "mistake"), [(1.5, None), (4, None), (10, None), (1.5, "no poles")]
+    ("concentration", "mistake"),
+    [(1.5, None), (4, None), (10, None), (1.5, "no poles")],
 )
 def test_paths_match_importance_sampling(concentration, mistake, plant, monkeypatch):
     lower, upper = np.array([0.1, 0.2, 0.5, 0.6, 0.7]), np.array([0.1, 0.2, 0.5, 0.8, 1])
@@ -144,6 +158,22 @@ def test_paths_match_importance_sampling(concentration, mistake, plant, monkeypa
 
 
 @pytest.mark.parametrize("planted", [False, True])
+def test_paths_under_a_steady_force_alone_are_exact(planted):
+    """With no data the weights are exponential, and no path should need rejecting."""
+    rng, rates = np.random.default_rng(0), np.linspace(0.5, 2, 30)
+    factor, starts, inverse = banded.factorize(np.eye(30) + np.eye(30, k=-1) / 2.1)
+    rebounds = np.diag(np.diag(inverse)) if planted else inverse
+    metric = Metric(factor, starts, rebounds, -rates, -inverse @ rates)
+    nothing = np.zeros((1, 30)), np.array([[0, 30]]), np.ones(1), np.zeros(1), np.zeros(30)
+    weights = rng.exponential(1 / rates, (2000, 30))
+    potential = Potential(*nothing, rates)
+    gains = [follow(potential, metric, h, rng.standard_normal(30), 2.0, 2) for h in weights]
+    assert (np.abs(gains).max() < 1e-9) != planted
+    verdict = calibration.matches(np.exp(-weights * rates), 0.5)
+    assert verdict.failed if planted else verdict.passed, verdict
+
+
+@pytest.mark.parametrize("planted", [False, True])
 def test_exchanges_keep_exact_posterior_draws_exact(planted):
     rng, shapes = np.random.default_rng(0), np.linspace(0.05, 0.3, 9)
     edges = np.linspace(0, 1, 6)
@@ -163,8 +193,9 @@ def test_exchanges_keep_exact_posterior_draws_exact(planted):
     assert verdict.failed if planted else verdict.passed, verdict
 
 
-def test_calibration_on_a_million_values():
-    prior, edges = sb.Bernstein(16, 16), np.linspace(0, 1, 41)
+@pytest.mark.parametrize("order", [16, 120])  # the second has narrow bands and many bounces
+def test_calibration_on_a_million_values(order):
+    prior, edges = sb.Bernstein(order, order), np.linspace(0, 1, 41)
 
     def experiment(rng):
         truth = prior.draw(1, rng=rng)

@@ -29,7 +29,7 @@ def plant(monkeypatch):
             sb.fit([0.1, 0.4, 0.5], sb.ExponentialFamily(), draws=4)  # compile the true helpers
             helper = {"no Jacobian": ("_frame", no_jacobian), "Laplace": ("_point", laplace_only)}
             monkeypatch.setattr(module, "_run", getattr(module._run, "py_func", module._run))
-            monkeypatch.setattr(module, "_square", lambda vector: vector @ vector)
+            monkeypatch.setattr(module, "dot", np.dot)
             monkeypatch.setattr(module, *helper[mistake])
 
     return planted

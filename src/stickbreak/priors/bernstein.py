@@ -83,12 +83,7 @@ class Bernstein(Prior):
             return Slab(rows, order, max(typical / order, LEAST_SHAPE))
 
         possible = np.flatnonzero(chances)
-        rungs = possible[
-            np.minimum(np.searchsorted(possible, bernstein_order.LADDER), len(possible) - 1)
-        ]
-        _, likely = bernstein_order.climb(
-            lambda k: slab(k).log_evidence + np.log(chances[k]), np.unique(rungs)
-        )
+        likely = bernstein_order.likeliest(lambda k: slab(k).log_evidence, chances)
 
         def start(rng: np.random.Generator) -> BernsteinChain:
             # Chains start at different orders, so that the diagnostics show if they can't travel.

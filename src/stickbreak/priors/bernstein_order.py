@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from stickbreak.arrays import Array
 from stickbreak.data.cells import Cells
 from stickbreak.distributions.unit import Unit
 
@@ -30,6 +31,15 @@ def choose(cells: Cells, axis: Unit) -> tuple[float, int]:
     rungs = [order for order in LADDER if 2 * order <= highest_order(size)]
     evidence, order = climb(lambda k: Slab(rows, k, shape_for(size)).log_evidence, rungs)
     return evidence + log_stretch(cells, axis), 2 * order
+
+
+def likeliest(log_evidence: Callable[[int], float], chances: Array) -> int:
+    """Roughly the posterior's mode, for an order with these prior chances."""
+    possible = np.flatnonzero(chances)
+    rungs = np.unique(possible[np.minimum(np.searchsorted(possible, LADDER), len(possible) - 1)])
+    if len(rungs) == 1:
+        return int(rungs[0])
+    return climb(lambda k: log_evidence(k) + np.log(chances[k]), rungs)[1]
 
 
 def log_stretch(cells: Cells, axis: Unit) -> float:

@@ -98,10 +98,12 @@ def _default_base(data: Observations, flat: bool, reach: float | None) -> Any:
             f"Every value is {extremes[0]:g}, so the data give no scale; pass base= or a bounded "
             "support=, or use DirichletProcess."
         )
-    extremes += _unseen(data, extremes)
+    censored = np.isinf(data.lower).any() or np.isinf(data.upper).any()
+    if censored:
+        extremes += _unseen(data, extremes)
     centre, scale = straighten(data, extremes)
     low, high = np.arcsinh((extremes - centre) / scale).tolist()
-    if not np.isfinite(data.upper - data.lower).all():
+    if censored:
         mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
         low = min(low, mean - HIDDEN_REACH * sd) if np.isinf(data.lower).any() else low
         high = max(high, mean + HIDDEN_REACH * sd) if np.isinf(data.upper).any() else high

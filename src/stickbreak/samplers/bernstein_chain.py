@@ -13,7 +13,7 @@ from stickbreak.samplers.scores import at_score
 
 SWEEPS = 10  # a draw
 LABELS_MIX_UP_TO = 500  # observations
-ACCEPTANCE = 0.75
+ACCEPTANCE = 0.85
 
 
 @dataclass
@@ -34,25 +34,27 @@ class BernsteinChain:
         orders, scores = np.empty(draws, np.int64), np.empty(draws)
         large = self.rows.counts[: self.rows.seen].sum() > LABELS_MIX_UP_TO
         sweeps = SWEEPS if not large else 0 if self._has_only_walls() else 1
+        shapes = self._shapes()
         for i in range(draws):
             for _ in range(thin):
                 if sweeps:
                     state = sweep(self.rows, self.law, self.weights, self.score, sweeps, self.rng)
                     self.weights, self.score = state
+                    shapes = self._shapes() if large else shapes
                 if large:
-                    self.glide(tune)
+                    self.glide(shapes, tune)
             kept[i, : len(self.weights)] = self.weights
             orders[i], scores[i] = len(self.weights), self.score
         return {"weights": kept[:, : orders.max()], "orders": orders, "scores": scores}
 
-    def glide(self, tune: bool) -> None:
+    def glide(self, shapes: Array, tune: bool) -> None:
         """One Hamiltonian path."""
         slab = self.slab(len(self.weights))
         concentration = float(np.exp(at_score(self.law.log_concentrations, self.score)))
         own, rates = draw_rates(self.rows, slab.columns, self.weights, concentration, self.rng)
         unit = own + rates.max()
         h, chance = slab.move(
-            self.weights * unit, self._shapes(), (own + rates) / unit, self.step, self.rng
+            self.weights * unit, shapes, (own + rates) / unit, self.step, self.rng
         )
         self.weights = h / h.sum()
         if tune:

@@ -6,16 +6,20 @@ run along the slab and bounce off the walls. Where α_j < 1 the wall has a pole,
 power to turn into a rate.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import linalg
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, Integers
 from stickbreak.jit import kernel
+from stickbreak.samplers.banded import factorize
 from stickbreak.samplers.bernstein_basis import Rows, log_likelihood, table
+from stickbreak.samplers.bernstein_path import Metric, Potential, follow
 
 NEGLIGIBLE = 100.0  # a weight with a larger rate holds far less than one observation
 MAX_STEPS = 50
-MAX_BOUNCES = 20_000
+FAINT = 0.9e-3  # a coupling too weak to steer by; times the highest order, it is less than one
 MAX_ITERATIONS = 200
 
 
@@ -23,21 +27,34 @@ class Slab:
     """The posterior near its mode in log h, if every α_j were `shape`. h counts observations."""
 
     def __init__(self, rows: Rows, order: int, shape: float) -> None:
-        self.columns = table(rows, order)
-        self.seen = np.ascontiguousarray(self.columns[:, : rows.seen])
-        self.counts = rows.counts[: rows.seen]
+        self.rows, self.columns = rows, table(rows, order)
+        self.seen = np.ascontiguousarray(self.columns[:, : rows.seen].T)
+        self.counts, self.shape = rows.counts[: rows.seen], shape
         self.centre = _centre(rows, self.columns, shape)
+        self._last: tuple[bytes, Metric] | None = None
+
+    @property
+    def log_evidence(self) -> float:
+        """Laplace's approximation in log h, over the same for the prior."""
         fitted = self.centre @ self.columns
-        self.information = (self.seen * (self.counts / fitted[: rows.seen] ** 2)) @ self.seen.T
-        # Laplace's approximation in log h, over the same for the prior.
         scaled = self.centre[:, None] * self.columns / fitted
-        curvature = np.eye(order) + (scaled * rows.counts) @ scaled.T / shape
-        self.log_evidence = float(
-            log_likelihood(rows.counts, fitted)
-            + shape * np.log(self.centre / self.centre.mean()).sum()
+        curvature = np.eye(len(scaled)) + (scaled * self.rows.counts) @ scaled.T / self.shape
+        return float(
+            log_likelihood(self.rows.counts, fitted)
+            + self.shape * np.log(self.centre / self.centre.mean()).sum()
             - np.log(np.maximum(np.linalg.eigvalsh(curvature), 1)).sum() / 2
         )
-        self._last: tuple[bytes, Array, Array] | None = None
+
+    @cached_property
+    def information(self) -> Array:
+        roots = self.seen * (np.sqrt(self.counts) / (self.seen @ self.centre))[:, None]
+        return np.asarray(roots.T @ roots)
+
+    @cached_property
+    def spans(self) -> Integers:
+        """For each row, the range of components that could take even a faint share of one value."""
+        felt = self.seen >= self.seen.max(axis=1, keepdims=True) * FAINT / self.counts.sum()
+        return np.column_stack([felt.argmax(axis=1), felt.shape[1] - felt[:, ::-1].argmax(axis=1)])
 
     def move(
         self, h: Array, shapes: Array, rates: Array, step: float, rng: np.random.Generator
@@ -50,31 +67,45 @@ class Slab:
         if not len(free):
             return h, 1.0
         powers = np.maximum(shapes - 1, 0)
-        factor, inverse = self._metric(free, extra[free] ** 2 + (shapes / self.centre**2)[free])
-        held = np.where(extra < NEGLIGIBLE, 0.0, h) @ self.seen
-        seen = self.seen if len(free) == len(h) else self.seen[free]
-        velocity = inverse @ (factor @ rng.standard_normal(len(free)))
+        metric = self._metric(
+            free,
+            extra[free] ** 2 + (shapes / self.centre**2)[free],
+            ((powers - self.shape) / self.centre - extra)[free],  # the force at the centre
+        )
+        if len(free) == len(h):
+            rows = self.seen, self.spans, np.zeros(len(self.seen))
+        else:
+            held = self.seen @ np.where(extra < NEGLIGIBLE, 0.0, h)
+            rows = self.seen.take(free, axis=1), np.searchsorted(free, self.spans), held
+        potential = Potential(*rows, self.counts, powers[free], (rates + extra)[free])
         step *= 0.5 + rng.random()
-        steps = min(int(1.5 / step) + 1, MAX_STEPS)
-        moved, start = h[free], np.sum((velocity @ factor) ** 2) / 2
-        potential = seen, held, self.counts, powers[free], (rates + extra)[free]
-        gain = _path(*potential, inverse, moved, velocity, step, steps)
-        gain += start - np.sum((velocity @ factor) ** 2) / 2
+        moved, steps = h[free], min(int(1.5 / step) + 1, MAX_STEPS)
+        gain = follow(potential, metric, moved, rng.standard_normal(len(free)), step, steps)
         if gain > -rng.standard_exponential():
             h = h.copy()
             h[free] = moved
         return h, float(np.exp(min(gain, 0.0))) if np.isfinite(gain) else 0.0
 
-    def _metric(self, free: Array, diagonal: Array) -> tuple[Array, Array]:
-        """The mass matrix's Cholesky factor and inverse, kept while there are no poles."""
-        key, last = free.tobytes() + diagonal.tobytes(), self._last
+    def _metric(self, free: Array, diagonal: Array, steady: Array) -> Metric:
+        """It is kept while there are no poles."""
+        key, last = free.tobytes() + diagonal.tobytes() + steady.tobytes(), self._last
         if last is None or last[0] != key:
-            mass = self.information[np.ix_(free, free)]
-            mass[np.diag_indices(len(free))] = np.diag(mass) * (1 + 1e-12) + diagonal
-            factor = linalg.cholesky(mass, lower=True, check_finite=False)
-            half = linalg.lapack.dpotri(factor, lower=True)[0]
-            last = self._last = key, factor, np.ascontiguousarray(half + np.tril(half, -1).T)
-        return last[1:]
+            factor, starts, inverse = factorize(_mass(self.information, free, diagonal))
+            last = self._last = key, Metric(factor, starts, inverse, steady, inverse @ steady)
+        return last[1]
+
+
+@kernel
+def _mass(information: Array, free: Integers, diagonal: Array) -> Array:
+    """The mass matrix's lower triangle. Without its faint couplings it is a band."""
+    mass = np.zeros((len(free), len(free)))
+    for i in range(len(free)):
+        for j in range(i):
+            coupling = information[free[i], free[j]]
+            if coupling**2 > FAINT**2 * diagonal[i] * diagonal[j]:
+                mass[i, j] = coupling
+        mass[i, i] = information[free[i], free[i]] * (1 + 1e-12) + diagonal[i]
+    return mass
 
 
 def _centre(rows: Rows, columns: Array, shape: float) -> Array:
@@ -88,9 +119,10 @@ def _centre(rows: Rows, columns: Array, shape: float) -> Array:
         scaled = h[:, None] * seen / (h @ seen)
         gradient = scaled @ counts + barrier - rates * h
         scaled *= np.sqrt(counts)
-        relative = linalg.cho_solve(
-            linalg.cho_factor(scaled @ scaled.T + barrier * np.eye(order)), gradient
-        )
+        scaled[scaled < 1e-30] = 0  # their products would be subnormal, which is slow
+        curvature = scaled @ scaled.T
+        curvature.flat[:: order + 1] += barrier
+        relative = linalg.cho_solve(linalg.cho_factor(curvature.T, overwrite_a=True), gradient)
         h = h * (1 + relative * 0.9 / max(-relative.min(), 0.9))
         h *= size**2 / ((h @ visible) @ at_risk)
         gain = gradient @ relative / barrier
@@ -98,54 +130,3 @@ def _centre(rows: Rows, columns: Array, shape: float) -> Array:
             break
         barrier = max(barrier / 4, shape) if gain < order else barrier
     return h
-
-
-@kernel
-def _path(
-    columns: Array,
-    held: Array,
-    counts: Array,
-    powers: Array,
-    rates: Array,
-    inverse: Array,
-    h: Array,
-    velocity: Array,
-    step: float,
-    steps: int,
-) -> float:
-    """Move h and its velocity in place by leapfrog steps. Returns the gain in log density."""
-    gain, bounces = 0.0, 0
-    for leap in range(steps + 1):
-        fitted = np.dot(h, columns)
-        for m in range(len(fitted)):
-            fitted[m] += held[m]
-        if leap == 0 or leap == steps:
-            height = log_likelihood(counts, fitted)
-            for j in range(len(h)):
-                height += (powers[j] * np.log(h[j]) if powers[j] > 0 else 0.0) - rates[j] * h[j]
-            gain = height - gain
-        for m in range(len(fitted)):
-            fitted[m] = counts[m] / fitted[m]
-        force = np.dot(columns, fitted)
-        for j in range(len(h)):
-            force[j] += (powers[j] / h[j] if powers[j] > 0 else 0.0) - rates[j]
-        kick = np.dot(inverse, force)
-        for j in range(len(h)):
-            velocity[j] += (step if 0 < leap < steps else step / 2) * kick[j]
-        left = step if leap < steps else 0.0
-        while left > 0:
-            wall, time = -1, left
-            for j in range(len(h)):
-                if h[j] + time * velocity[j] < 0:
-                    wall, time = j, -h[j] / velocity[j]
-            for j in range(len(h)):
-                h[j] = max(h[j] + time * velocity[j], 0.0)
-            left -= time
-            if wall >= 0:
-                bounces += 1
-                if bounces > MAX_BOUNCES:
-                    return -np.inf
-                turn = 2 * velocity[wall] / inverse[wall, wall]
-                for j in range(len(h)):
-                    velocity[j] -= turn * inverse[wall, j]
-    return gain

@@ -13,6 +13,7 @@ import numpy as np
 
 from stickbreak.arrays import Array
 from stickbreak.jit import kernel
+from stickbreak.samplers.banded import dot
 from stickbreak.samplers.mixture.elementary import routine
 from stickbreak.samplers.scores import REACH
 from stickbreak.samplers.series_laplace import Laplace, Scales, scales_at
@@ -100,7 +101,7 @@ def _run(
         position, momentum = z.copy(), np.empty(len(z))
         for j in range(len(z)):
             momentum[j] = rng.standard_normal()
-        gain = (_square(z) + _square(momentum)) / 2 - here.excess
+        gain = (dot(z, z) + dot(momentum, momentum)) / 2 - here.excess
         cos, sin, there = np.cos(angle), np.sin(angle), here
         for _ in range(steps):
             for j in range(len(z)):
@@ -110,7 +111,7 @@ def _run(
             there = _point(model, frame, position)
             for j in range(len(z)):
                 momentum[j] += angle / 2 * there.force[j]
-        gain += there.excess - (_square(position) + _square(momentum)) / 2
+        gain += there.excess - (dot(position, position) + dot(momentum, momentum)) / 2
         if gain > -rng.standard_exponential():
             z, here = position, there
         if tune:
@@ -150,7 +151,7 @@ def _frame(scales: Scales, laplace: Laplace, scores: Array) -> Frame:
         centre[i] = sigma[i] * laplace.linear[i]
     lower = np.ascontiguousarray(np.linalg.cholesky(precision))
     _solve_lower(lower, centre)
-    log_weight = -_square(scores) / 2
+    log_weight = -dot(scores, scores) / 2
     for j in range(len(sigma)):
         log_weight -= np.log(lower[j, j])
     return Frame(sigma, lower, centre, log_weight)
@@ -170,7 +171,7 @@ def _point(model: Likelihood, frame: Frame, z: Array) -> Point:
     _solve_lower(frame.lower, force)
     for j in range(len(z)):
         force[j] += z[j]
-    return Point(value + (_square(z) - _square(phi)) / 2, force, theta, log_normalizer)
+    return Point(value + (dot(z, z) - dot(phi, phi)) / 2, force, theta, log_normalizer)
 
 
 @routine
@@ -189,11 +190,3 @@ def _solve_upper(lower: Array, vector: Array) -> None:
         solved = vector[j] = vector[j] * (1 / lower[j, j])
         for i in range(j):
             vector[i] -= lower[j, i] * solved
-
-
-@routine
-def _square(vector: Array) -> float:
-    total = 0.0
-    for j in range(len(vector)):
-        total += vector[j] * vector[j]
-    return total
