@@ -71,7 +71,7 @@ def test_many_points_are_as_accurate_as_few():
 @given(st.integers(0, 10_000), st.sampled_from([0.3, 1, 3]), st.integers(50, 20_000))
 def test_cells_keep_the_count_the_mean_and_the_variance(seed, sigma, size):
     x = np.random.default_rng(seed).lognormal(0, sigma, size)
-    cells = reduce(Observations.exact(x), 100)
+    cells = reduce(Observations.exact(x), 100, most=200)
     assert cells.counts.sum() == size
     assert len(cells.counts) < 300
     assert np.all(cells.upper[:-1] <= cells.lower[1:])
@@ -118,3 +118,15 @@ def test_an_interrupt_stops_the_chains():
     with pytest.raises(KeyboardInterrupt):
         run(lambda rng: Interrupted(rng, 1))
     assert len(calls) <= 4  # at most the one call that each chain had been given
+
+
+@pytest.mark.parametrize("step", [0, 0.001])
+def test_cells_are_split_where_they_would_hide_a_spike_and_hardly_elsewhere(step):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=200_000), rng.normal(0.5, 0.004, 600))
+    x = np.round(x / step) * step if step else x
+    data = Observations.intervals(x - step / 2, x + step / 2)
+    plain, detailed = reduce(data, 100), reduce(data, 100, most=300)
+    assert np.sum(abs(plain.mean - 0.5) < 0.01) <= 1
+    assert np.sum(abs(detailed.mean - 0.5) < 0.01) >= 4
+    assert len(detailed.counts) <= len(plain.counts) + 5 * 7

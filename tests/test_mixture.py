@@ -228,3 +228,13 @@ def test_compiled_kernels_equal_their_classes(name):
             expected = np.where(ends < location, kernel.cdf(t, *shape), -kernel.sf(t, *shape))
             expected[:exact] = unit * np.exp(kernel.logpdf(t[:exact], *shape))
         np.testing.assert_allclose(out, expected, rtol=1e-6, atol=1e-14)
+
+
+def test_spikes_narrower_than_a_cell_get_their_width():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=200_000), rng.normal(0.5, 0.004, 1500))
+    grid = 0.5 + np.array([-0.008, -0.004, 0, 0.004, 0.008])
+    truth = (200_000 * stats.norm.pdf(grid) + 1500 * stats.norm.pdf(grid, 0.5, 0.004)) / len(x)
+    density = sb.fit(x, sb.DPMixture(), rng=0).pdf(grid).draws
+    assert np.all(abs(density.mean(axis=0) - truth) < 4 * density.std(axis=0))
+    assert np.all(density.std(axis=0) < 0.06 * truth)  # the counts alone allow about 0.03

@@ -5,13 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stickbreak.arrays import Array, Integers, Mask, arcsine_grid
+from stickbreak.data.cuts import MIDDLE, choose
 from stickbreak.data.observations import Observations
-
-# A cell this many times wider than a neighbour is split. Neither constant is a round number, so
-# that rounded data never land on a threshold, where a change of units could tip the decision.
-STEEPEST_GRADING = 2.93
-MIDDLE = 0.4987
-GRADING_PASSES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +33,17 @@ def cell_limit(size: int) -> int:
     return int(np.clip(32 * size**0.2, 96, 2048))
 
 
-def reduce(data: Observations, limit: int | None = None) -> Cells:
+def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells:
     """About `limit` narrow cells, more where the data have gaps, and censored rows snapped to them.
 
-    Nothing is merged if the data have at most `limit` rows.
+    Cells that would hide detail are split, until there are `most`. Nothing is merged if the data
+    have at most `limit` rows.
     """
     limit = cell_limit(data.size) if limit is None else limit
     rows = Observations(data.lower, data.upper, data.counts)
     rows = rows if data.entry is None else rows.merged()
     wide = overlapping(rows)
-    narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit)
+    narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit, most)
     censored = rows.take(wide)
     if len(censored.counts) > limit:
         censored = _snap(censored, narrow[0], limit)
@@ -71,29 +67,41 @@ def overlapping(rows: Observations) -> Mask:
     wide = np.isinf(rows.lower) | np.isinf(rows.upper)
     if rows.points.all():
         return wide
-    bounded = np.flatnonzero(~wide)
+    bounded = np.flatnonzero(~wide) if wide.any() else slice(None)
     lower, upper = rows.lower[bounded], rows.upper[bounded]
-    wide[bounded[:-1]] = upper[:-1] - lower[1:] > 1e-6 * (upper - lower)[:-1]
+    reaches = np.zeros(len(lower), bool)
+    reaches[:-1] = upper[:-1] - lower[1:] > 1e-6 * (upper[:-1] - lower[:-1])
+    wide[bounded] = reaches
     return wide
 
 
 def territories(lower: Array, upper: Array) -> Array:
     """Edges halfway between sorted, disjoint rows: one more than there are rows."""
-    return np.concatenate([lower[:1], upper[:-1] + (lower[1:] - upper[:-1]) / 2, upper[-1:]])
+    edges = np.append(lower, upper[-1:])
+    inner = edges[1:-1]
+    inner -= upper[:-1]
+    inner /= 2
+    inner += upper[:-1]
+    return edges
 
 
-def _merge_runs(rows: Observations, limit: int) -> tuple[Array, ...]:
-    values, counts = rows.values, rows.counts
-    exact, spread = counts * rows.points, (rows.upper - rows.lower) ** 2 / 12
+def _merge_runs(rows: Observations, limit: int, most: int) -> tuple[Array, ...]:
+    values, counts, plain = rows.values, rows.counts, rows.points.all()
+    exact = counts if plain else counts * rows.points
+    spread = np.zeros(len(counts)) if plain else (rows.upper - rows.lower) ** 2 / 12
     if len(counts) <= limit:
         return rows.lower, rows.upper, counts, values, spread, exact
     edges = territories(rows.lower, rows.upper)
-    cuts = _graded(_by_mass(counts, limit), edges)
+    cuts = choose(counts, edges, limit, most)
     starts, single = cuts[:-1], np.diff(cuts) == 1
     totals = np.add.reduceat(counts, starts)
     offsets = values - np.repeat(values[starts], np.diff(cuts))
-    shift = np.add.reduceat(counts * offsets, starts) / totals
-    variance = np.add.reduceat(counts * (offsets**2 + spread), starts) / totals - shift**2
+    moments = counts * offsets
+    shift = np.add.reduceat(moments, starts) / totals
+    moments *= offsets
+    if not plain:
+        moments += counts * spread
+    variance = np.add.reduceat(moments, starts) / totals - shift**2
     return (
         np.where(single, rows.lower[starts], edges[starts]),
         np.where(single, rows.upper[starts], edges[cuts[1:]]),
@@ -102,30 +110,6 @@ def _merge_runs(rows: Observations, limit: int) -> tuple[Array, ...]:
         np.maximum(variance, 0),
         np.add.reduceat(exact, starts),
     )
-
-
-def _by_mass(counts: Integers, limit: int) -> Integers:
-    """Row numbers at which cells start: of equal mass in the bulk, and finer in the tails."""
-    cumulative = np.cumsum(counts)
-    shares = arcsine_grid(max(2, round(0.85 * limit)))
-    ends = 2 ** np.arange(int(np.log2(max(1.0, shares[1] * len(counts)))) + 1)
-    cuts = np.searchsorted(cumulative, shares * cumulative[-1])
-    return np.unique(np.concatenate([cuts, [0, len(counts)], ends, len(counts) - ends]))
-
-
-def _graded(cuts: Integers, edges: Array) -> Integers:
-    """Split cells that are much wider than a neighbour: the density changes fast across them."""
-    for _ in range(GRADING_PASSES):
-        widths, sizes = np.diff(edges[cuts]), np.diff(cuts)
-        # A few rows' width is mostly noise, so a small cell is judged as if it held more of them.
-        padded = np.pad(widths * np.maximum(1, 4 / sizes), 1, constant_values=np.inf)
-        steep = (widths > STEEPEST_GRADING * np.minimum(padded[:-2], padded[2:])) & (sizes > 1)
-        if not steep.any():
-            break
-        first, last = cuts[:-1][steep], cuts[1:][steep]
-        middles = np.searchsorted(edges, edges[first] + MIDDLE * widths[steep])
-        cuts = np.union1d(cuts, np.clip(middles, first + 1, last - 1))
-    return cuts
 
 
 def landmarks(values: Array, limit: int) -> Array:

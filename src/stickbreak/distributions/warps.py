@@ -75,8 +75,8 @@ class Log(Warp):
 
     def _logs(self, x: Array) -> tuple[Array, Array]:
         x = np.clip(x, self.low, self.high)
-        above = x - self.low if np.isfinite(self.low) else np.full(np.shape(x), self.scale)
-        below = self.high - x if np.isfinite(self.high) else np.full(np.shape(x), self.scale)
+        above = x - self.low if np.isfinite(self.low) else self.scale
+        below = self.high - x if np.isfinite(self.high) else self.scale
         with np.errstate(divide="ignore"):
             return np.log(above), np.log(below)
 

@@ -84,8 +84,8 @@ class Model:
         return draws, parameters, verdict
 
     def target(self, data: Observations, axis: Affine) -> state.Target:
-        reduced = cells.reduce(data, cell_limit(data.size))
-        rows = lay_out(reduced, data.support, axis)
+        limit = cell_limit(data.size)
+        rows = lay_out(cells.reduce(data, limit, most=3 * limit), data.support, axis)
         quantiles = np.array([tabulated(value) for value in self.hyperparameters.values()])
         quantiles[state.BASE :] = self.base.standardised(quantiles[state.BASE :], axis)
         bounds = None
@@ -139,5 +139,5 @@ class Model:
 
 
 def cell_limit(size: int) -> int:
-    """A cell's probability is exact, so cells cause no bias, and need to be refined only slowly."""
-    return round(46 * math.pow(size, 0.14))
+    """A cell's probability is exact, so few are needed where the density is smooth."""
+    return round(min(46 * math.pow(size, 0.14), 85 * math.pow(size, 0.05)))
