@@ -13,8 +13,10 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import stickbreak as sb
-from stickbreak.data.coarsening import coarsened
-from stickbreak.samplers import markov_tree, tree_imputation
+from stickbreak.data import coarsening
+from stickbreak.priors.trees import sampled, tabulated
+from stickbreak.priors.trees.markov import MarkovSplits
+from stickbreak.samplers import heaps, markov_tree, tree_chain, tree_pieces
 from stickbreak.samplers.rising import log_excess
 
 X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
@@ -247,19 +249,97 @@ def test_censored_posteriors_are_exact(prior):
 @pytest.mark.parametrize(
     "mistake",
     [
-        lambda spans: spans[spans[:, 2] > 0],
+        lambda spans: np.where(spans < 0, -1e-9, spans),
         lambda spans: np.where([0, 1, 0], np.ceil(spans), spans),
     ],
     ids=["forgets late entry", "takes whole leaves"],
 )
-def test_a_planted_mistake_in_the_imputation_shows(mistake, monkeypatch):
-    right = tree_imputation.completed_counts
+def test_a_planted_mistake_in_the_pieces_shows(mistake, monkeypatch):
+    right = tree_pieces.into_pieces
     monkeypatch.setattr(
-        tree_imputation,
-        "completed_counts",
-        lambda y, n, spans, rng: right(y, n, mistake(spans), rng),
+        tree_pieces, "into_pieces", lambda spans, *rest: right(mistake(spans), *rest)
     )
     assert censored_verdict(sb.PolyaTree(U, 3)).failed
+
+
+TABULATED = sb.TailFree(stats.triang(0.1, 0.2, 0.7), [0.2, 0.35, 0.9], U)
+
+
+@pytest.mark.parametrize("prior", [sb.PolyaTree(U, 3), TABULATED])
+@pytest.mark.parametrize("move", ["Gibbs", "Hamiltonian"])
+def test_each_move_is_exact_alone(prior, move, monkeypatch):
+    right = tree_chain.advance
+
+    def gibbs(target, information, parents, logits, step, every, draws, thin, tune, rng):
+        return right(target, information, parents, logits, 1e-9, 1, draws, 4 * thin, False, rng)
+
+    if move == "Gibbs":
+        monkeypatch.setattr(tree_chain, "advance", gibbs)
+    else:
+        monkeypatch.setattr(sampled, "GIBBS_EVERY", 10**9)
+    verdict = censored_verdict(prior)
+    assert verdict.passed, verdict
+
+
+def test_a_law_taken_for_its_beta_shows(monkeypatch):
+    prior = replace(
+        TABULATED, splits=stats.rv_histogram(([8, 1, 1], [0.1, 0.3, 0.6, 0.9]), density=True)()
+    )
+    assert censored_verdict(prior).passed
+    monkeypatch.setattr(tabulated._Level, "excess", lambda _: np.array([[-1.0, 1.0], [0, 0]]))
+    assert censored_verdict(prior).failed
+
+
+def states_verdict():
+    """Exact values under splits that aren't sampled, and a wide row that bears on those above."""
+    x, prior = np.array([0.3, 0.32, 0.33, 0.35, 0.36, 0.37]), replace(ADAPTIVE, stop=0.6)
+    data = sb.Observations.intervals([*x, 0.25], [*x, 1], counts=[1] * 6 + [3])
+    draws, at = prior.draw(200_000, rng=1), [0.25, 0.375, 0.5, 0.625, 0.75]
+    weights = draws.pdf(x).prod(axis=1) * draws.sf(0.25).ravel() ** 3
+    weights /= weights.sum()
+
+    def features(batch):
+        masses = np.diff(batch.cdf(at))
+        return np.column_stack([masses, masses**2, abs(masses[:, 2] - masses[:, 3]) < 1e-12])
+
+    mean = weights @ (values := features(draws))
+    error = np.sqrt(weights**2 @ (values - mean) ** 2)
+    return calibration.matches(features(exact(data, prior, draws=8000).draws), mean, error)
+
+
+@pytest.mark.parametrize("mistake", [None, "no messages from below", "no states handed down"])
+def test_sampled_and_conjugate_splits_share_their_hidden_states(mistake, monkeypatch):
+    laws, draw = MarkovSplits.laws, markov_tree.draw_splits
+    if mistake == "no messages from below":
+        monkeypatch.setattr(MarkovSplits, "laws", lambda s, n, c, shares: laws(s, n, 0 * c, shares))
+    elif mistake:
+        monkeypatch.setattr(markov_tree, "draw_splits", lambda *a: draw(*a[:5], a[5] * 0 - 1, a[6]))
+    verdict = states_verdict()
+    assert verdict.failed if mistake else verdict.passed, verdict
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(0, 10**6), st.integers(1, 6))
+def test_pieces_give_the_rows_chances_and_their_gradient(seed, depth):
+    rng, leaves = np.random.default_rng(seed), 2**depth
+    ends = np.sort(rng.integers(0, 4 * leaves + 1, (12, 2)), axis=1) / 4
+    ends = np.vstack([[0.25, leaves], ends[np.diff(ends)[:, 0] > 0]])
+    spans = np.column_stack([ends, rng.integers(1, 5, len(ends))])
+    pieces = tree_pieces.into_pieces(spans, np.ones(len(spans), np.int64), leaves)
+
+    def log_likelihood(splits):
+        below = np.append(0, np.cumsum(heaps.leaf_masses(splits[None])))
+        return spans[:, 2] @ np.log(np.diff(np.interp(ends, np.arange(leaves + 1), below))[:, 0])
+
+    splits = rng.uniform(0.1, 0.9, leaves)
+    sides = np.column_stack([splits, 1 - splits])[pieces.nodes]
+    masses = tree_pieces.piece_masses(pieces, sides)
+    assert tree_pieces.log_likelihood(pieces, masses) == pytest.approx(log_likelihood(splits))
+    slopes = np.zeros(leaves)
+    slopes[pieces.nodes] = tree_pieces.expected_counts(pieces, sides, masses) / sides @ [1, -1]
+    nudges = 1e-6 * np.eye(leaves)
+    expected = [(log_likelihood(splits + h) - log_likelihood(splits - h)) / 2e-6 for h in nudges]
+    assert_allclose(slopes, expected, atol=1e-5)
 
 
 def test_a_histogram_on_the_cuts_is_conjugate():
@@ -389,8 +469,28 @@ def test_wide_intervals_need_few_landmarks():
     data = sb.Observations.intervals(
         np.where(x > visit, visit, -INF), np.where(x > visit, INF, visit)
     )
-    moved = coarsened(data, ~data.points, 500)
-    assert len(np.unique(moved.upper)) < 60
+    assert len(np.unique(coarsening.marked(data, ~data.points).last)) < 100
     at = np.array([10, 20, 30, 45])
     below = sb.fit(data, sb.PolyaTree(), draws=200, rng=0).cdf(at)
     assert np.all(abs(below.mean - stats.gamma(3, scale=10).cdf(at)) < 3.5 * below.sd)
+
+
+def visits(x, times):
+    ends = np.vstack([np.full(len(x), -INF), times, np.full(len(x), INF)])
+    passed, rows = (ends < x).sum(axis=0), np.arange(len(x))
+    return sb.Observations.intervals(ends[passed - 1, rows], ends[passed, rows])
+
+
+@pytest.mark.parametrize("design", ["scheduled", "once, around a narrow peak"])
+def test_landmarks_move_answers_by_much_less_than_their_spread(design, monkeypatch):
+    rng, n = np.random.default_rng(0), 100_000
+    if design == "scheduled":  # the times have gaps, across which none may move
+        times = 12 * np.arange(1, 5)[:, None] + rng.uniform(-3, 3, (4, n))
+        data, at = visits(rng.gamma(3, 10, n), times), [11, 13, 23, 26, 35, 38]
+    else:  # few of the times are near the values
+        data, at = visits(rng.normal(33, 1, n), rng.uniform(0, 80, (1, n))), [31.5, 32.5, 33, 34]
+    post = sb.fit(data, sb.PolyaTree(stats.norm(33, 20 if design == "scheduled" else 1.3)), rng=0)
+    monkeypatch.setattr(coarsening, "FEWEST", 150)
+    fine = sb.fit(data, replace(post.prior, anchors=None), draws=400, rng=1).cdf(at)
+    assert post.diagnostics.sweeps < 700
+    assert np.all(abs(post.cdf(at).mean - fine.mean) < 0.6 * fine.sd)

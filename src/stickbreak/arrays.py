@@ -39,3 +39,14 @@ def count_below(table: Array, values: Array) -> Array:
         trial = np.minimum(count + (1 << power), width)
         count = np.where(np.take_along_axis(table, trial - 1, axis=1) < values, trial, count)
     return count
+
+
+def grouped(keys: Array, limit: int) -> tuple[Integers, Integers]:
+    """The distinct keys, from 0 to below `limit`, and each key's place among them."""
+    if limit > 8 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    seen = np.zeros(limit, bool)  # spares the sort
+    seen[keys] = True
+    distinct, places = np.flatnonzero(seen), np.empty(limit, np.int64)
+    places[distinct] = np.arange(len(distinct))
+    return distinct, places[keys]

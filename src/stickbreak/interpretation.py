@@ -82,7 +82,7 @@ def _check(data: Observations, prior: Prior, resolution: Any) -> None:
                 f"Every row is {side}-censored, so nothing shows where the values lie; "
                 "a fit needs at least one that was seen."
             )
-    largest = abs(data.values).max()
+    largest = max(data.values.max(), -data.values.min())
     if largest > 1e150 or 0 < largest < 1e-150:
         raise ValueError(
             f"data has values of size {largest:.3g}, whose squares don't fit a float; rescale them."

@@ -104,8 +104,8 @@ def judge(watched: Array, sampling: Sampling, sweeps: int) -> Diagnostics:
     rhat = float(diagnostics.rhat(watched, sampling.chains).max())
     ess = float(diagnostics.ess(watched, sampling.chains).min())
     # Short chains' R-hat is noisy even when their draws are independent.
-    allowed = max(diagnostics.MAX_RHAT, 1 + 5 * sampling.chains / sampling.draws)
-    failed = rhat > allowed or ess < EFFECTIVE_SHARE * sampling.draws
+    allowed = max(diagnostics.MAX_RHAT, 1 + 5 * sampling.chains / len(watched))
+    failed = rhat > allowed or ess < EFFECTIVE_SHARE * len(watched)
     return Diagnostics(rhat, ess, sweeps, not failed)
 
 

@@ -36,7 +36,7 @@ class Split:
 
 def split_atoms(data: Observations, *, discrete: bool) -> Split | None:
     """None if the data have no point mass. `discrete` lets a few values make the whole answer."""
-    if data.counts[data.points].max(initial=0) < 2:
+    if not (data.points & (data.counts > 1)).any():
         return None
     values, counts = exact_tally(data)
     repeated = counts[[0, -1]].min() >= 4  # a rare extreme hints at unseen values beyond it
@@ -108,34 +108,26 @@ def _split(data: Observations, values: Array, shares: Array) -> Split:
     variances[-1] += variances[:-1] @ (1 - shares)
     shapes = means**2 / np.maximum(variances, 1e-300)
     if data.entry is not None or not data.points.all():
-        masses, covered = _self_consistent(data, weights, values, shares)
+        masses, covered = _among_censored(data, weights, values, shares)
         means, moved = np.append(masses, max(0, 1 - masses.sum())), moved + covered
     scales = np.divide(means, shapes, out=np.zeros_like(means), where=shapes > 0)
     return Split(values, shapes, scales, _thinned(data, 1 - moved))
 
 
-def _self_consistent(
+def _among_censored(
     data: Observations, weights: Array, values: Array, shares: Array
 ) -> tuple[Array, Array]:
     """Turnbull's estimate of the point masses, and their share of each censored row."""
+    from stickbreak.data.turnbull import turnbull
+
     points = np.unique(np.where(np.isinf(data.upper), np.inf, data.values))
     points = np.union1d(points, data.upper[np.isinf(data.lower)])
     stop = np.searchsorted(points, data.upper, side="right")
     start = np.where(data.points, stop - 1, np.searchsorted(points, data.lower, side="right"))
     entry = np.searchsorted(points, -np.inf if data.entry is None else data.entry, side="right")
-    entry = np.broadcast_to(entry, stop.shape)
-    size = len(points) + 1
-    masses = np.full(len(points), 1 / len(points))
-    for _ in range(200):
-        cumulative = np.append(0, np.cumsum(masses))
-        pull = weights / np.maximum(cumulative[stop] - cumulative[start], 1e-15)
-        unseen = weights / np.maximum(1 - cumulative[entry], 1e-15)
-        change = np.bincount(start, pull, size) - np.bincount(stop, pull, size)
-        change -= np.bincount(entry, unseen, size)
-        previous, masses = masses, masses * np.maximum(np.cumsum(change)[:-1] + unseen.sum(), 0)
-        masses /= masses.sum()
-        if abs(masses - previous).sum() < 1e-5:
-            break
+    entry = np.broadcast_to(entry, stop.shape).copy()
+    even = np.full(len(points), 1 / len(points))
+    masses = turnbull(weights.astype(float), start, stop - 1, entry, even, 1e-6, 200)
     atoms = np.zeros(len(points))
     where = np.searchsorted(points, values)
     atoms[where] = masses[where] * shares

@@ -1,14 +1,25 @@
-"""Limit the number of distinct censoring and entry times, keeping each row's weights and entry."""
+"""Limit the number of distinct censoring and entry times."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stickbreak.arrays import Array, Mask
-from stickbreak.data.cells import landmarks, nearest
 from stickbreak.data.observations import Observations
 
-FEWEST, STEPS_A_ROW = 48, 6
+FEWEST = 48
+TIMED_ROWS = 2**15  # whose times place the landmarks
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Times as places in `grid`, whose ends are the support's."""
+
+    grid: Array
+    first: Array  # of the wide rows
+    last: Array
+    entry: Array  # of all rows, or empty
+    moved: bool
 
 
 def from_first_entry(data: Observations) -> tuple[Observations, tuple[str, ...]]:
@@ -19,48 +30,49 @@ def from_first_entry(data: Observations) -> tuple[Observations, tuple[str, ...]]
     return replace(data, support=(first, data.support[1])), (note,)
 
 
-def _enough(data: Observations, times: Array) -> int:
-    """How many landmarks give even the narrower rows several steps each.
+def _enough(data: Observations, wide: Mask, times: Array) -> int:
+    """How many landmarks a sampler needs.
 
-    Where every row is wide, more would tell nothing new, and a sampler's cost is their cube.
+    Their error falls with the square of their number, and the posterior's spread with √n at best.
+    Narrow or open-ended rows get twice as many, since they make few distinct pairs of them.
     """
-    bounded = np.isfinite(data.upper - data.lower)
-    if not bounded.any():
-        return FEWEST if np.isinf(data.lower).any() else len(times)
-    if data.points.any():
-        return len(times)
-    ranks = np.searchsorted(np.sort(times), [data.lower[bounded], data.upper[bounded]])
-    narrow = np.quantile(
-        ranks[1] - ranks[0], 0.25, weights=data.counts[bounded], method="inverted_cdf"
-    )
-    return max(FEWEST, int(STEPS_A_ROW * len(times) / max(narrow, 1)))
+    fewest = float(np.clip(2 * data.size**0.25, FEWEST, 6 * FEWEST))
+    rows = np.flatnonzero(wide)
+    rows = rows[:: 1 + len(rows) // 1000]
+    ends = np.array([data.lower[rows], data.upper[rows]])
+    bounded = (ends[0] > data.support[0]) & (ends[1] < data.support[1])
+    widths = np.diff(np.searchsorted(times, ends[:, bounded]), axis=0) / len(times)
+    reach = np.quantile(widths, 0.9) if bounded.any() else 0
+    return int(fewest / np.sqrt(np.clip(2 * reach, 0.25, 1)))
 
 
-def coarsened(data: Observations, wide: Mask, limit: int) -> Observations:
-    """Move entries, and the ends of the `wide` rows, to the nearest of up to `limit` landmarks.
+def _times(data: Observations, wide: Mask, stride: int) -> Array:
+    rows = stride * np.flatnonzero(wide[::stride])
+    entry = np.empty(0) if data.entry is None else data.entry[::stride]
+    times = np.sort(np.concatenate([data.lower[rows], data.upper[rows], entry]))
+    return np.asarray(times[(times > data.support[0]) & (times < data.support[1])])
 
-    Rows keep their places, so equal ones aren't merged. Data with few such times come back as is.
+
+def marked(data: Observations, wide: Mask, limit: int | None = None, kept: int = 0) -> Marks:
+    """Entries and the `wide` rows' ends, moved to landmarks if there are more than `kept` times.
+
+    By default, `limit` is as few landmarks as a sampler needs. That many times are always kept.
     """
+    low, high = data.support
+    stride = 1 + (int(wide.sum()) if data.entry is None else len(wide)) // TIMED_ROWS
+    times = _times(data, wide, stride)
+    limit = limit or (_enough(data, wide, times) if len(times) > FEWEST else FEWEST)
+    kept = max(kept, limit)
+    if len(distinct := np.unique(times)) <= kept and stride > 1:
+        distinct = np.unique(times := _times(data, wide, 1))
     entry = np.empty(0) if data.entry is None else data.entry
-    times = np.concatenate([data.lower[wide], data.upper[wide], entry])
-    times = times[(times > data.support[0]) & (times < data.support[1])]
-    if len(times) <= limit or len(np.unique(times)) <= limit:
-        return data
-    limit = limit if data.entry is not None else min(limit, _enough(data, times))
-    grid = np.concatenate([data.support[:1], landmarks(times, limit), data.support[1:]])
+    if len(distinct) <= kept:
+        grid = np.concatenate([[low], distinct, [high]])
+        first, last = np.searchsorted(grid, [data.lower[wide], data.upper[wide]])
+        return Marks(grid, first, last, np.searchsorted(grid, entry), False)
 
-    def mark(x: Array) -> Array:
-        index = 1 + nearest(grid[1:-1], x)
-        return np.where(x <= grid[0], 0, np.where(x >= grid[-1], len(grid) - 1, index))
+    from stickbreak.data import snapping
 
-    first, last = mark(data.lower[wide]), mark(data.upper[wide])
-    # A row narrower than the grid's step becomes the step that holds its middle.
-    step = np.clip(np.searchsorted(grid, data.values[wide]), 1, len(grid) - 1)
-    lower, upper = data.lower.copy(), data.upper.copy()
-    lower[wide] = grid[np.where(first == last, step - 1, first)]
-    upper[wide] = grid[np.where(first == last, step, last)]
-    if data.entry is None:
-        return replace(data, lower=lower, upper=upper)
-    start = np.where(data.points, np.nextafter(lower, -np.inf), lower)
-    latest = np.maximum(np.searchsorted(grid, start, side="right") - 1, 0)
-    return replace(data, lower=lower, upper=upper, entry=grid[np.minimum(mark(entry), latest)])
+    edges, means = snapping.binned(data, times, limit)
+    grid = np.concatenate([[low], means, [high]])
+    return Marks(grid, *snapping.snap(data.lower, data.upper, entry, wide, edges, grid), True)

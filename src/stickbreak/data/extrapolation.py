@@ -17,6 +17,7 @@ def fitted_normal(data: Observations, warp: Callable[[Array], Array]) -> tuple[f
 
     Taking censored rows at their ends would put all that lies beyond the data just past them.
     """
+    data = data if data.weights is not None else data.outline
     running = np.cumsum(data.amounts)
     rows = np.searchsorted(running, running[-1] * (np.arange(ROWS) + 0.4987) / ROWS)
     z = warp(data.values[rows])
@@ -37,9 +38,9 @@ def fitted_normal(data: Observations, warp: Callable[[Array], Array]) -> tuple[f
 
 def beyond_the_data(data: Observations, survival: Callable[[float], Array]) -> tuple[str, ...]:
     """A note, if right censoring leaves much of the mass to the base."""
-    if np.isfinite(data.upper).all():
+    if data.upper.max() < np.inf:
         return ()
-    end = max(data.lower.max(), data.upper[np.isfinite(data.upper)].max(initial=-np.inf))
+    end = data.extremes[1]
     note = (
         f"{(share := survival(end).mean()):.0%} of the mass lies beyond {end:.6g}, where the data "
         "end. It follows the base there, so the mean and the upper quantiles depend on the base."

@@ -20,6 +20,7 @@ from stickbreak.data.validation import (
 )
 
 MAX_COUNT = 2**53
+OUTLINE_ROWS = 2**15
 
 
 class Increasing(Protocol):
@@ -109,8 +110,12 @@ class Observations:
             cause = "has only missing values" if len(low) else "is empty"
             raise ValueError(f"data {cause}; a fit needs at least one number.")
         if high is low and not extra:
-            values, tally = np.unique(low[kept] if omitted else low, return_counts=True)
+            values = np.sort(low[kept] if omitted else low)
             values += 0.0  # -0.0 becomes 0.0
+            if (fresh := values[1:] != values[:-1]).all():
+                return cls(values, values, np.ones(len(values), np.int64), omitted=omitted)
+            starts = np.flatnonzero(np.append(True, fresh))
+            values, tally = values[starts], np.diff(starts, append=len(values))
             return cls(values, values, tally, omitted=omitted)
 
         tally = np.ones(kept.sum(), np.int64) if repeats is None else repeats[kept].astype(np.int64)
@@ -142,12 +147,14 @@ class Observations:
         """A finite point for each row: its value, its middle, or its one finite end."""
         if self.points.all():
             return self.lower
-        low = np.where(np.isfinite(self.lower), self.lower, self.upper)
-        high = np.where(np.isfinite(self.upper), self.upper, self.lower)
+        low = np.where(self.lower > -np.inf, self.lower, self.upper)
+        high = np.where(self.upper < np.inf, self.upper, self.lower)
         # A warp can stretch a row over the whole line. It says nothing, so any point will do.
-        if (blank := np.isinf(low)).any():
+        if (blank := low == np.inf).any():
             low[blank] = high[blank] = 0 if blank.all() else np.median(low[~blank])
-        return np.asarray(low + (high - low) / 2)
+        high -= low
+        high /= 2
+        return np.asarray(np.add(low, high, out=low))
 
     @property
     def amounts(self) -> Array:
@@ -157,29 +164,74 @@ class Observations:
     @property
     def extremes(self) -> Array:
         """The least and the greatest of the rows' finite ends."""
-        ends = self.lower[[0, -1]] if self.is_exact else np.append(self.lower, self.upper)
-        ends = ends[np.isfinite(ends)]
-        return np.array([ends.min(), ends.max()])
+        return np.array(self._extremes)
+
+    @cached_property
+    def _extremes(self) -> tuple[float, float]:
+        if self.is_exact:
+            return self.lower[0], self.lower[-1]
+        # Where an end is infinite, the row's value is its other end.
+        ends = [self.values.min(), self.values.max()]
+        ends += [np.where(self.lower > -np.inf, self.lower, ends[0]).min()]
+        ends += [np.where(self.upper < np.inf, self.upper, ends[1]).max()]
+        return min(ends), max(ends)
+
+    def thinned(self, most: int) -> Observations:
+        """Up to `most` rows at even ranks, each of which takes the counts of those around it."""
+        if len(self.counts) <= most:
+            return self
+        ranks = (np.arange(most) + 0.4987) * (self.size / most)
+        single = self.size == len(self.counts)
+        rows = ranks.astype(int) if single else np.searchsorted(np.cumsum(self.counts), ranks)
+        rows, firsts = np.unique(rows, return_index=True)
+        counts = np.diff(np.rint(firsts * (self.size / most)).astype(np.int64), append=self.size)
+        some = self.take(rows)
+        if some.weights is not None and some.squared_weights is not None:
+            more = counts / some.counts
+            some = replace(
+                some, weights=some.weights * more, squared_weights=some.squared_weights * more
+            )
+        return replace(some, counts=counts)
+
+    @property
+    def outline(self) -> Observations:
+        """Few enough rows to sort and search at no cost, which show where censored data lie."""
+        return self._outline if len(self.counts) > OUTLINE_ROWS else self
+
+    @cached_property
+    def _outline(self) -> Observations:
+        return self.thinned(OUTLINE_ROWS)
 
     def quantile(self, p: Any) -> Array:
         """Quantiles of `values`: a rough guide to location and scale that ignores censoring."""
-        order = slice(None) if self.points.all() else np.argsort(self.values, kind="stable")
-        rank = np.searchsorted(np.cumsum(self.counts[order]), np.asarray(p) * self.size)
-        return np.asarray(self.values[order][np.minimum(rank, len(self.counts) - 1)])
+        rows = self if self.points.all() else self.outline
+        order = slice(None) if rows.points.all() else np.argsort(rows.values, kind="stable")
+        rank = np.ceil(np.asarray(p) * self.size).astype(np.int64)
+        if len(rows.counts) == self.size:
+            rank = np.maximum(rank - 1, 0)
+        else:
+            rank = np.searchsorted(np.cumsum(rows.counts[order]), rank)
+        return np.asarray(rows.values[order][np.minimum(rank, len(rows.counts) - 1)])
 
     def take(self, rows: Any) -> Observations:
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)  # several times faster than a mask for each column
         fields = ("lower", "upper", "counts", "entry", "weights", "squared_weights")
         columns = {name: getattr(self, name) for name in fields}
         return replace(self, **{k: v[rows] for k, v in columns.items() if v is not None})
 
     def merged(self) -> Observations:
         """The same data, sorted, with equal rows added up and empty ones dropped."""
-        keys = [k for k in (self.entry, self.upper, self.lower) if k is not None]
-        ties = [] if self.weights is None else [self.weights]  # a fixed order of summation
-        order = np.lexsort(ties + keys) if np.any(self.lower[1:] <= self.lower[:-1]) else None
-        rows = self.take(self.counts > 0 if order is None else order[self.counts[order] > 0])
+        rows = self if self.counts.all() else self.take(self.counts > 0)
+        if (rows.lower[1:] > rows.lower[:-1]).all():
+            return rows
+        # The weights are a key too, for a fixed order of summation.
+        keys = [k for k in (rows.weights, rows.entry, rows.upper, rows.lower) if k is not None]
+        rows = rows.take(_sorting(keys))
         keys = [k for k in (rows.entry, rows.upper, rows.lower) if k is not None]
         starts = np.flatnonzero(np.append(True, np.any([k[1:] != k[:-1] for k in keys], axis=0)))
+        if len(starts) == len(rows.counts):
+            return rows
         sums: dict[str, Any] = {
             name: np.add.reduceat(column, starts)
             for name in ("counts", "weights", "squared_weights")
@@ -212,6 +264,8 @@ class Observations:
                 f"data has {self.values[outside][0]:.12g}, outside the support ({low:g}, "
                 f"{high:g}); widen the support or remove the value."
             )
+        if self.points.all():
+            return replace(self, support=(low, high))
         lower, upper = np.maximum(self.lower, low), np.minimum(self.upper, high)
         return replace(self, lower=lower, upper=upper, support=(low, high)).merged()
 
@@ -220,13 +274,15 @@ class Observations:
 
         A value on a bound would go to infinity, so it becomes "closer to the bound than the rest".
         """
-        lower, upper = warp.forward(self.lower), warp.forward(self.upper)
-        ends = np.concatenate([lower, upper])
-        ends = ends[np.isfinite(ends)]
-        if ends.size == 0:
-            raise ValueError("Every value lies on a bound of the support; widen the support.")
-        lower = np.where(lower == np.inf, ends.max(), lower)
-        upper = np.where(upper == -np.inf, ends.min(), upper)
+        lower = warp.forward(self.lower)
+        upper = lower if self.points.all() else warp.forward(self.upper)
+        if lower.max() == np.inf or upper.min() == -np.inf:
+            ends = np.concatenate([lower, upper])
+            ends = ends[np.isfinite(ends)]
+            if ends.size == 0:
+                raise ValueError("Every value lies on a bound of the support; widen the support.")
+            lower = np.where(lower == np.inf, ends.max(), lower)
+            upper = np.where(upper == -np.inf, ends.min(), upper)
         entry = None if self.entry is None else warp.forward(self.entry)
         low, high = warp.forward(np.array(self.support))
         support = (float(low), float(high))
@@ -242,10 +298,20 @@ class Observations:
             "left-censored": (below := ~self.points & (self.lower == self.support[0]) & ~above),
             "in intervals": ~(self.points | above | below),
         }
-        parts = [f"{self.counts[rows].sum():,} {k}" for k, rows in kinds.items() if rows.any()]
+        parts = [f"{(self.counts * rows).sum():,} {k}" for k, rows in kinds.items() if rows.any()]
         parts += ["late entry"] * (self.entry is not None)
         parts += ["weighted"] * (self.weights is not None)
         return ", ".join(parts)
+
+
+def _sorting(keys: list[Array]) -> Integers:
+    """As `numpy.lexsort`, which is several times slower, and is left only the ties."""
+    order = np.argsort(keys[-1])
+    ends = keys[-1][order]
+    same = ends[1:] == ends[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in keys])]
+    return order
 
 
 def _marks(marks: Any, name: str, rows: int) -> Mask:

@@ -53,7 +53,7 @@ class Lattice:
 
 def find_lattice(data: Observations) -> Lattice | None:
     """The coarsest lattice that holds nearly all exact values, if some are tied."""
-    if data.counts[data.points].max(initial=0) < 2:
+    if not (data.points & (data.counts > 1)).any():
         return None
     values, counts = exact_tally(data)
     gaps = np.diff(values)

@@ -45,6 +45,16 @@ class Binned:
         """The shares that `masses` predict: themselves, unless rows entered late."""
         return _spread(masses, *self._windows)
 
+    def most_likely(self, start: Array) -> Array:
+        """The masses whose observed and expected shares agree, sought from `start`."""
+        from stickbreak.data.turnbull import turnbull
+
+        (first, stop, shares), (entry, end, entered) = self._runs, self._windows
+        # A row that enters late is one that was there from the start, less one that got that far.
+        weights, first = np.append(shares, -entered[entry > 0]), np.append(first, entry[entry > 0])
+        last = np.append(stop, end[entry > 0]) - 1
+        return turnbull(weights, first, last, 0 * last, start, 1e-6, MOST_STEPS)
+
     def accumulate(self, masses: Array) -> Array:
         """Masses (..., cells) as a CDF at the given points."""
         return np.asarray(np.cumsum(masses, axis=-1)[..., self._points])
@@ -64,14 +74,8 @@ def empirical_cdf(data: Observations, x: Array) -> Array:
     # away for an unbounded one.
     widths = np.diff(binned.edges)
     far = 1e3 * (widths.sum() or 1)
-    masses = np.concatenate([[far], widths + 1e-12 * far, [far]])
-    for _ in range(MOST_STEPS):
-        observed, expected = binned.observed(masses), binned.expected(masses)
-        masses = masses * np.divide(observed, expected, np.zeros(binned.cells), where=expected > 0)
-        masses /= masses.sum()
-        if abs(observed - expected).sum() < 1e-5:
-            break
-    return binned.accumulate(masses)
+    start = np.concatenate([[far], widths + 1e-12 * far, [far]])
+    return binned.accumulate(binned.most_likely(start / start.sum()))
 
 
 def _spread(masses: Array, start: Integers, stop: Integers, shares: Array) -> Array:

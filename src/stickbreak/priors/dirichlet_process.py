@@ -66,7 +66,7 @@ class DirichletProcess(Prior):
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         data, notes = from_first_entry(data)
-        blocks = into_blocks(data)
+        blocks = into_blocks(data, bootstrap=data.weights is not None or self.concentration == 0)
         prior = self._resolved(data)
         if prior.base is None and self.concentration != 0:
             notes += ("All values are equal, so the base has no scale and is left out.",)
@@ -97,7 +97,7 @@ class DirichletProcess(Prior):
             raise ValueError("DirichletProcess has no draws without a base; give base=.")
         size, generator = check_whole(size, "size", 1, 1_000_000), np.random.default_rng(rng)
         scores = generator.standard_normal(size if is_scipy(self.concentration) else 1)
-        nothing = Blocks(*[np.empty(0)] * 10)  # type: ignore[arg-type]
+        nothing = Blocks(*[np.empty(0)] * 11)  # type: ignore[arg-type]
         return fill(
             nothing,
             Masses(np.ones((size, 1)), np.ones(1)),
@@ -126,7 +126,7 @@ class DirichletProcess(Prior):
         whole = Partition.whole(self.base, support)
         low, high = whole.support
         edges = np.concatenate([support[:1], blocks.cuts, support[1:]])
-        seen = np.unique(np.searchsorted(blocks.cuts, blocks.upper))
+        seen = np.flatnonzero(np.diff(blocks.starts))
         empty = np.searchsorted(seen, blocks.first) == np.searchsorted(seen, blocks.last, "right")
         start, stop = edges[blocks.first], edges[blocks.last + 1]
         if (impossible := empty & ((start >= high) | (stop < low))).any():

@@ -8,18 +8,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stickbreak.arrays import Array, Seed
+from stickbreak.arrays import Array, Integers, Seed
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.partition import Partition
 from stickbreak.model import Fit, Prior
 from stickbreak.priors.trees import layout
-from stickbreak.priors.trees.posterior import Exact, SplitLaw, fit_trees, prior_draws
+from stickbreak.priors.trees.law import Exact, SplitLaw
+from stickbreak.priors.trees.posterior import fit_trees, prior_draws
 from stickbreak.priors.trees.rows import Rows
 from stickbreak.priors.unit_axis import check_base
 from stickbreak.samplers import heaps
 from stickbreak.samplers.rising import log_split_evidence
+from stickbreak.samplers.tree_laws import Laws
 from stickbreak.sampling import Sampling
 
 MAX_DEPTH = 50
@@ -146,3 +148,6 @@ class BetaSplits(SplitLaw):
         shapes = self.precisions * shares + counts
         shapes[:2] = 1
         return rng.beta(shapes[0::2], shapes[1::2], (size, len(shapes) // 2))
+
+    def laws(self, nodes: Integers, counts: Array, shares: Array) -> Laws:
+        return Laws.beta((self.precisions * shares).reshape(-1, 1, 2)[nodes])

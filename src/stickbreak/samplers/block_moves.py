@@ -21,7 +21,7 @@ def row_table(first: Integers, last: Integers, counts: Array, size: int) -> Arra
 
 
 @kernel
-def _log_gamma(shape: float, rng: np.random.Generator) -> float:
+def log_gamma(shape: float, rng: np.random.Generator) -> float:
     shape = max(shape, 1e-200)
     return float(np.log(rng.standard_gamma(shape + 1)) + np.log(1 - rng.random()) / shape)
 
@@ -69,8 +69,8 @@ def impute_and_draw(logs: Array, shapes: Array, table: Array, rng: np.random.Gen
         later_rows[j - 1] = later_rows[j] + events[j] + _rows(table, j, j + 1, size, size + 1)
     rest = 0.0
     for j in range(size - 1):
-        here = _log_gamma(shapes[j] + events[j], rng)
-        later = _log_gamma(later_shapes[j] + later_rows[j], rng)
+        here = log_gamma(shapes[j] + events[j], rng)
+        later = log_gamma(later_shapes[j] + later_rows[j], rng)
         both = np.logaddexp(here, later)
         logs[j] = rest + (here - both)
         rest += later - both
@@ -145,7 +145,7 @@ def shift_between_runs(
         elif walks:
             odds = left - right + rng.standard_normal() * 10 ** (0.5 - 2 * rng.random())
         else:
-            odds = _log_gamma(a, rng) - _log_gamma(b, rng)
+            odds = log_gamma(a, rng) - log_gamma(b, rng)
         new_left, new_right = both - np.logaddexp(0, -odds), both - np.logaddexp(0, odds)
         gain = a * (new_left - left) + b * (new_right - right) if walks or swaps else 0.0
         for j in range(start, stop):

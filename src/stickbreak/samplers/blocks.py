@@ -6,10 +6,7 @@ beyond. A block's *hazard* is its share of the mass that is left when it is reac
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
-from stickbreak.jit import kernel
-
-EM_STEPS = 5000
+from stickbreak.arrays import Array
 
 
 def hazard_shapes(prior: Array, events: Array, flow: Array) -> tuple[Array, Array]:
@@ -32,42 +29,30 @@ def from_hazards(hazards: Array) -> Array:
     return masses
 
 
-@kernel
-def self_consistent(
-    weights: Array, first: Integers, last: Integers, entry: Integers, size: int, tolerance: float
-) -> Array:
-    """The masses that maximise the weighted likelihood: Turnbull's EM on product-limit hazards."""
-    settled, flow = np.zeros(size), np.zeros(size)
-    is_open = (first < last) & (last < size - 1)
-    for row in range(len(weights)):
-        flow[entry[row]] -= weights[row]
-        if first[row] == last[row]:
-            settled[first[row]] += weights[row]
-        elif not is_open[row]:
-            flow[first[row]] += weights[row]
-    rows, noise = np.flatnonzero(is_open), 1e-13 * weights.sum()
-    masses, below = np.full(size, 1 / size), np.arange(size + 1) / size
-    load, hazards = np.empty(size + 1), np.empty(size)
-    for _ in range(EM_STEPS):
-        load[:] = 0
-        for k in range(len(rows)):
-            row = int(rows[k])
-            rate = weights[row] / max(below[last[row] + 1] - below[first[row]], 1e-14)
-            load[first[row]] += rate
-            load[last[row] + 1] -= rate
-        rate, survivors = 0.0, 0.0
-        for j in range(size - 1, -1, -1):
-            rate -= load[j + 1]
-            events = settled[j] + masses[j] * max(rate, 0)
-            at_risk = events + (survivors if survivors > noise else 0)
-            hazards[j] = events / at_risk if events > 0 else 0
-            survivors += events + flow[j]
-        hazards[-1], left, moved = 1, 1.0, 0.0
-        for j in range(size):
-            masses[j] = left * hazards[j]
-            left -= masses[j]
-            moved = max(moved, abs(1 - left - below[j + 1]))
-            below[j + 1] = 1 - left
-        if moved < tolerance or len(rows) == 0:
-            break
-    return masses
+def mean_hazards(here: Array, beyond: Array) -> Array:
+    return np.asarray(np.divide(here, here + beyond, np.zeros(len(here)), where=here > 0))
+
+
+def in_runs(here: Array, beyond: Array, alone: Array, count: int) -> tuple[Array, Array, Array]:
+    """About `count` runs of blocks: their first blocks, and the Beta parameters of their hazards.
+
+    Censoring hands a row's mass on to those beyond it. Where none does so, each row has the same
+    mean mass, and the product of the hazards' Betas is one Beta. So a run reaches as far as that
+    mass hardly changes, and its Beta has the product's mean and variance. Blocks that are `alone`
+    stay so.
+    """
+    alone, own = alone | (beyond < 1), here
+    here, later = np.where(alone, 0, here), np.where(alone, 1, beyond)
+    log_survival = -np.log1p(here / later)
+    change = abs(log_survival[:-1] + np.diff(-np.log(here + later)))
+    change[alone[:-1] | alone[1:]] = 0
+    steps = np.floor(np.cumsum(change) * (count - 0.5013) / max(change.sum(), 1))
+    parted = (np.diff(steps, prepend=0) > 0) | alone[:-1] | alone[1:]
+    firsts = np.flatnonzero(np.append(True, parted))
+    hazard = -np.expm1(np.add.reduceat(log_survival, firsts))
+    spread = np.expm1(np.add.reduceat(np.log1p(here / later / (here + later + 1)), firsts))
+    joined = (np.diff(firsts, append=len(here)) > 1) & (spread > 0)
+    total = hazard[joined] / (1 - hazard[joined]) / spread[joined] - 1
+    here, beyond = own[firsts], beyond[firsts]
+    here[joined], beyond[joined] = hazard[joined] * total, (1 - hazard[joined]) * total
+    return firsts, here, beyond

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array
 from stickbreak.jit import kernel
 
 
@@ -42,21 +42,23 @@ def draw_splits(
     precisions: Array,
     shares: Array,
     counts: Array,
-    size: int,
+    held: Array,
     rng: np.random.Generator,
-) -> tuple[Array, Integers]:
-    """Splits of shape (size, splits), from the root down, and the last draw's states.
+) -> Array:
+    """Splits from the root down, in the shape of `held`, which has the known states and else −1.
 
     A node's state is j with a chance ∝ moves[parent's state, j] × evidence[node, j], and the root
     reads the last row of `moves`. Its split is Beta(ν_j·share + left, ν_j·(1 − share) + right).
     """
     leaves, kinds = evidence.shape
-    splits = np.full((size, leaves), 0.5)
+    splits = np.full(held.shape, 0.5)
     states, running = np.full(leaves, len(moves) - 1), np.empty(kinds)
-    for draw in range(size):
+    for draw in range(len(held)):
         for node in range(1, leaves):
             state = states[node // 2]
-            if state != kinds - 1:  # the stiffest state is never left
+            if held[draw, node] >= 0:
+                state = held[draw, node]
+            elif state != kinds - 1:  # the stiffest state is never left
                 total = 0.0
                 for j in range(kinds):
                     total += moves[state, j] * evidence[node, j]
@@ -71,4 +73,4 @@ def draw_splits(
                     precision * shares[2 * node + 1] + counts[2 * node + 1],
                 )
             splits[draw, node] = share
-    return splits, states
+    return splits

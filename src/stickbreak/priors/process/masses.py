@@ -7,18 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from stickbreak.arrays import Array
+from stickbreak.data.turnbull import turnbull
 from stickbreak.diagnostics import Diagnostics
 from stickbreak.priors.process.blocks import Blocks
 from stickbreak.samplers import block_moves
 from stickbreak.samplers import blocks as kernels
 from stickbreak.sampling import Sampling, Trace, progress_bar, run_chains
 
+EM_STEPS = 5000
+RUNS = 40
+
 
 @dataclass(frozen=True, eq=False)
 class Masses:
-    draws: Array  # (draws, blocks)
+    draws: Array  # (draws, blocks), or one column for each run
     mean: Array
     diagnostics: Diagnostics | None = None
+    runs: Array | None = None  # the first block of each run of blocks that were drawn as one
 
 
 def block_masses(blocks: Blocks, prior: Array, weighted: bool, sampling: Sampling) -> Masses:
@@ -29,26 +34,32 @@ def block_masses(blocks: Blocks, prior: Array, weighted: bool, sampling: Samplin
         return _reweighted(blocks, prior, sampling)
     settled = blocks.first == blocks.last
     events = np.bincount(blocks.first, blocks.totals * settled, blocks.size)
-    entered = np.bincount(blocks.entry, blocks.totals, blocks.size)
-    spans = blocks.totals * ~settled
+    spans, barred = blocks.totals * ~settled, events > blocks.sums(blocks.weights)
     if not blocks.is_open.any():
-        flow = np.bincount(blocks.first, spans, blocks.size) - entered
-        return _from_hazards(prior, events, flow, sampling)
-    if blocks.first[~settled].any() or blocks.entry.any():
-        return _sampled(blocks, prior + events, entered, sampling)
+        flow = np.bincount(blocks.first, spans, blocks.size) - blocks.entered
+        return _from_hazards(prior, events, flow, barred, sampling)
+    if blocks.first[~settled].any() or blocks.entered[1:].any():
+        return _sampled(blocks, prior + events, sampling)
     # Left censoring alone is right censoring in a mirror.
     flow = np.bincount(blocks.last, spans, blocks.size)
-    mirrored = _from_hazards(prior[::-1], events[::-1], flow[::-1], sampling)
-    return Masses(mirrored.draws[:, ::-1], mirrored.mean[::-1])
+    mirrored = _from_hazards(prior[::-1], events[::-1], flow[::-1], barred[::-1], sampling)
+    runs = None if mirrored.runs is None else np.append(0, blocks.size - mirrored.runs[:0:-1])
+    return Masses(mirrored.draws[:, ::-1], mirrored.mean[::-1], runs=runs)
 
 
-def _from_hazards(prior: Array, events: Array, flow: Array, sampling: Sampling) -> Masses:
+def _from_hazards(
+    prior: Array, events: Array, flow: Array, barred: Array, sampling: Sampling
+) -> Masses:
+    """A `barred` block has rows that fill it, and that no run could tell from its neighbours'."""
     here, beyond = kernels.hazard_shapes(prior, events, flow)
-    mean = np.divide(here, here + beyond, np.zeros(len(prior)), where=here > 0)
-    hazards, random = np.tile(mean, (sampling.draws, 1)), (here > 0) & (beyond > 0)
+    masses, runs = kernels.from_hazards(kernels.mean_hazards(here, beyond)), None
+    if len(prior) > RUNS + 8:
+        runs, here, beyond = kernels.in_runs(here, beyond, barred, RUNS)
+    hazards = np.tile(kernels.mean_hazards(here, beyond), (sampling.draws, 1))
+    random = (here > 0) & (beyond > 0)
     shape = (sampling.draws, int(random.sum()))
     hazards[:, random] = sampling.rng.beta(here[random], beyond[random], shape)
-    return Masses(kernels.from_hazards(hazards), kernels.from_hazards(mean))
+    return Masses(kernels.from_hazards(hazards), masses, runs=runs)
 
 
 def _reweighted(blocks: Blocks, prior: Array, sampling: Sampling) -> Masses:
@@ -61,10 +72,10 @@ def _reweighted(blocks: Blocks, prior: Array, sampling: Sampling) -> Masses:
     first, last = np.append(blocks.first, some), np.append(blocks.last, some)
     entry, means = np.append(blocks.entry, 0 * some), np.append(blocks.totals, prior[some])
     scales = np.append(blocks.square_totals / blocks.totals, np.ones(len(some)))
-    tolerance = 1e-4 / np.sqrt(means.sum())
+    tolerance, even = 1e-4 / np.sqrt(means.sum()), np.full(blocks.size, 1 / blocks.size)
 
     def solve(weights: Array) -> Array:
-        return kernels.self_consistent(weights, first, last, entry, blocks.size, tolerance)
+        return turnbull(weights, first, last, entry, even, tolerance, EM_STEPS)
 
     draws = np.empty((sampling.draws, blocks.size))
     with progress_bar(sampling.progress) as show:
@@ -93,11 +104,11 @@ class _Chain:
         return {"masses": masses}
 
 
-def _sampled(blocks: Blocks, shapes: Array, entered: Array, sampling: Sampling) -> Masses:
-    spans, late = blocks.first < blocks.last, 1 + np.flatnonzero(entered[1:])
+def _sampled(blocks: Blocks, shapes: Array, sampling: Sampling) -> Masses:
+    spans, late = blocks.first < blocks.last, 1 + np.flatnonzero(blocks.entered[1:])
     first = np.append(blocks.first[spans], late)
     last = np.append(blocks.last[spans], np.full(len(late), blocks.size - 1))
-    counts = np.append(blocks.totals[spans], -entered[late])
+    counts = np.append(blocks.totals[spans], -blocks.entered[late])
     table = block_moves.row_table(first, last, counts, blocks.size)
     watched = np.unique(np.linspace(0, blocks.size - 2, 11).astype(int)[1:-1])
     trace, diagnostics = run_chains(

@@ -33,18 +33,20 @@ def fill(
     size = len(masses.draws)
     base = np.zeros(blocks.size) if partition is None else partition.masses / partition.masses.sum()
     prior = concentration * base
-    held = np.bincount(np.searchsorted(blocks.cuts, blocks.upper), blocks.weights, blocks.size)
+    held = blocks.sums(blocks.weights)
     fresh = np.divide(prior, prior + held, np.ones(prior.shape), where=held > 0).mean(axis=0)
     bounds = _bounds(blocks, partition, bool(prior.any() or masses.mean @ fresh > 0))
     mean = _mean(blocks, masses.mean, partition, held, fresh, bounds)
+    if masses.runs is not None:
+        assert partition is not None
+        blocks, partition = _in_runs(blocks, partition, masses, prior[0], held)
+        prior = np.add.reduceat(prior, masses.runs, axis=1)
 
     if size * concentration.mean() * np.log(1 / REMAINDER) > MAX_STICKS and len(prior) == 1:
         assert partition is not None
         blocks, prior = _with_base_quantiles(blocks, partition, concentration.item()), 0 * prior
-    home = np.searchsorted(blocks.cuts, blocks.upper)
-    held = np.bincount(home, blocks.weights, blocks.size)
     # Unequal weights leave a block fewer effective rows; the prior shrinks alike, to keep its mean.
-    squares = np.bincount(home, blocks.squares, blocks.size)
+    held, squares = blocks.sums(blocks.weights), blocks.sums(blocks.squares)
     effect = np.divide(held, squares, np.ones(blocks.size), where=held > 0)
     new, mixed = np.tile(1.0 * (held == 0), (size, 1)), (held > 0) & (prior > 0).all(axis=0)
     new[:, mixed] = rng.beta(
@@ -55,10 +57,10 @@ def fill(
     atoms, weights = _atoms(masses.draws * new, prior, partition, tolerance, rng)
 
     occupied = np.flatnonzero(held)
-    lower, upper, shapes = blocks.lower, blocks.upper, blocks.weights * effect[home]
+    lower, upper, shapes = blocks.lower, blocks.upper, blocks.weights * blocks.spread(effect)
     on_rows = (masses.draws * (1 - new))[:, occupied]
-    starts = np.append(np.searchsorted(home, occupied), len(home))
-    if len(home) == 0:  # one row with no mass stands in
+    starts = np.append(blocks.starts[occupied], len(upper))
+    if len(upper) == 0:  # one row with no mass stands in
         lower = upper = np.array([np.nanmax(atoms)])
         shapes, on_rows, starts = np.ones(1), np.zeros((size, 1)), np.arange(2)
     atoms = np.where(np.isnan(atoms), upper[-1], atoms)
@@ -66,6 +68,23 @@ def fill(
     atoms, weights = (np.take_along_axis(table, order, axis=1) for table in (atoms, weights))
     tree = LazyTree(starts, on_rows, shapes, LazyTree.new_seeds(size, rng))
     return Discrete(lower, upper, tree, atoms, weights, bounds), mean
+
+
+def _in_runs(
+    blocks: Blocks, partition: Partition, masses: Masses, prior: Array, held: Array
+) -> tuple[Blocks, Partition]:
+    """Runs of blocks as blocks, with their rows weighted so that each keeps its mean mass."""
+    assert masses.runs is not None
+    runs, shapes = masses.runs, prior + held
+    rates = np.divide(masses.mean, shapes, np.zeros(blocks.size), where=shapes > 0)
+    # The base isn't weighted, so its mean rate in each run is the unit.
+    guide = prior + 1e-200 * held + 1e-300
+    units = np.add.reduceat(rates * guide, runs) / np.add.reduceat(guide, runs)
+    units = np.repeat(units, np.diff(runs, append=blocks.size))
+    scales = blocks.spread(np.divide(rates, units, np.ones(blocks.size), where=units > 0))
+    weights, squares = blocks.weights * scales, blocks.squares * scales**2
+    joined = replace(blocks, cuts=blocks.cuts[runs[1:] - 1], weights=weights, squares=squares)
+    return joined, partition.cut(partition.edges[runs[1:]])
 
 
 def _bounds(blocks: Blocks, partition: Partition | None, uses_base: bool) -> Support:
@@ -83,7 +102,7 @@ def _mean(
     bounds: Support,
 ) -> Urn:
     per_weight = np.divide(masses * (1 - fresh), held, np.zeros(blocks.size), where=held > 0)
-    on_rows = blocks.weights * per_weight[np.searchsorted(blocks.cuts, blocks.upper)]
+    on_rows = blocks.weights * blocks.spread(per_weight)
     lower, upper, total = blocks.lower, blocks.upper, float(masses @ fresh)
     if partition is None or total == 0:
         return Urn(lower, upper, on_rows, None, 0.0, bounds)

@@ -121,7 +121,7 @@ def default_base(data: Observations) -> Any:
     extremes = data.extremes
     if extremes[0] == extremes[1]:
         raise ValueError(f"Every row is at {extremes[0]:g}, so the data give no scale; pass base=.")
-    centre, scale = straighten(data, extremes)
+    centre, scale = straighten(data if data.is_exact else data.outline, extremes)
     mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
     farthest = abs(np.arcsinh((extremes - centre) / scale) - mean).max()
     # A little wider than the sample, whose own spread understates a small sample's tails.

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from stickbreak.arrays import Array, Integers, Mask
-from stickbreak.priors.trees.posterior import Exact, SplitLaw, Step
+from stickbreak.priors.trees.law import Exact, SplitLaw
 from stickbreak.samplers import heaps, markov_tree
 from stickbreak.samplers.rising import log_split_evidence
+from stickbreak.samplers.tree_laws import Laws
 
 LOOSE = 4.0  # the highest precision of a loose split
 
@@ -62,21 +64,15 @@ class MarkovSplits(SplitLaw):
         stiff = self.precisions > max(LOOSE, precisions[0])
         self._allowed = np.where(loose[:, None] & stiff, -np.inf, 0)
         self._log_chance = markov_tree.upward(self._allowed, self.moves)[2]
-        self._latest: tuple[Array, Array, Array] | None = None
 
     def log_likelihoods(self, counts: Array, shares: Array) -> Array:
         """Each split's evidence in each state, over that of following the base."""
         left, right = counts[0::2], counts[1::2]
         finite = self.precisions[np.isfinite(self.precisions)]
-        logs, stale = np.zeros((len(left), len(self.precisions))), left + right > 1
-        # A chain changes few counts from one sweep to the next.
-        if (latest := self._latest) is not None and latest[0] is shares:
-            same = (left == latest[1][0::2]) & (right == latest[1][1::2])
-            logs[same], stale = latest[2][same], stale & ~same
-        stale[0] = False
-        a, b = (shares[side::2][stale, None] * finite for side in (0, 1))
-        logs[stale, : len(finite)] = log_split_evidence(a, b, left[stale, None], right[stale, None])
-        self._latest = (shares, counts, logs)
+        logs, busy = np.zeros((len(left), len(self.precisions))), left + right > 1
+        busy[0] = False
+        a, b = (shares[side::2][busy, None] * finite for side in (0, 1))
+        logs[busy, : len(finite)] = log_split_evidence(a, b, left[busy, None], right[busy, None])
         return logs
 
     def upward(self, logs: Array) -> Messages:
@@ -101,28 +97,22 @@ class MarkovSplits(SplitLaw):
         )
 
     def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
-        return self._draw(counts, shares, size, rng)[0]
+        return self.draw_others(np.empty(0, np.int64), np.empty((size, 0)), counts, shares, rng)
 
-    def step(
-        self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator
-    ) -> tuple[Array, Step]:
-        fresh, states = self._draw(counts, shares, 1, rng)
-        precisions = self.precisions[states[1:]]
-        free = 1 + np.flatnonzero(np.isfinite(precisions))
-        children = np.array([2 * free, 2 * free + 1])
-        shapes = precisions[free - 1] * shares[children]
+    def laws(self, nodes: Integers, counts: Array, shares: Array) -> Laws:
+        children = np.column_stack([2 * nodes, 2 * nodes + 1])
+        laws = Laws.beta(np.minimum(self.precisions, 1e100)[:, None] * shares[children][:, None])
+        inherited = self.upward(self.log_likelihoods(counts, shares)).inherited
+        inherited[nodes] = 1  # the sampler passes these messages itself
+        with np.errstate(divide="ignore"):
+            logs = self._allowed[nodes] + np.log(inherited[children]).sum(axis=1)
+        logs -= special.betaln(laws.shapes[..., 0], laws.shapes[..., 1])
+        return laws._replace(log_weights=logs, moves=np.ascontiguousarray(self.moves))
 
-        def given_states(
-            splits: Array, counts: Array, shares: Array, rng: np.random.Generator
-        ) -> tuple[Array, Step]:
-            moved = splits.copy()
-            moved[free] = rng.beta(*(shapes + counts[children]))
-            return moved, given_states
-
-        return fresh[0], given_states
-
-    def _draw(
-        self, counts: Array, shares: Array, size: int, rng: np.random.Generator
-    ) -> tuple[Array, Integers]:
+    def draw_others(
+        self, nodes: Integers, states: Array, counts: Array, shares: Array, rng: np.random.Generator
+    ) -> Array:
         own = self.upward(self.log_likelihoods(counts, shares)).own
-        return markov_tree.draw_splits(self.moves, own, self.precisions, shares, counts, size, rng)
+        held = np.full((len(states), len(own)), -1, np.int8)
+        held[:, nodes] = states
+        return markov_tree.draw_splits(self.moves, own, self.precisions, shares, counts, held, rng)

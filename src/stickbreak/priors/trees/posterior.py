@@ -2,87 +2,25 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from stickbreak.arrays import Array
 from stickbreak.data.extrapolation import beyond_the_data
-from stickbreak.diagnostics import Diagnostics, rhat
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.piecewise import Piecewise
 from stickbreak.model import Fit, Prior
+from stickbreak.priors.trees.law import SplitLaw
 from stickbreak.priors.trees.layout import Layout
-from stickbreak.priors.trees.rows import Rows, Tally
+from stickbreak.priors.trees.rows import Rows
 from stickbreak.samplers import heaps
-from stickbreak.sampling import Sampling, Trace, run_chains
+from stickbreak.sampling import Sampling
 
-WATCHED = np.linspace(0.05, 0.95, 7)  # levels of the CDF by which chains are judged
-HELD_SWEEPS = 5  # between moves of the hidden states
-
-Step: TypeAlias = Callable[[Array, Array, Array, np.random.Generator], tuple[Array, "Step"]]
-
-
-class Exact(NamedTuple):
-    """A posterior's closed forms."""
-
-    log_ratio: float  # the evidence over the base's likelihood
-    mean: Array  # each node's mass
-    held_out: Array  # the same, with one of the node's own observations left out
-
-
-class SplitLaw(ABC):
-    """The law of a tree's splits. `counts` and `shares` have one value a node, as in `heaps`."""
-
-    @abstractmethod
-    def given(self, counts: Array, shares: Array) -> Exact: ...
-
-    @abstractmethod
-    def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
-        """Posterior splits, of shape (size, leaves)."""
-
-    def step(
-        self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator
-    ) -> tuple[Array, Step]:
-        """A move that keeps that posterior, and a move that may follow it.
-
-        That one may save time by holding the law's hidden states still.
-        """
-        return self.draw(counts, shares, 1, rng)[0], self.step
-
-
-@dataclass
-class _Chain:
-    law: SplitLaw
-    tally: Tally
-    shares: Array
-    rng: np.random.Generator
-
-    def __post_init__(self) -> None:
-        self.splits = self.shares[::2].copy()
-
-    def advance(self, draws: int, thin: int, tune: bool) -> Trace:
-        from stickbreak.samplers.tree_imputation import completed_counts
-
-        kept = np.empty((draws, len(self.splits)))
-        for k in range(draws * thin):
-            counts = completed_counts(self.splits, self.tally.settled, self.tally.spans, self.rng)
-            if k % HELD_SWEEPS == 0:
-                step: Step = self.law.step
-            self.splits, step = step(self.splits, counts, self.shares, self.rng)
-            kept[k // thin] = self.splits
-        return {"masses": heaps.leaf_masses(kept)}
-
-
-def _watched(trace: Trace) -> Array:
-    below = np.cumsum(trace["masses"], axis=1)
-    leaves = np.searchsorted(below.mean(axis=0), WATCHED)
-    return np.round(below[:, np.unique(np.minimum(leaves, below.shape[1] - 2))], 12)
+JUDGED_DRAWS = 50  # of each chain and tree
 
 
 def _sizes(total: int, trees: int) -> list[int]:
@@ -118,9 +56,11 @@ def fit_trees(
     prior: Prior, law: SplitLaw, layouts: Sequence[Layout], rows: Rows, sampling: Sampling
 ) -> Fit:
     """Each tree's own posterior, mixed with equal weights."""
-    tallies = [rows.tally(layout) for layout in layouts]
-    if any(len(tally.spans) for tally in tallies):
-        return _sampled(prior, law, layouts, tallies, rows, sampling)
+    tallies = []
+    for layout in layouts:
+        tallies.append(rows.tally(layout))
+        if len(tallies[-1].spans):
+            return _sampled(prior, law, layouts, rows, sampling)
     counts = [heaps.totals(tally.settled) for tally in tallies]
     parts = [
         _drawn(law, layouts[k], counts[k], size, sampling.rng)
@@ -147,37 +87,21 @@ def fit_trees(
 
 
 def _sampled(
-    prior: Prior,
-    law: SplitLaw,
-    layouts: Sequence[Layout],
-    tallies: Sequence[Tally],
-    rows: Rows,
-    sampling: Sampling,
+    prior: Prior, law: SplitLaw, layouts: Sequence[Layout], rows: Rows, sampling: Sampling
 ) -> Fit:
-    parts, verdicts = [], []
+    from stickbreak.priors.trees.sampled import sample_trees
+
     # Each tree has its own chains, which must be long enough to be judged.
-    trees = min(len(layouts), max(1, sampling.draws // (50 * sampling.chains)))
-    chosen = [(2 * k + 1) * len(layouts) // (2 * trees) for k in range(trees)]
-    for k, size in zip(chosen, _sizes(sampling.draws, trees), strict=True):
-        trace, verdict = run_chains(
-            lambda rng, k=k: _Chain(law, tallies[k], layouts[k].shares, rng),  # type: ignore[misc]
-            _watched,
-            replace(sampling.spawn(), draws=size),
-            warmup=50,
-            sweeps_per_call=200,
-        )
-        parts.append(Piecewise(layouts[k].partition, trace["masses"]))
-        verdicts.append(verdict)
-    means = [np.tile(part.masses.mean(axis=0), 2) for part in parts]
-    draws, predictive = _together(parts), _mean([layouts[k] for k in chosen], means)
-    if trees > 1:
-        verdict = Diagnostics(
-            float(rhat(draws.cdf(predictive.ppf(WATCHED)), sampling.chains).max()),
-            sum(each.ess for each in verdicts),
-            sum(each.sweeps for each in verdicts),
-            all(each.converged for each in verdicts),
-        )
-    return Fit(draws, prior, {}, predictive, diagnostics=verdict, notes=_notes(rows, predictive))
+    trees = min(len(layouts), max(1, sampling.draws // (JUDGED_DRAWS * sampling.chains)))
+    layouts = [layouts[(2 * k + 1) * len(layouts) // (2 * trees)] for k in range(trees)]
+    masses, verdict = sample_trees(law, layouts, [rows.tally(each) for each in layouts], sampling)
+    parts = [
+        Piecewise(layout.partition, each[:size])
+        for layout, each, size in zip(layouts, masses, _sizes(sampling.draws, trees), strict=True)
+    ]
+    predictive = _mean(layouts, [np.tile(part.masses.mean(axis=0), 2) for part in parts])
+    notes = _notes(rows, predictive)
+    return Fit(_together(parts), prior, {}, predictive, diagnostics=verdict, notes=notes)
 
 
 def _notes(rows: Rows, predictive: Piecewise) -> tuple[str, ...]:

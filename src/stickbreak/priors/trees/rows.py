@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
-from stickbreak.data.cells import cell_limit, overlapping
-from stickbreak.data.coarsening import coarsened, from_first_entry
+from stickbreak.arrays import Array, Integers, grouped
+from stickbreak.data.cells import overlapping
+from stickbreak.data.coarsening import from_first_entry, marked
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.fixed import Fixed, describe
 from stickbreak.distributions.partition import Partition
@@ -23,10 +23,11 @@ SURPRISE = 0.05  # the base expects less than this share of the values beyond an
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """As `samplers.tree_imputation` takes them."""
+    """Rows that lie across a cut are settled in the node above it, and `spans` says the rest."""
 
-    settled: Array
-    spans: Array
+    settled: Array  # each node's own rows
+    spans: Array  # these two as `samplers.tree_pieces` takes them
+    tops: Integers
     nodes: Integers  # for each interval row, the smallest node that holds it
 
 
@@ -37,6 +38,7 @@ class Rows:
     whole: Partition
     data: Observations
     intervals: Observations
+    entries: Array  # rows (time, count)
     coarse: bool
     notes: tuple[str, ...]
 
@@ -53,22 +55,34 @@ class Rows:
                 "has no mass; widen the base, or leave it out."
             )
         if data.is_exact:
-            return cls(whole, data, data.take(slice(0)), False, notes)
+            return cls(whole, data, data.take(slice(0)), np.empty((0, 2)), False, notes)
         wide = overlapping(data) | (data.upper == data.support[1]) | (data.lower == data.support[0])
-        rows = coarsened(data, wide & ~data.points, max(128, cell_limit(data.size) // 2))
-        intervals = replace(rows, entry=None).take(~data.points)
-        if len(intervals.counts) and (rows is not data or data.entry is not None):
-            intervals = intervals.merged()
-        return cls(whole, replace(data, entry=rows.entry), intervals, rows is not data, notes)
+        wide &= ~data.points
+        marks, bars = marked(data, wide), data.take(~wide & ~data.points)
+        grid, size = marks.grid, len(marks.grid)
+        pairs, group = grouped(marks.first * size + marks.last, size**2)
+        counts = np.bincount(group, data.counts[np.flatnonzero(wide)]).astype(np.int64)
+        intervals = Observations(
+            np.append(bars.lower, grid[pairs // size]),
+            np.append(bars.upper, grid[pairs % size]),
+            np.append(bars.counts, counts),
+        ).merged()
+        entered = np.bincount(marks.entry, data.counts[: len(marks.entry)], size)
+        entries = np.column_stack([grid, entered])[entered > 0]
+        return cls(whole, data, intervals, entries, marks.moved, notes)
+
+    @cached_property
+    def _exact(self) -> Integers | slice:
+        return np.flatnonzero(self.data.points) if len(self.intervals.counts) else slice(None)
 
     @cached_property
     def values(self) -> Array:
         """The exact ones, sorted."""
-        return self.data.lower[self.data.points] if len(self.intervals.counts) else self.data.lower
+        return self.data.lower[self._exact]
 
     @cached_property
     def running(self) -> Integers:
-        return np.append(0, np.cumsum(self.data.counts[self.data.points]))
+        return np.append(0, np.cumsum(self.data.counts[self._exact]))
 
     def anchors(self, own_cuts: bool) -> Array | None:
         """Disjoint intervals and other rows' ends, as `layout.halving` takes them.
@@ -104,13 +118,6 @@ class Rows:
             anchors = pairs[np.argsort(pairs[:, 0], kind="stable")]
         return anchors
 
-    @cached_property
-    def _entries(self) -> tuple[Array, Array]:
-        if self.data.entry is None:
-            return np.empty(0), np.empty(0)
-        entries, group = np.unique(self.data.entry, return_inverse=True)
-        return entries, np.bincount(group, self.data.counts)
-
     def log_base(self) -> Array:
         """Each row's log likelihood under the base."""
         logs = np.empty(len(self.data.counts))
@@ -129,15 +136,16 @@ class Rows:
         leaves = len(layout.widths)
         settled = np.append(np.zeros(leaves), np.diff(self.running[self.before(layout.partition)]))
         if self.data.is_exact:
-            return Tally(settled, np.empty((0, 3)), np.empty(0, np.int64))
+            return Tally(settled, np.empty((0, 3)), *np.empty((2, 0), np.int64))
         start, stop = layout.position(self.intervals.lower), layout.position(self.intervals.upper)
         first = np.minimum(start.astype(np.int64), leaves - 1)
         last = np.maximum(np.ceil(stop).astype(np.int64) - 1, first)
         height = np.frexp(first ^ last)[1]  # of their common ancestor
         nodes = (first + leaves) >> height
         fits = (height == 0) | (stop - start == 1 << height)
-        settled += np.bincount(nodes[fits], self.intervals.counts[fits], 2 * leaves)
-        entries = np.minimum(layout.position(self._entries[0]), np.nextafter(leaves, 0))
-        unseen = np.column_stack([0 * entries, entries, -self._entries[1]])[entries > 0]
+        settled += np.bincount(nodes, self.intervals.counts, 2 * leaves)
+        entries = np.minimum(layout.position(self.entries[:, 0]), np.nextafter(leaves, 0))
+        unseen = np.column_stack([0 * entries, entries, -self.entries[:, 1]])[entries > 0]
         spans = np.column_stack([start, stop, self.intervals.counts])[~fits]
-        return Tally(settled, np.vstack([spans, unseen]), nodes)
+        tops = np.append(nodes[~fits], np.ones(len(unseen), np.int64))
+        return Tally(settled, np.vstack([spans, unseen]), tops, nodes)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, count_below
+from stickbreak.arrays import Array, Integers, count_below
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.priors.trees.posterior import Exact, SplitLaw, Step
+from stickbreak.priors.trees.law import Exact, SplitLaw
 from stickbreak.samplers import heaps
+from stickbreak.samplers.tree_laws import Laws
 
 REACH = 30.0  # of the grids, in logits
 NEGLIGIBLE = 25.0  # log densities this far below the peak
-FRESH_SHARE = 0.05
+EXCESS_KNOTS = 4096
 KNOTS = (49, 49, 49, 193)  # in each round of closing in
 
 
@@ -30,15 +32,26 @@ class _Level:
         self.knots = np.union1d(np.linspace(-REACH, REACH, 31), np.clip(logits, -REACH, REACH))
         ends = self.split(np.array([-REACH, REACH]))
         self.beyond = np.array([self.law.cdf(ends[0]).item(), self.law.sf(ends[1]).item()])
-        # A Beta a little wider than the law, for Metropolis proposals.
-        mean = quantiles.mean()
-        precision = 0.8 * max(mean * (1 - mean) / max(quantiles.var(), 1e-30) - 1, 0.1)
-        self.like = (precision * mean, precision * (1 - mean))
+        self.logits = np.clip(logits, -REACH, REACH)
         self.is_beta = getattr(getattr(law, "dist", None), "name", "") == "beta"
-        self.is_beta &= self.law.support == (0, 1)
+
+    @cached_property
+    def like(self) -> Array:
+        """The shapes of the Beta, stretched over the same support, that has the same moments."""
+        unit = special.expit(self.logits)
+        mean, variance = unit.mean(), max(unit.var(), 1e-30)
         if self.is_beta:
-            mean, variance = law.stats()
-            self.like = tuple(np.array([mean, 1 - mean]) * (mean * (1 - mean) / variance - 1))
+            (mean, variance), width = self.law.distribution.stats(), self.high - self.low
+            mean, variance = (mean - self.low) / width, variance / width**2
+        return np.asarray(np.array([mean, 1 - mean]) * max(mean * (1 - mean) / variance - 1, 1e-9))
+
+    def excess(self) -> Array:
+        """Knots that crowd where the law does, and its log density over that Beta's there."""
+        centre, scale = np.median(self.logits), max(self.logits.std(), 1e-9)
+        ends = np.arcsinh((np.array([-0.7, 0.7]) * REACH - centre) / scale)
+        z = centre + scale * np.sinh(np.linspace(ends[0], ends[1], EXCESS_KNOTS))
+        logs = self.log_density(self.split(z)) - (self.like - 1) @ special.log_expit([z, -z])
+        return np.array([z, np.where(np.isfinite(logs), logs, logs[np.isfinite(logs)].min() - 100)])
 
     def split(self, z: Array) -> Array:
         return np.asarray(self.low + (self.high - self.low) * special.expit(z))
@@ -72,9 +85,6 @@ class _Level:
 class TabulatedSplits(SplitLaw):
     def __init__(self, laws: Sequence[Any]) -> None:
         self.levels = list(zip(map(_Level, laws), heaps.levels(2 ** len(laws)), strict=True))
-        self._shapes = np.ones(2 << len(laws))  # of each level's Beta, on its nodes' children
-        for level, (_, left, right) in self.levels:
-            self._shapes[left], self._shapes[right] = level.like
 
     def given(self, counts: Array, shares: Array) -> Exact:
         log_ratio, mean, fewer = 0.0, np.ones(len(counts)), np.ones(len(counts))
@@ -97,19 +107,13 @@ class TabulatedSplits(SplitLaw):
             splits[:, nodes] = level.split(np.take_along_axis(z, knot, axis=1) + jitter).T
         return splits
 
-    def step(
-        self, splits: Array, counts: Array, shares: Array, rng: np.random.Generator
-    ) -> tuple[Array, Step]:
-        """Independence Metropolis, from the posterior that a Beta like the law would have."""
-        shapes = self._shapes + counts
-        moved = rng.beta(shapes[0::2], shapes[1::2])
-        inexact = [(level, nodes) for level, (nodes, _, _) in self.levels if not level.is_beta]
-        # That misses where the data press against a law's bounds, so some steps are fresh draws.
-        if inexact and rng.random() < FRESH_SHARE:
-            return super().step(splits, counts, shares, rng)
-        for level, nodes in inexact:
-            (a, b), trial = level.like, moved[nodes]
-            y = np.clip([splits[nodes], trial], heaps.SMALLEST_SPLIT, heaps.LARGEST_SPLIT)
-            old, new = level.log_density(y) - (a - 1) * np.log(y) - (b - 1) * np.log1p(-y)
-            moved[nodes] = np.where(new + rng.standard_exponential(len(trial)) > old, y[1], y[0])
-        return moved, self.step
+    def laws(self, nodes: Integers, counts: Array, shares: Array) -> Laws:
+        levels, which = [level for level, _ in self.levels], np.frexp(nodes)[1] - 1
+        laws = Laws.beta(np.array([level.like for level in levels])[which, None])
+        bounds = np.array([level.law.support for level in levels], float)
+        plain = np.array([level.is_beta for level in levels]) & (bounds == [0, 1]).all(axis=1)
+        if plain.all():
+            return laws
+        excess = np.array([level.excess() for level in levels])
+        tables = np.where(plain[which], -1, which).astype(np.int64)
+        return laws._replace(bounds=bounds[which], tables=tables, excess=excess)
