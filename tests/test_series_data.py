@@ -3,6 +3,7 @@
 import calibration
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import stickbreak as sb
@@ -52,3 +53,22 @@ def test_a_study_that_ends_early_leaves_the_median_open(prior):
     low, high = post.quantile(0.5).interval()
     assert end < low < np.log(2) < high < 100 * end
     assert any("where the data end" in note for note in post.fit.notes)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_more_data_do_not_pin_down_a_tail_that_stays_hidden(sign):
+    truth, levels = stats.gamma(5), np.array([0.3, 0.45, 0.7])
+    x, end = truth.rvs(20_000, random_state=0), truth.ppf(0.2)
+    side = {"right" if sign > 0 else "left": x > end}
+    data = sb.Observations.censored(sign * np.minimum(x, end), **side)
+    post = sb.fit(data, sb.Bernstein(), support=sorted([0, sign * np.inf]), draws=200, rng=0)
+    tail = post.cdf if sign > 0 else post.sf
+    low, high = tail(sign * truth.ppf(levels)).interval()
+    assert ((low < levels) & (levels < high)).all()
+
+    # Where there are data, the draws are the sampler's own.
+    seen = sign * np.linspace(0.1, end, 20)
+    assert_allclose(post.draws.pdf(seen[:-1]), post.draws.inner.pdf(seen[:-1]), rtol=1e-9)
+    assert_allclose(post.draws.cdf(seen), post.draws.inner.cdf(seen), atol=1e-12)
+    assert_allclose(post.draws.cdf(post.draws.ppf(levels)) - levels, 0, atol=1e-9)
+    assert_allclose(post.expect(np.ones_like).draws, 1, atol=1e-9)

@@ -15,6 +15,7 @@ from stickbreak.data.extrapolation import beyond_the_data
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support, check_whole
 from stickbreak.diagnostics import rhat
+from stickbreak.distributions.base import Densities
 from stickbreak.distributions.bernstein import BernsteinDensities
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.plateau import Plateau
@@ -22,6 +23,7 @@ from stickbreak.distributions.unit import Unit
 from stickbreak.distributions.warped import Warped
 from stickbreak.model import Fit, Prior
 from stickbreak.priors import bernstein_order, unit_axis
+from stickbreak.priors.hidden_tails import with_doubt_beyond
 from stickbreak.priors.learnable import at_scores, check_learnable
 from stickbreak.sampling import Sampling, Trace, run_chains
 
@@ -118,7 +120,11 @@ class Bernstein(Prior):
                 "The chains disagree on the order, so its interval is unreliable; "
                 "the diagnostics are of the density."
             )
-        draws = Warped(batch(trace), axis)
+        draws: Densities = Warped(batch(trace), axis)
+        if self.concentration is None:
+            # One that was set, not learnt, leaves the tail next to no doubt of its own.
+            drift = 1.0 if is_scipy(prior.concentration) else 3.0
+            draws = with_doubt_beyond(draws, data, drift, sampling.rng)
         notes += beyond_the_data(data, draws.sf)
         evidence = None if is_scipy(prior.concentration) else _log_evidence(data, axis, law)
         return Fit(draws, prior, parameters, None, evidence, None, diagnostics, tuple(notes))

@@ -19,11 +19,13 @@ from stickbreak.data.validation import (
     refuse_rows,
 )
 from stickbreak.distributions import bases
+from stickbreak.distributions.base import Densities
 from stickbreak.distributions.fixed import describe, is_scipy
 from stickbreak.distributions.log_series import LogSeries
 from stickbreak.distributions.warped import Warped
 from stickbreak.model import Fit, Prior
 from stickbreak.priors import unit_axis
+from stickbreak.priors.hidden_tails import with_doubt_beyond
 from stickbreak.priors.learnable import at_scores, check_learnable
 from stickbreak.sampling import Sampling, Trace, run_chains
 
@@ -119,7 +121,9 @@ class ExponentialFamily(Prior):
         }
         note = f"The data show finer detail than {terms} terms can follow; pass a larger terms=."
         given = None if self.scales is None else self.given_scales(terms)
-        draws = Warped(LogSeries(trace["theta"], self.basis, nodes), axis)
+        draws: Densities = Warped(LogSeries(trace["theta"], self.basis, nodes), axis)
+        if self.scales is None and self.amplitude is None:
+            draws = with_doubt_beyond(draws, data, 1.0, sampling.rng)
         return Fit(
             draws,
             replace(prior, scales=given, terms=terms),
