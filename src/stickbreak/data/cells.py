@@ -95,10 +95,13 @@ def _merge_runs(rows: Observations, limit: int, most: int) -> tuple[Array, ...]:
     cuts = choose(counts, edges, limit, most)
     starts, single = cuts[:-1], np.diff(cuts) == 1
     totals = np.add.reduceat(counts, starts)
-    offsets = values - np.repeat(values[starts], np.diff(cuts))
-    moments = counts * offsets
+    moments = np.repeat(-values[starts], np.diff(cuts))  # one array serves, as rows may be many
+    moments += values
+    moments *= counts
     shift = np.add.reduceat(moments, starts) / totals
-    moments *= offsets
+    moments /= counts
+    moments *= moments
+    moments *= counts
     if not plain:
         moments += counts * spread
     variance = np.add.reduceat(moments, starts) / totals - shift**2
