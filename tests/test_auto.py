@@ -1,8 +1,13 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import stickbreak as sb
+from stickbreak.priors.mixture import light_stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
 
@@ -84,3 +89,24 @@ def test_clusters_come_from_a_mixture():
     groups = rng.random(300) < 0.4
     labels = sb.fit(rng.normal(9 * groups), rng=0).clusters().labels
     assert np.array_equal(labels == labels[groups.argmax()], groups)
+
+
+def test_the_default_does_not_pay_for_scipy_stats():
+    script = (
+        "import sys, numpy as np, stickbreak as sb;"
+        "x = np.loadtxt('examples/galaxies.csv', skiprows=1);"
+        "assert 'mixture' in str(sb.fit(x, rng=0).summary());"
+        "assert 'scipy.stats' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("lognorm", [1.3]), ("uniform", [0.25]), ("expon", [])]
+)
+def test_its_stand_ins_match_scipy(name, arguments):
+    ours, theirs = (getattr(module, name)(*arguments, scale=0.6) for module in (light_stats, stats))
+    levels = np.array([1e-9, 0.3, 1 - 1e-9])
+    assert ours.ppf(levels) == pytest.approx(theirs.ppf(levels))
+    assert ours.cdf(theirs.ppf(levels)) == pytest.approx(levels)
+    assert ours.support() == theirs.support()

@@ -4,8 +4,10 @@ from arviz_stats.base import array_stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+from scipy.special import logsumexp
 
 from stickbreak import diagnostics
+from stickbreak.likelihood import importance_loo
 
 KINDS = {
     "smooth": lambda x: x,
@@ -54,3 +56,21 @@ def test_units_do_not_matter(unit):
     draws = np.random.default_rng(0).standard_normal(400)
     expected = diagnostics.ess(draws, 4, "mean")
     assert diagnostics.ess(draws * unit, 4, "mean") == pytest.approx(expected)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.sampled_from([50, 200, 225, 226, 1000]), st.floats(1.5, 20), st.integers(0, 1000))
+def test_pareto_smoothing_is_that_of_arviz(draws, spread, seed):
+    logs = -spread * np.random.default_rng(seed).gamma([1, 2, 30], size=(draws, 3))
+    logs[0] -= 3  # uneven enough to be smoothed
+    weights, shape = array_stats.psislw(logs.T)
+    expected = logsumexp(weights + logs.T, axis=1), shape
+    np.testing.assert_allclose(importance_loo(logs), expected, rtol=1e-8)
+
+
+def test_weights_with_no_tail_to_fit_are_left_as_they_are():
+    tied, alone = np.repeat([-9.0, 0.0], 50), np.append(-2000.0, np.linspace(-1, 0, 99))
+    logs = np.column_stack([tied, alone])
+    scores, shape = importance_loo(logs)
+    np.testing.assert_allclose(scores, np.log(100) - logsumexp(-logs, axis=0))
+    assert shape.tolist() == [0, np.inf]

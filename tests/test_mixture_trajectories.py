@@ -27,7 +27,7 @@ def warm_chain(name, size):
     kernel, base = DPMixture(kernel=name).kernel_and_base()
     data = kernel.to_line(Observations.exact(np.random.default_rng(0).gamma(3, size=size)))
     extent = Extent.of(data, 0)
-    base = base.resolved(extent, None)
+    base = base.resolved(extent, None, stats)
     model = Model(1, 0, base, kernel)
     chain = MixtureChain(model.target(data, base.axis(extent)), np.random.default_rng(1))
     chain.advance(50, 1, True)

@@ -10,6 +10,7 @@ from stickbreak.arrays import Array, Integers
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions
+from stickbreak.pareto import pareto_smoothed
 from stickbreak.predictive import Predictive
 
 MAX_ROWS = 1000  # of each kind, scored against every draw
@@ -59,19 +60,13 @@ def log_likelihood(draws: Distributions, rows: Observations) -> Array:
 def importance_loo(log_likelihoods: Array) -> tuple[Array, Array]:
     """Each column's leave-one-out log density and Pareto k, by smoothed importance sampling."""
     logs = np.maximum(log_likelihoods, -1e4)
-    log_weights, shape = -logs, np.zeros(logs.shape[1])
+    shape = np.zeros(logs.shape[1])
     # Smoothing changes nothing where the weights hardly vary.
     uneven = np.flatnonzero((np.ptp(logs, axis=0) > 3) & (len(logs) >= 50))
-    ordered = np.sort(logs[:, uneven], axis=0)
-    uneven = uneven[ordered[len(logs) // 50] > ordered[0]]  # a tied tail has no shape to fit
+    logs[:, uneven] = np.sort(logs[:, uneven], axis=0)[::-1]
+    log_weights = logs.min(axis=0) - logs
     if len(uneven):
-        from arviz_stats.base import array_stats
-
-        with np.errstate(all="ignore"):
-            smoothed, shape[uneven] = array_stats.psislw(logs[:, uneven].T)
-        log_weights[:, uneven] = np.where(
-            np.isfinite(smoothed.T).all(axis=0), smoothed.T, log_weights[:, uneven]
-        )
+        log_weights[:, uneven], shape[uneven] = pareto_smoothed(log_weights[:, uneven])
     return log_mean(log_weights + logs) - log_mean(log_weights), shape
 
 

@@ -57,12 +57,12 @@ class Auto(Prior):
         field += [contest.mixture(warp, doublings=0) for warp in _promising_axes(models)]
         field.append(contest.spline([doubter(models)], "rougher log-spline", contest.doubt))
         fit = contest.blend(field, self)
-        if fit.diagnostics is not None and not fit.diagnostics.converged:
-            for k, weight in enumerate(contest.weights(field)):
-                if weight and (run := field[k].run) and not run.converged:
-                    field[k] = contest.mixture(field[k].warp, _doublings(data.size))
-            fit = contest.blend(field, self)
-        return fit
+        if fit.diagnostics is None or fit.diagnostics.converged:
+            return fit
+        for k, weight in enumerate(contest.weights(field)):
+            if weight and (run := field[k].run) and not run.converged:
+                field[k] = contest.mixture(field[k].warp, _doublings(data.size))
+        return contest.blend(field, self)
 
 
 class _Contest:
@@ -95,6 +95,7 @@ class _Contest:
 
     def mixture(self, warp: Warp | None, doublings: int) -> Candidate:
         from stickbreak.priors.dp_mixture import DPMixture
+        from stickbreak.priors.mixture import light_stats
 
         data = self.data
         if data.size > LARGEST_MIXTURE:
@@ -102,7 +103,8 @@ class _Contest:
             counts = whole_counts(data.counts * (LARGEST_MIXTURE / data.size))
             data = replace(data, counts=counts).take(counts > 0)
         data = data if warp is None else data.warped(warp)
-        fit = DPMixture().posterior(data, replace(self.sampling.spawn(), doublings=doublings))
+        sampling = replace(self.sampling.spawn(), doublings=doublings)
+        fit = DPMixture().posterior_with(light_stats, data, sampling)
         assert isinstance(fit.draws, Densities)
         draws = fit.draws if warp is None else Warped(fit.draws, warp)
         name = "normal mixture" + " on a log axis" * (warp is not None)
@@ -143,7 +145,7 @@ class _Contest:
 
 def _doublings(size: int) -> int:
     """How often a mixture's run may double: less where sweeps are slow."""
-    return 4 if size <= 100_000 else 2
+    return 6 if size <= 3000 else 4 if size <= 300_000 else 3
 
 
 def _promising_axes(models: list[Model]) -> list[Warp | None]:

@@ -58,14 +58,20 @@ class DPMixture(Prior):
         return self.kernel != "poisson" and not isinstance(self.kernel, Poisson)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        from scipy import stats
+
+        return self.posterior_with(stats, data, sampling)
+
+    def posterior_with(self, stats: Any, data: Observations, sampling: Sampling) -> Fit:
+        """`stats` makes the hyperpriors that were left out: `scipy.stats`, or `light_stats`."""
         kernel, base = self.kernel_and_base()
         # Numbers that are given in the data's units keep their meaning only on the data's own axis.
         given = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
         truncate = given and kernel.support == WHOLE_LINE != data.support
         line = data if truncate else kernel.to_line(data)
         extent = Extent.of(line, kernel.fixed_scale or base.fallback_unit)
-        base = base.resolved(extent, kernel.fixed_scale)
-        concentration = self.concentration or _default_concentration(data.size)
+        base = base.resolved(extent, kernel.fixed_scale, stats)
+        concentration = self.concentration or _default_concentration(data.size, stats)
         model = Model(concentration, self.discount, base, kernel)
         draws, parameters, verdict = model.posterior(line, base.axis(extent), sampling)
         return Fit(
@@ -98,10 +104,8 @@ class DPMixture(Prior):
         return kernel, self.base or BoundedBase()
 
 
-def _default_concentration(size: int) -> Any:
+def _default_concentration(size: int, stats: Any) -> Any:
     """Lower for more data, which would otherwise be given ever more redundant components."""
-    from scipy import stats
-
     return stats.expon(scale=3 / min(size, 10_000) ** (1 / 3))
 
 

@@ -71,7 +71,9 @@ class Base(ABC):
         """A scale for data that have none, or 0."""
 
     @abstractmethod
-    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Any]: ...
+    def _defaults(
+        self, extent: Extent, fixed_scale: float | None, stats: Any
+    ) -> dict[str, Any]: ...
 
     @abstractmethod
     def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
@@ -96,8 +98,8 @@ class Base(ABC):
         names = (field.name for field in fields(self) if field.name not in unused)
         return [name for name in names if getattr(self, name) is None]
 
-    def resolved(self, extent: Extent, fixed_scale: float | None) -> Self:
-        defaults = self._defaults(extent, fixed_scale)
+    def resolved(self, extent: Extent, fixed_scale: float | None, stats: Any) -> Self:
+        defaults = self._defaults(extent, fixed_scale, stats)
         return replace(self, **{name: defaults[name] for name in self.missing(fixed_scale)})
 
 
@@ -126,9 +128,7 @@ class NormalInverseGamma(Base):
     def fallback_unit(self) -> float:
         return 0.0 if self.rate is None else math.sqrt(np.median(tabulated(self.rate)))
 
-    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Any]:
-        from scipy import stats
-
+    def _defaults(self, extent: Extent, fixed_scale: float | None, stats: Any) -> dict[str, Any]:
         kappa = 0.2 if fixed_scale is None else (fixed_scale / extent.unit) ** 2
         return {
             "mean": stats.norm(extent.centre, extent.unit),
@@ -192,9 +192,7 @@ class BoundedBase(Base):
     def fallback_unit(self) -> float:
         return self.unit or 0.0
 
-    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Any]:
-        from scipy import stats
-
+    def _defaults(self, extent: Extent, fixed_scale: float | None, stats: Any) -> dict[str, Any]:
         width, variety = stats.lognorm(1, scale=0.6), stats.uniform(0.25, 1.75)
         return {**extent._asdict(), "width": width, "variety": variety}
 
