@@ -196,10 +196,10 @@ def test_censored_posteriors_are_exact(rows, concentration):
     assert verdict.passed, verdict
 
 
-@pytest.mark.parametrize("move", ["impute_and_draw", "shift_between_runs"])
-def test_each_move_is_exact_alone_and_a_planted_mistake_shows(move, monkeypatch):
-    other = ({"impute_and_draw", "shift_between_runs"} - {move}).pop()
-    monkeypatch.setattr(masses.block_moves, other, lambda *_: None)
+@pytest.mark.parametrize("moves", [(0, True), (12, False)], ids=["Gibbs", "Metropolis"])
+def test_each_move_is_exact_alone_and_a_planted_mistake_shows(moves, monkeypatch):
+    advance = masses.block_moves.advance
+    monkeypatch.setattr(masses.block_moves, "advance", lambda *a: advance(*a[:3], *moves, *a[5:]))
     assert censored_verdict(MIXED, 3).passed
     right = masses.block_moves.row_table
 

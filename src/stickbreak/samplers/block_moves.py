@@ -6,6 +6,8 @@ last edge, with a negative count. Under a small concentration few blocks have an
 that hold the same such blocks are taken together, so a move's cost doesn't grow with the rows.
 """
 
+import math
+
 import numpy as np
 
 from stickbreak.arrays import Array, Integers
@@ -28,6 +30,8 @@ def log_gamma(shape: float, rng: np.random.Generator) -> float:
 
 @kernel
 def _log_sum(logs: Array, start: int, stop: int) -> float:
+    if stop - start == 1:
+        return float(logs[start])
     top, total = -np.inf, 0.0
     for j in range(start, stop):
         top = max(top, logs[j])
@@ -106,48 +110,61 @@ def _gain(
 
 
 @kernel
+def _log_weight(a: float, b: float, left: float, right: float) -> float:
+    """Beta(a, b) over its mean with the uniform, up to a factor, at these log shares."""
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return float(-np.logaddexp(0, log_beta - (a - 1) * left - (b - 1) * right))
+
+
+@kernel
+def _two_runs(masses: Array, rng: np.random.Generator) -> tuple[int, int, int, int]:
+    """Their starts and stops. Most are single blocks, picked with a chance ∝ their joint mass."""
+    size, kind = len(masses), rng.random()
+    if kind < 0.15:
+        middle, reach = 1 + int(rng.random() * (size - 1)), size ** rng.random()
+        start = max(0, middle - 1 - int(rng.random() * reach))
+        return start, middle, middle, min(size, middle + 1 + int(rng.random() * reach))
+    block, goal = 0, rng.random()
+    while block < size - 1 and goal >= masses[block]:
+        block, goal = block + 1, goal - masses[block]
+    gap = 1 + int((4 if kind < 0.9 else size / 4) * rng.random() ** 3)
+    start = block - gap * (rng.random() < 0.5)
+    return start, start + 1, start + gap, start + gap + 1
+
+
+@kernel
 def shift_between_runs(
     logs: Array, shapes: Array, table: Array, moves: int, rng: np.random.Generator
 ) -> None:
     """Metropolis moves on how two nearby runs of blocks share their mass.
 
     Gibbs steps hardly ever give mass to a block that has none, so they can't move an atom. Under
-    the prior the left run's share is Beta, whatever the rest, and is proposed from it, walks, or
-    changes sides. Most moves are of two single blocks, picked with a chance ∝ their joint mass,
-    which the move keeps.
+    the prior the left run's share is Beta, whatever the rest. It changes sides, walks, or is drawn
+    afresh: from that Beta or, since that is nearly always close to 0 or 1, from the uniform.
     """
     size = len(logs)
     masses = np.exp(logs) * (logs > LOG_NOTHING)
     trial, edges, sums = masses.copy(), np.empty(size + 2, np.int64), np.empty((2, size + 1))
+    rows = 1 + abs(table[-1, -1]) + shapes.sum()
     for _ in range(moves):
-        kind = rng.random()
-        if kind < 0.4:
-            left_stop = right_start = 1 + int(rng.random() * (size - 1))
-            reach = size ** rng.random()
-            start = max(0, left_stop - 1 - int(rng.random() * reach))
-            stop = min(size, left_stop + 1 + int(rng.random() * reach))
-            walks, swaps = rng.random() < 0.6, False
-        else:
-            block, goal = 0, rng.random()
-            while block < size - 1 and goal >= masses[block]:
-                block, goal = block + 1, goal - masses[block]
-            gap = int(size ** (0.6 * rng.random() ** 2) + rng.random())
-            start = block - gap * (rng.random() < 0.5)
-            left_stop, right_start, stop = start + 1, start + gap, start + gap + 1
-            if start < 0 or stop > size:
-                continue
-            walks, swaps = False, True
+        start, left_stop, right_start, stop = _two_runs(masses, rng)
+        if start < 0 or stop > size:
+            continue
         left, right = _log_sum(logs, start, left_stop), _log_sum(logs, right_start, stop)
-        both = np.logaddexp(left, right)
-        a, b = shapes[start:left_stop].sum(), shapes[right_start:stop].sum()
-        if swaps:
+        both, kind = np.logaddexp(left, right), rng.random()
+        a, b = shapes[start:left_stop].sum() + 1e-200, shapes[right_start:stop].sum() + 1e-200
+        if kind < 0.5:
+            odds = log_gamma(a, rng) - log_gamma(b, rng) if kind < 0.25 else rng.logistic()
+        elif kind < 0.7:
             odds = right - left
-        elif walks:
-            odds = left - right + rng.standard_normal() * 10 ** (0.5 - 2 * rng.random())
         else:
-            odds = log_gamma(a, rng) - log_gamma(b, rng)
+            odds = left - right + rng.standard_normal() * 3 * rows ** (-0.4 * rng.random())
         new_left, new_right = both - np.logaddexp(0, -odds), both - np.logaddexp(0, odds)
-        gain = a * (new_left - left) + b * (new_right - right) if walks or swaps else 0.0
+        if kind < 0.5:
+            gain = _log_weight(a, b, new_left - both, new_right - both)
+            gain -= _log_weight(a, b, left - both, right - both)
+        else:
+            gain = a * (new_left - left) + b * (new_right - right)
         for j in range(start, stop):
             if not left_stop <= j < right_start:
                 log = logs[j] - left + new_left if j < left_stop else logs[j] - right + new_right
@@ -162,3 +179,26 @@ def shift_between_runs(
                 )
                 masses[j] = trial[j]
             trial[j] = masses[j]
+
+
+@kernel
+def advance(
+    logs: Array,
+    shapes: Array,
+    table: Array,
+    moves: int,
+    imputes: bool,
+    draws: int,
+    thin: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Every thin-th sweep's masses."""
+    masses = np.empty((draws, len(logs)))
+    for draw in range(draws):
+        for _ in range(thin):
+            shift_between_runs(logs, shapes, table, moves, rng)
+            if imputes:
+                impute_and_draw(logs, shapes, table, rng)
+        for j in range(len(logs)):
+            masses[draw, j] = np.exp(logs[j])
+    return masses

@@ -89,19 +89,15 @@ def _reweighted(blocks: Blocks, prior: Array, sampling: Sampling) -> Masses:
 class _Chain:
     shapes: Array
     table: Array
+    moves: int
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
         self.logs = np.log(self.rng.dirichlet(np.ones(len(self.shapes))))
 
     def advance(self, draws: int, thin: int, tune: bool) -> Trace:
-        state = (self.logs, self.shapes, self.table)
-        masses = np.empty((draws, len(self.logs)))
-        for k in range(draws * thin):
-            block_moves.shift_between_runs(*state, len(self.logs), self.rng)
-            block_moves.impute_and_draw(*state, self.rng)
-            masses[k // thin] = np.exp(self.logs)
-        return {"masses": masses}
+        state = (self.logs, self.shapes, self.table, self.moves, True)
+        return {"masses": block_moves.advance(*state, draws, thin, self.rng)}
 
 
 def _sampled(blocks: Blocks, shapes: Array, sampling: Sampling) -> Masses:
@@ -110,12 +106,14 @@ def _sampled(blocks: Blocks, shapes: Array, sampling: Sampling) -> Masses:
     last = np.append(blocks.last[spans], np.full(len(late), blocks.size - 1))
     counts = np.append(blocks.totals[spans], -blocks.entered[late])
     table = block_moves.row_table(first, last, counts, blocks.size)
+    # Blocks that may be all but empty need more than the Gibbs step, and the more so for more rows.
+    moves = 2 + int(np.sum(shapes < 1) * max(1, np.log10(blocks.totals.sum()) ** 2 / 4))
     watched = np.unique(np.linspace(0, blocks.size - 2, 11).astype(int)[1:-1])
     trace, diagnostics = run_chains(
-        lambda rng: _Chain(shapes, table, rng),
+        lambda rng: _Chain(shapes, table, moves, rng),
         lambda trace: np.round(np.cumsum(trace["masses"], axis=1)[:, watched], 9),
         sampling,
-        warmup=100,
+        warmup=50,
         sweeps_per_call=100,
     )
     return Masses(trace["masses"], trace["masses"].mean(axis=0), diagnostics)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
 from stickbreak.arrays import Array
 from stickbreak.diagnostics import Diagnostics
@@ -88,9 +89,9 @@ def sample_trees(
     trees = [_Tree(law, layout, tally) for layout, tally in zip(layouts, tallies, strict=True)]
 
     def watched(trace: Trace) -> Array:
-        """Each chain's draws tree after tree, as deviations from that tree's mean."""
+        """Each chain's draws tree after tree, as ranks among that tree's."""
         below = np.array([tree.cdf(trace[f"splits {k}"]) for k, tree in enumerate(trees)])
-        below = np.round(below - below.mean(axis=1, keepdims=True), 12)
+        below = stats.rankdata(np.round(below, 12), axis=1)
         by_chain = below.reshape(len(trees), sampling.chains, -1, len(WATCHED)).swapaxes(0, 1)
         return np.asarray(by_chain.reshape(-1, len(WATCHED)))
 
