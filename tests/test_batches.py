@@ -130,3 +130,15 @@ def test_cells_are_split_where_they_would_hide_a_spike_and_hardly_elsewhere(step
     assert np.sum(abs(plain.mean - 0.5) < 0.01) <= 1
     assert np.sum(abs(detailed.mean - 0.5) < 0.01) >= 4
     assert len(detailed.counts) <= len(plain.counts) + 5 * 7
+
+
+@pytest.mark.parametrize(("noise", "kept"), [(1e-2, 300), (1e-12, 3002)])
+def test_thinning_keeps_the_nodes_that_matter(noise, kept):
+    nodes = np.sort(np.append(np.linspace(-4, 4, 3001), 1 + 1e-9))
+    waves = np.random.default_rng(0).standard_normal((200, 8)) @ np.cos(np.outer(range(8), nodes))
+    heights = (nodes > 1 + 5e-10) - nodes**2 / 2 + noise * waves
+    full = LogLinear(nodes, heights, np.full((200, 2), 4.0))
+    thin = full.thinned(300)
+    assert len(thin.nodes) == kept
+    errors = abs(thin.logpdf(nodes) - full.logpdf(nodes)).max(axis=0)
+    assert (errors <= 0.1 * full.logpdf(nodes).std(axis=0)).all()

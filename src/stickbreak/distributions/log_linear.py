@@ -14,6 +14,8 @@ from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions import integration
 from stickbreak.distributions.base import Densities, Function
 
+SLIGHT = 0.05  # standard deviations of the log density
+
 
 @dataclass(frozen=True, eq=False)
 class LogLinear(Densities):
@@ -38,6 +40,26 @@ class LogLinear(Densities):
 
     def decay_rates(self) -> Array:
         return self.decay
+
+    def thinned(self, most: int) -> Self:
+        """Drop nodes, down to `most`, where that moves the draws little beside their spread."""
+        if len(self.nodes) <= most:
+            return self
+        logs = self.spread(32)._tables[0]
+        spread, kept = logs.std(axis=0) + 1e-12, np.arange(len(self.nodes))
+        while len(kept) > most:
+            # Only every second node can go in one pass, so that its neighbours stay.
+            places = np.arange(1 + len(kept) % 2, len(kept) - 1, 2)
+            before, at, after = kept[places - 1], kept[places], kept[places + 1]
+            share = (self.nodes[at] - self.nodes[before]) / (self.nodes[after] - self.nodes[before])
+            bend = logs[:, at] - (1 - share) * logs[:, before] - share * logs[:, after]
+            errors = abs(bend).max(axis=0) / spread[at]
+            least = np.argsort(errors, kind="stable")[: min(len(kept) - most, len(kept) // 10 | 1)]
+            least = least[errors[least] < SLIGHT]
+            if not len(least):
+                break
+            kept = np.delete(kept, places[least])
+        return replace(self, nodes=self.nodes[kept], heights=self.heights.take(kept, axis=1))
 
     @cached_property
     def _tables(self) -> tuple[Array, Array, Array]:

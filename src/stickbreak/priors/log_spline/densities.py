@@ -10,6 +10,8 @@ from stickbreak.distributions.log_linear import LogLinear
 from stickbreak.distributions.warped import Warped
 from stickbreak.priors.log_spline.design import Design
 
+ENOUGH_NODES = 2000  # more are kept only where they matter, so memory hardly grows with n
+
 
 def densities(design: Design, theta: Array) -> Warped:
     """Draws on the data's axis; theta is (draws, coefficients)."""
@@ -37,7 +39,8 @@ def densities(design: Design, theta: Array) -> Warped:
     found = np.hstack([draws.cdf(ends[0]), draws.sf(ends[1]), inside]).T
     shifts = np.log(np.maximum(wanted, 1e-300) / np.maximum(found, 1e-300))
     regions = np.where(u < ends[0], 0, np.where(u > ends[1], 1, 2))
-    return Warped(replace(draws, heights=heights + shifts[regions].T), design.warp)
+    draws = replace(draws, heights=heights + shifts[regions].T)
+    return Warped(draws.thinned(ENOUGH_NODES), design.warp)
 
 
 def _least_decay(design: Design) -> list[float]:
