@@ -210,3 +210,19 @@ def test_a_function_must_be_defined_wherever_there_is_mass():
     assert_recovers(sb.fit(x, sb.DPMixture(), rng=0).expect(np.log), np.log(100), 0.001)
     with pytest.raises(ValueError, match=r"NaN.*support="):
         sb.fit(x - 99, rng=0).expect(np.log)
+
+
+@pytest.mark.parametrize("tilt", [0.15, -0.2])
+def test_weighted_counts_have_the_design_based_variance(tilt):
+    """Poisson(6) counts, picked with a chance ∝ exp(−tilt·x)."""
+    x = np.random.default_rng(0).poisson(6 * np.exp(-tilt), 2000)
+    w, prior = np.exp(tilt * x), sb.DPMixture(kernel="poisson")
+    post = sb.fit(x, prior, weights=w, rng=0)
+    mean = np.average(x, weights=w)
+    sandwich = np.linalg.norm(w * (x - mean)) / w.sum()
+    assert post.expect().mean == pytest.approx(mean, abs=0.3 * sandwich)
+    assert post.expect().sd == pytest.approx(sandwich, rel=0.15)
+    sb.testing.check_mass(post)
+    counts = np.arange(14.0)
+    assert (post.draws.ppf(post.draws.cdf(counts)) == counts).all()
+    assert (sb.fit(x, prior, weights=8 * w, rng=0).sf(7).draws == post.sf(7).draws).all()

@@ -494,3 +494,33 @@ def test_landmarks_move_answers_by_much_less_than_their_spread(design, monkeypat
     fine = sb.fit(data, replace(post.prior, anchors=None), draws=400, rng=1).cdf(at)
     assert post.diagnostics.sweeps < 700
     assert np.all(abs(post.cdf(at).mean - fine.mean) < 0.6 * fine.sd)
+
+
+def test_the_outermost_splits_take_the_strength_of_the_tails():
+    prior = sb.PolyaTree(U, 3, [2, 30, 30], tails=0.5)
+    masses = np.diff(prior.draw(20_000, rng=0).cdf(np.arange(9) / 8))
+    shares = masses[:, ::2] / (masses[:, ::2] + masses[:, 1::2])
+    assert calibration.matches(
+        (shares - 0.5) ** 2, 1 / (8 * np.array([0.5, 30, 30, 0.5]) + 4)
+    ).passed
+    assert exact(X, sb.PolyaTree()).prior.tails == 1
+    assert exact(X, sb.PolyaTree(U)).prior.tails is None
+
+
+def test_a_small_samples_far_quantile_is_not_left_to_the_base():
+    """With tails as stiff as their levels, and a base no wider than the data, it held 65%."""
+    truths, runs = [stats.gamma(2), stats.lognorm(1)], 40
+    held = 0
+    for truth, seed in itertools.product(truths, range(runs)):
+        post = sb.fit(truth.rvs(100, random_state=seed), sb.PolyaTree(), draws=200, rng=seed)
+        low, high = post.quantile(0.99).interval()
+        held += low <= truth.ppf(0.99) <= high
+    assert held >= stats.binom(2 * runs, 0.9).ppf(calibration.FALSE_ALARM)
+
+
+def test_the_default_base_follows_the_values_and_not_the_visits():
+    rng = np.random.default_rng(0)
+    data = visits(rng.normal(33, 2, 3000), rng.uniform(0, 80, (1, 3000)))
+    base = sb.fit(data, sb.PolyaTree(), draws=100, rng=0).prior.base
+    assert base.median() == pytest.approx(33, abs=1)
+    assert base.std() < 4

@@ -114,7 +114,7 @@ def with_components(posterior: Posterior) -> Posterior:
 
     is_default = posterior.prior.is_automatic
     reweighted = posterior.data.weights is not None and isinstance(posterior.prior, DPMixture)
-    if not (posterior.has_density and (is_default or reweighted)):
+    if not ((posterior.has_density and is_default) or reweighted):
         return posterior
     sampling = Sampling(np.random.default_rng(posterior.origin.key), len(posterior.draws))
     prior = DPMixture() if is_default else posterior.prior
@@ -182,11 +182,8 @@ def _fit_column(
 def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[Fit, Observations]:
     if data.weights is None or prior.takes_weights:
         return prior.posterior(data, sampling), data
-    if not prior.has_density:
-        raise ValueError(f"{prior!r} takes no sampling weights; use sb.DirichletProcess().")
-    equivalent = weighting.equivalent_sample(data)
+    equivalent = weighting.equivalent_sample(data, prior.has_density)
     result = prior.posterior(equivalent, sampling)
-    assert isinstance(result.draws, Densities)
     draws = weighting.with_design_variance(result.draws, data)
     sharper = weighting.with_oversampled_regions(draws, data, sampling.rng)
     predictive = result.predictive if sharper is draws else None

@@ -1,4 +1,4 @@
-"""Sampling weights for any density prior: fit a matching unweighted sample, then a sandwich."""
+"""Sampling weights for any smooth prior: fit a matching unweighted sample, then a sandwich."""
 
 from dataclasses import replace
 
@@ -8,8 +8,8 @@ from stickbreak.arrays import Array, arcsine_grid
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.observations import Observations
 from stickbreak.data.rounding import unrounded
-from stickbreak.distributions.base import Densities
-from stickbreak.distributions.reweighted import Reweighted
+from stickbreak.distributions.base import Densities, Distributions
+from stickbreak.distributions.reweighted import reweighted
 
 BINS = 24
 LOST_SHARE = 0.08  # of the rows
@@ -24,13 +24,13 @@ def _shares(data: Observations) -> tuple[Array, Array]:
     return data.weights * unit, data.squared_weights * unit**2
 
 
-def equivalent_sample(data: Observations) -> Observations:
+def equivalent_sample(data: Observations, has_density: bool = True) -> Observations:
     """Unweighted rows with the weighted sample's distribution. Heavy rows don't become spikes."""
     unweighted = replace(data, weights=None, squared_weights=None)
     shares = _shares(data)[0]
     if shares.sum() < 3:
         raise ValueError(
-            f"The weights leave an effective size of {shares.sum():.1f}, too few for a density; "
+            f"The weights leave an effective size of {shares.sum():.1f}, too few for this prior; "
             "use sb.DirichletProcess(), or trim the largest weights."
         )
     counts = whole_counts(shares)
@@ -41,10 +41,11 @@ def equivalent_sample(data: Observations) -> Observations:
         beyond = sign * data.values > (sign * kept).max()
         if data.counts[beyond].sum() > LOST_SHARE * data.size:
             counts[(sign * data.values).argmax()] = 1
-    return unrounded(replace(unweighted, counts=counts).merged(), None)
+    rows = replace(unweighted, counts=counts).merged()
+    return unrounded(rows, None) if has_density else rows
 
 
-def with_design_variance(draws: Densities, data: Observations) -> Densities:
+def with_design_variance(draws: Distributions, data: Observations) -> Distributions:
     """Rescale the draws' deviations so that their variance is the design-based one.
 
     Let C be the posterior covariance of the log masses of a few bins, and s a row's score for
@@ -56,7 +57,8 @@ def with_design_variance(draws: Densities, data: Observations) -> Densities:
     shares, squares = _shares(data)
     bins = int(np.clip(min(shares.sum(), len(draws)) / 8, 2, BINS))
     levels = arcsine_grid(bins + 1)[1:-1]
-    cuts = np.unique(np.median(draws.spread(64).ppf(0.02 + 0.96 * levels), axis=0))
+    cuts = np.median(draws.spread(64).ppf(0.02 + 0.96 * levels), axis=0)
+    cuts = np.unique(cuts if isinstance(draws, Densities) else np.floor(cuts))
     masses = draws.mass(np.append(-np.inf, cuts), np.append(cuts, np.inf))
     # Square roots, unlike logs, stay tame in a bin that some draws leave nearly empty.
     root = np.sqrt(masses).mean(axis=0)
@@ -71,12 +73,12 @@ def with_design_variance(draws: Densities, data: Observations) -> Densities:
     stretch = (turn * np.sqrt(np.maximum(gains, np.min(squares / shares)))) @ turn.T
     moved = (deviations @ (factor / variances[kept])) @ stretch @ factor.T
     new = np.where(masses > 1e-12, (root * np.maximum(1 + moved / 2, 0.05)) ** 2, masses)
-    return Reweighted(draws, cuts, new / new.sum(axis=1, keepdims=True))
+    return reweighted(draws, cuts, new / new.sum(axis=1, keepdims=True))
 
 
 def with_oversampled_regions(
-    draws: Densities, data: Observations, rng: np.random.Generator
-) -> Densities:
+    draws: Distributions, data: Observations, rng: np.random.Generator
+) -> Distributions:
     """Where many light rows became a few, take the bins' masses from the weighted bootstrap."""
     bins = min(BINS, data.size // 40)
     if data.entry is not None or np.isinf(data.upper - data.lower).any() or bins < 3:
@@ -98,14 +100,16 @@ def with_oversampled_regions(
     rest = rng.standard_gamma(totals[~light].sum(), (len(draws), 1))
     masses[:, ~light] *= rest / masses[:, ~light].sum(axis=1, keepdims=True)
     masses[:, light] = known
-    return Reweighted(draws, cuts, masses / masses.sum(axis=1, keepdims=True))
+    return reweighted(draws, cuts, masses / masses.sum(axis=1, keepdims=True))
 
 
 def _scores(data: Observations, cuts: Array, masses: Array) -> tuple[Array, Array]:
     """The score for the bins' log masses of each kind of row, and each row's kind."""
     entry = np.full(len(data.counts), -np.inf) if data.entry is None else data.entry
     size = len(masses)
-    ends = [np.searchsorted(cuts, end) for end in (data.lower, data.upper, entry)]
+    last = np.searchsorted(cuts, data.upper)
+    start = np.minimum(np.searchsorted(cuts, data.lower, side="right"), last)
+    ends = [start, last, np.minimum(np.searchsorted(cuts, entry, side="right"), start)]
     kinds, group = np.unique(np.ravel_multi_index(ends, (size,) * 3), return_inverse=True)
     first, last, entered = (k[:, None] for k in np.unravel_index(kinds, (size,) * 3))
     number = np.arange(size)

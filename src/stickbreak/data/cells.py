@@ -1,10 +1,11 @@
 """Reduce observations to a few hundred cells, so that a sampler's cost doesn't grow with n."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stickbreak.arrays import Array, Integers, Mask, arcsine_grid
+from stickbreak.data.coarsening import FEWEST, marked
 from stickbreak.data.cuts import MIDDLE, choose
 from stickbreak.data.observations import Observations
 
@@ -44,9 +45,11 @@ def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells
     rows = rows if data.entry is None else rows.merged()
     wide = overlapping(rows)
     narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit, most)
-    censored = rows.take(wide)
-    if len(censored.counts) > limit:
-        censored = _snap(censored, narrow[0], limit)
+    if np.count_nonzero(wide) > limit:
+        marks = marked(replace(rows, support=data.support), wide, max(limit // 2, FEWEST))
+        censored = marks.merged(rows.counts[np.flatnonzero(wide)])
+    else:
+        censored = rows.take(wide)
     nothing = np.zeros_like(censored.counts)
     extra = (censored.lower, censored.upper, censored.counts, censored.values, nothing * np.nan)
     lower, upper, counts, mean, variance = map(np.concatenate, zip(narrow[:5], extra, strict=True))
@@ -124,24 +127,6 @@ def landmarks(values: Array, limit: int) -> Array:
 
 def nearest(grid: Array, values: Array) -> Integers:
     return np.searchsorted(grid[:-1] + MIDDLE * np.diff(grid), values)
-
-
-def _snap(rows: Observations, narrow_edges: Array, limit: int) -> Observations:
-    """Move censored rows' ends to the nearest of a few points, so that many rows become equal."""
-    bounded = np.isfinite(rows.upper - rows.lower)
-    points = limit // 2 if len(narrow_edges) else limit
-    grid = landmarks(np.concatenate([rows.lower, rows.upper]), max(points, 8))
-    first, last = nearest(grid, rows.lower), nearest(grid, rows.upper)
-    lower = np.where(np.isfinite(rows.lower), grid[first], rows.lower)
-    upper = np.where(np.isfinite(rows.upper), grid[last], rows.upper)
-    # A row narrower than the grid's step becomes the step that holds its middle.
-    step = np.clip(np.searchsorted(grid, rows.values), 1, len(grid) - 1)
-    collapsed = bounded & (first == last)
-    lower, upper = (
-        np.where(collapsed, grid[step - 1], lower),
-        np.where(collapsed, grid[step], upper),
-    )
-    return Observations(lower, upper, rows.counts).merged()
 
 
 def _entries(data: Observations, limit: int) -> tuple[Array, Integers]:

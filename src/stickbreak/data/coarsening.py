@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stickbreak.arrays import Array, Mask
+from stickbreak.arrays import Array, Integers, Mask, grouped
 from stickbreak.data.observations import Observations
 
-FEWEST = 48
+FEWEST, MOST = 48, 2048
 TIMED_ROWS = 2**15  # whose times place the landmarks
 
 
@@ -20,6 +20,13 @@ class Marks:
     last: Array
     entry: Array  # of all rows, or empty
     moved: bool
+
+    def merged(self, counts: Integers) -> Observations:
+        """The wide rows, which have these counts, added up where they are now equal."""
+        size = len(self.grid)
+        pairs, group = grouped(self.first * size + self.last, size**2)
+        totals = np.bincount(group, counts).astype(np.int64)
+        return Observations(self.grid[pairs // size], self.grid[pairs % size], totals)
 
 
 def from_first_entry(data: Observations) -> tuple[Observations, tuple[str, ...]]:
@@ -53,15 +60,18 @@ def _times(data: Observations, wide: Mask, stride: int) -> Array:
     return np.asarray(times[(times > data.support[0]) & (times < data.support[1])])
 
 
-def marked(data: Observations, wide: Mask, limit: int | None = None, kept: int = 0) -> Marks:
-    """Entries and the `wide` rows' ends, moved to landmarks if there are more than `kept` times.
+def marked(
+    data: Observations, wide: Mask, most: int = MOST, *, kept: int = 0, sampled: bool = True
+) -> Marks:
+    """Entries and the `wide` rows' ends, moved to at most `most` landmarks.
 
-    By default, `limit` is as few landmarks as a sampler needs. That many times are always kept.
+    They stay where they are if they are no more than that, or than `kept`. A posterior that is
+    `sampled` gets as few landmarks as will do.
     """
     low, high = data.support
     stride = 1 + (int(wide.sum()) if data.entry is None else len(wide)) // TIMED_ROWS
     times = _times(data, wide, stride)
-    limit = limit or (_enough(data, wide, times) if len(times) > FEWEST else FEWEST)
+    limit = min(most, _enough(data, wide, times)) if sampled and len(times) > FEWEST else most
     kept = max(kept, limit)
     if len(distinct := np.unique(times)) <= kept and stride > 1:
         distinct = np.unique(times := _times(data, wide, 1))

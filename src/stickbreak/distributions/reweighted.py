@@ -10,14 +10,16 @@ import numpy as np
 
 from stickbreak.arrays import Array, Integers, count_below
 from stickbreak.data.validation import Support
-from stickbreak.distributions.base import Densities, Function
+from stickbreak.distributions.base import Densities, Distributions, Function
+
+ROUNDING = 1 - 2.0**-46  # so that the quantile of a count's own CDF is that count
 
 
 @dataclass(frozen=True, eq=False)
-class Reweighted(Densities):
+class _Moved(Distributions):
     """The bins between `cuts` get `masses` (draws, cuts + 1), and keep `inner`'s shape within."""
 
-    inner: Densities
+    inner: Distributions
     cuts: Array
     masses: Array
 
@@ -49,6 +51,31 @@ class Reweighted(Densities):
         tail = self._tables[2][:, -1:] * self.inner.sf(x)
         return np.where(x > self.cuts[-1], tail, 1 - self._cdf(x))
 
+    def breaks(self) -> Array:
+        return np.union1d(self.cuts, self.inner.breaks())
+
+    def tail_indices(self) -> Array:
+        return self.inner.tail_indices()
+
+
+@dataclass(frozen=True, eq=False)
+class ReweightedCounts(_Moved):
+    """For draws on the whole numbers."""
+
+    def _ppf(self, p: Array) -> Array:
+        old, new, factor = self._at(count_below(self._tables[1][:, 1:], p * ROUNDING))
+        return self.inner.ppf((old + (p - new) / factor) * ROUNDING)
+
+    def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
+        nodes, weights = self.inner.quadrature(f)
+        weights = weights * self._at(np.searchsorted(self.cuts, nodes))[2]
+        return nodes, weights / weights.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighted(_Moved, Densities):
+    inner: Densities
+
     def _logpdf(self, x: Array) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self._at(np.searchsorted(self.cuts, x))[2]) + self.inner.logpdf(x)
@@ -57,11 +84,11 @@ class Reweighted(Densities):
         old, new, factor = self._at(count_below(self._tables[1][:, 1:], p))
         return self.inner.ppf(old + (p - new) / factor)
 
-    def breaks(self) -> Array:
-        return np.union1d(self.cuts, self.inner.breaks())
-
     def edges(self, f: Function | None = None) -> Array:
         return np.union1d(self.cuts, self.inner.edges(f))
 
-    def tail_indices(self) -> Array:
-        return self.inner.tail_indices()
+
+def reweighted(inner: Distributions, cuts: Array, masses: Array) -> Distributions:
+    if isinstance(inner, Densities):
+        return Reweighted(inner, cuts, masses)
+    return ReweightedCounts(inner, cuts, masses)

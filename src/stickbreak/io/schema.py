@@ -31,6 +31,7 @@ CLASSES = {
     "Plateau": "distributions.plateau.Plateau",
     "PoissonMixture": "distributions.poisson.PoissonMixture",
     "Reweighted": "distributions.reweighted.Reweighted",
+    "ReweightedCounts": "distributions.reweighted.ReweightedCounts",
     "Rounded": "distributions.rounded.Rounded",
     "Truncated": "distributions.truncated.Truncated",
     "Unit": "distributions.unit.Unit",
@@ -68,8 +69,16 @@ CLASSES = {
     "TailFree": "priors.tail_free.TailFree",
 }
 
+
+def _with_tails(document: dict[str, Any]) -> None:
+    """Version 2 gave PolyaTree its `tails`, and added ReweightedCounts."""
+    for record in document["objects"]:
+        if record.get("class") == "PolyaTree":
+            record["fields"].setdefault("tails", None)
+
+
 # UPGRADES[i] rewrites, in place, the JSON document of a version i + 1 file as version i + 2.
-UPGRADES: list[Callable[[dict[str, Any]], None]] = []
+UPGRADES: list[Callable[[dict[str, Any]], None]] = [_with_tails]
 
 
 def version() -> int:

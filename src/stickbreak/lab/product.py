@@ -163,6 +163,8 @@ def _tree(prior: PolyaTree) -> Tree:
     """Without a depth, the tree is the infinite one."""
     if prior.anchors:
         raise ValueError(f"{prior!r} has anchors, so its splits aren't symmetric; leave them out.")
+    if prior.tails:
+        raise ValueError(f"{prior!r} has tails, so a level's splits differ; leave them out.")
     if prior.depth is not None or isinstance(prior.strength, tuple):
         return Tree(prior.strengths(), False)
     return Tree(listed(prior.strength or (lambda k: k**2), LEVELS, "strength"), True)

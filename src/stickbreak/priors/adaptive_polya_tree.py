@@ -116,8 +116,7 @@ class AdaptivePolyaTree(Prior):
 
     def _law(self, stop: float, stickiness: float) -> MarkovSplits:
         nodes = np.arange(2 ** (self.depth or DEPTH))
-        outermost = (nodes & (nodes - 1) == 0) | (nodes & (nodes + 1) == 0)
-        loose = (nodes < 2 ** (self.loose or 0)) | (outermost & bool(self.loose))
+        loose = (nodes < 2 ** (self.loose or 0)) | (heaps.outermost(len(nodes)) & bool(self.loose))
         return MarkovSplits(self.precisions, stop, stickiness, loose)
 
     def _choices(self) -> list[tuple[float, float]]:

@@ -26,6 +26,7 @@ from stickbreak.sampling import Sampling
 
 MAX_DEPTH = 50
 LISTED_DEPTH = 12  # deeper trees make their splits on demand
+LOOSE_TAILS = 1.0
 RIGID = 1e100  # a larger strength changes nothing
 
 
@@ -46,12 +47,16 @@ class PolyaTree(Prior):
         and the rounded or binned rows, which makes most such posteriors exact; with a given base,
         only if one interval holds more than 256 observations. A fitted base is also cut before its
         outliers. Pass () to keep the base's own cuts.
+    tails : the strength of the splits of the outermost cells, from level 2 on. By default that of
+        their level or, if `base` and `strength` are both left out, 1: a tail holds too few values
+        to correct a base that was only guessed.
     """
 
     base: Any = None
     depth: int | None = None
     strength: Sequence[float] | Callable[[int], float] | None = None
     anchors: Sequence[Any] | None = None
+    tails: float | None = None
 
     conjugate: ClassVar[bool] = True
 
@@ -61,6 +66,8 @@ class PolyaTree(Prior):
             check_whole(self.depth, "depth", 1, MAX_DEPTH)
         if self.anchors is not None:
             object.__setattr__(self, "anchors", layout.as_anchors(self.anchors))
+        if self.tails is not None and not (is_number(self.tails) and self.tails >= 1e-100):
+            raise ValueError(f"tails is {self.tails!r}; give a positive number, or leave it out.")
         if self.strength is not None and not callable(self.strength):
             if np.ndim(self.strength) != 1:
                 raise ValueError(
@@ -88,7 +95,9 @@ class PolyaTree(Prior):
         if depth is None and not isinstance(self.strength, tuple):
             depth = layout.default_depth(data.size, 10)
         strengths = replace(self, depth=depth).strengths()
-        prior = PolyaTree(rows.whole.base, len(strengths), strengths.tolist(), self.anchors)
+        prior = replace(
+            self, base=rows.whole.base, depth=len(strengths), strength=strengths.tolist()
+        )
         if data.is_exact and prior._is_deep(sampling.draws):
             from stickbreak.priors.trees.deep import fit_deep
 
@@ -98,8 +107,9 @@ class PolyaTree(Prior):
             rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
         )
         tree = layout.halving(rows.whole, len(strengths), anchors)
-        prior = replace(prior, anchors=layout.anchors_used(anchors, [tree]))
-        return fit_trees(prior, BetaSplits(strengths), [tree], rows, sampling)
+        tails = self.tails or (LOOSE_TAILS if self.base is self.strength is None else None)
+        prior = replace(prior, anchors=layout.anchors_used(anchors, [tree]), tails=tails)
+        return fit_trees(prior, BetaSplits(strengths, tails), [tree], rows, sampling)
 
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 10 if it has none."""
@@ -111,11 +121,12 @@ class PolyaTree(Prior):
             return deep_draws(whole, strengths, np.empty(0, np.int64), np.empty(0), size, generator)
         layout.check_leaves(size, len(strengths))
         tree = layout.halving(whole, len(strengths), self.anchors)
-        return prior_draws(BetaSplits(strengths), [tree], size, generator)
+        return prior_draws(BetaSplits(strengths, self.tails), [tree], size, generator)
 
     def _is_deep(self, draws: int) -> bool:
         depth = len(self.strengths())
-        return not self.anchors and (depth > LISTED_DEPTH or draws * 2**depth > layout.MAX_VALUES)
+        plain = not self.anchors and self.tails is None
+        return plain and (depth > LISTED_DEPTH or draws * 2**depth > layout.MAX_VALUES)
 
 
 def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> float:
@@ -132,10 +143,11 @@ def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> fl
 class BetaSplits(SplitLaw):
     """Independent splits Beta(2a·s, 2a·(1 − s)), where s is the left cell's share of the base."""
 
-    def __init__(self, strengths: Array) -> None:
-        self.precisions = np.repeat(
-            2 * np.append(1, strengths), [2, *2 << np.arange(len(strengths))]
-        )
+    def __init__(self, strengths: Array, tails: float | None = None) -> None:
+        splits = np.repeat(np.append(1, strengths), [1, *1 << np.arange(len(strengths))])
+        if tails is not None:
+            splits[2:][heaps.outermost(len(splits))[2:]] = min(tails, RIGID)
+        self.precisions = np.repeat(2 * splits, 2)
 
     def given(self, counts: Array, shares: Array) -> Exact:
         shapes, totals = self.precisions * shares, heaps.with_sibling(counts)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import Array, Mask
 
 SMALLEST_SPLIT, LARGEST_SPLIT = 1e-30, 1 - 2.0**-53  # so that no cell's mass is rounded to zero
 
@@ -17,6 +17,12 @@ def levels(leaves: int) -> Iterator[tuple[slice, slice, slice]]:
     """From the root down: a level's nodes, their left children and their right children."""
     for k in range(leaves.bit_length() - 1):
         yield slice(1 << k, 2 << k), slice(2 << k, 4 << k, 2), slice((2 << k) + 1, 4 << k, 2)
+
+
+def outermost(leaves: int) -> Mask:
+    """Which splits are the first or the last of their level."""
+    nodes = np.arange(leaves)
+    return np.asarray((nodes & (nodes - 1) == 0) | (nodes & (nodes + 1) == 0))
 
 
 def totals(own: Array) -> Array:

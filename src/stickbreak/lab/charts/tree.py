@@ -20,7 +20,7 @@ LEFT_OUT = 0.05  # the share of the resolution that the truth's finer detail may
 
 def tree_chart(prior: PolyaTree, truth: Any, resolution: float) -> Chart | None:
     """None for uneven cuts, or for a tree too deep to list its splits and too rough to sum them."""
-    if prior.anchors:
+    if prior.anchors or prior.tails:
         return None
     base = layout.own_base(prior.base)
     strengths, axis = prior.strengths(), Unit(base, Fixed(base).support)

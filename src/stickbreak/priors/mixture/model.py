@@ -20,9 +20,9 @@ from stickbreak.distributions.warps import Affine
 from stickbreak.priors.mixture.bases import Base, BoundedBase, tabulated
 from stickbreak.priors.mixture.kernels import Beta, Gamma, Kernel, Normal, Poisson, Weibull
 from stickbreak.priors.mixture.likelihood import curves, lay_out
-from stickbreak.priors.mixture.sticks import break_remainder
 from stickbreak.samplers.mixture import state
 from stickbreak.samplers.scores import SCORES
+from stickbreak.samplers.sticks import break_sticks, by_owner
 from stickbreak.sampling import Sampling, Trace, run_chains
 
 POSTERIOR_STICKS, PRIOR_STICKS = 50, 500
@@ -130,7 +130,8 @@ class Model:
         discount = values[state.DISCOUNT]
         concentration = values[state.CONCENTRATION] + np.count_nonzero(seen.weights, 1) * discount
         left = np.maximum(1 - seen.weights.sum(axis=1), 0)
-        sticks = break_remainder(left, concentration, discount, tolerance, most, rng)
+        broken = break_sticks(left, concentration, tolerance, rng, discount, most)
+        sticks = by_owner(*broken, len(left))
         draw, atoms = np.nonzero(sticks)[0], np.zeros((2, *sticks.shape))
         scales = None if self.kernel.scale == "own" else common_scales[draw]
         atoms[:, sticks > 0] = self.base.draw(values[state.BASE :, draw], scales, rng)

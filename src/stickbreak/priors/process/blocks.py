@@ -81,8 +81,8 @@ def into_blocks(data: Observations, bootstrap: bool) -> Blocks:
     joint = data.entry is not None and (data.weights is not None or (bootstrap and iterates))
     if not bootstrap and data.entry is None:  # left censoring alone has a closed form too
         iterates &= bool((~own & (data.lower > data.support[0])).any())
-    limit = None if iterates else JOINT_CUTS if joint else MAX_CUTS
-    marks = marked(data, ~own, limit, MAX_BOOTSTRAP_CUTS * bootstrap)
+    most = JOINT_CUTS if joint else MAX_CUTS
+    marks = marked(data, ~own, most, kept=MAX_BOOTSTRAP_CUTS * bootstrap, sampled=iterates)
     if marks.moved:
         notes.append(f"Censoring and entry times were moved to {len(marks.grid) - 2:,} landmarks.")
     carriers = replace(data, entry=None).take(own)

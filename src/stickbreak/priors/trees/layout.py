@@ -22,6 +22,7 @@ Anchors: TypeAlias = tuple[tuple[float, float], ...]
 
 SAME_POINT = 1e-11  # in base mass: ends this close differ only by rounding error
 MAX_VALUES = 2**25  # draws × leaves
+BENT = 4.0  # distances to the farther quartile, beyond which the default base's tails grow heavy
 FARTHEST = 6.0  # normal scores of the default base, at which cuts can still be told apart
 
 
@@ -100,7 +101,8 @@ def check_leaves(draws: int, depth: int) -> None:
     if draws * 2**depth > MAX_VALUES:
         raise ValueError(
             f"{draws:,} draws of depth {depth} make more than {MAX_VALUES:,} leaves; lower depth= "
-            "or draws=. Only a PolyaTree on exact values (resolution=0) can go deeper."
+            "or draws=. Only a PolyaTree on exact values (resolution=0), with no anchors or tails, "
+            "can go deeper."
         )
 
 
@@ -122,10 +124,14 @@ def default_base(data: Observations) -> Any:
     if extremes[0] == extremes[1]:
         raise ValueError(f"Every row is at {extremes[0]:g}, so the data give no scale; pass base=.")
     centre, scale = straighten(data if data.is_exact else data.outline, extremes)
+    # A sample can't show that its tails stay light beyond its ends, so the axis always bends.
+    scale = min(scale, BENT * abs(data.quantile([0.2499, 0.7501]) - centre).max() or scale)
     mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
-    farthest = abs(np.arcsinh((extremes - centre) / scale) - mean).max()
+    # Only a row that rules out the middle shows that there is mass far from it.
+    reached = extremes if data.is_exact else np.array([data.upper.min(), data.lower.max()])
+    farthest = abs(np.arcsinh((np.clip(reached, *extremes) - centre) / scale) - mean).max()
     # A little wider than the sample, whose own spread understates a small sample's tails.
-    sd = float(max(sd * (1 + 4 / data.size), farthest / FARTHEST))
+    sd = float(max(sd * (1 + 4 / data.size + data.size**-0.5), farthest / FARTHEST))
     return stats.johnsonsu(-mean / sd, 1 / sd, centre, scale)
 
 

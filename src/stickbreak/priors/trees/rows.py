@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, grouped
+from stickbreak.arrays import Array, Integers
 from stickbreak.data.cells import overlapping
 from stickbreak.data.coarsening import from_first_entry, marked
 from stickbreak.data.observations import Observations
@@ -59,16 +59,11 @@ class Rows:
         wide = overlapping(data) | (data.upper == data.support[1]) | (data.lower == data.support[0])
         wide &= ~data.points
         marks, bars = marked(data, wide), data.take(~wide & ~data.points)
-        grid, size = marks.grid, len(marks.grid)
-        pairs, group = grouped(marks.first * size + marks.last, size**2)
-        counts = np.bincount(group, data.counts[np.flatnonzero(wide)]).astype(np.int64)
-        intervals = Observations(
-            np.append(bars.lower, grid[pairs // size]),
-            np.append(bars.upper, grid[pairs % size]),
-            np.append(bars.counts, counts),
-        ).merged()
-        entered = np.bincount(marks.entry, data.counts[: len(marks.entry)], size)
-        entries = np.column_stack([grid, entered])[entered > 0]
+        intervals = marks.merged(data.counts[np.flatnonzero(wide)]).joined(
+            Observations(bars.lower, bars.upper, bars.counts)
+        )
+        entered = np.bincount(marks.entry, data.counts[: len(marks.entry)], len(marks.grid))
+        entries = np.column_stack([marks.grid, entered])[entered > 0]
         return cls(whole, data, intervals, entries, marks.moved, notes)
 
     @cached_property
