@@ -23,6 +23,7 @@ MARGIN = 0.15  # of the range: beyond it the log density is straight in t
 LEVELS = arcsine_grid(17)
 FADING_SIZE = 80  # at this sample size, a power tail's index grows by one beyond the data
 ROUGHEST_GRID = 0.5  # the share of the mass on which two rules may differ
+LARGE_TABLE = 30_000  # values
 SMOOTH, ROUGH = 3.0, 1.5  # the j-th cosine's amplitude falls like j to minus this power
 
 
@@ -49,7 +50,17 @@ class Design:
         self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
         self.profile = np.arange(1, shape.terms + 1) ** -(ROUGH if shape.rough else SMOOTH)
         self.cuts = self._cuts()
-        self.likelihood = self._likelihood()
+        self._kept: Likelihood | None = self._likelihood()
+
+    @property
+    def likelihood(self) -> Likelihood:
+        self._kept = self._kept or self._likelihood()
+        return self._kept
+
+    def release(self) -> None:
+        """Free a large table of features. It is made again if it is needed."""
+        if self._kept is not None and self._kept.features.size > LARGE_TABLE:
+            self._kept = None
 
     @staticmethod
     def _finite(values: Array) -> Array:

@@ -108,6 +108,9 @@ class Search:
                     continue
                 self.tried[shape] = self.fit(shape, log_prior, parent)
             found.append(self.tried[shape])
+        for model in filter(None, self.tried.values()):
+            if model.score < self.best_score - WINDOW:
+                model.design.release()
         return list(filter(None, found))
 
     def fit(self, shape: Shape, log_prior: float, parent: Model | None) -> Model | None:
