@@ -226,3 +226,12 @@ def test_weighted_counts_have_the_design_based_variance(tilt):
     counts = np.arange(14.0)
     assert (post.draws.ppf(post.draws.cdf(counts)) == counts).all()
     assert (sb.fit(x, prior, weights=8 * w, rng=0).sf(7).draws == post.sf(7).draws).all()
+
+
+@pytest.mark.parametrize("size", [6, 300])
+def test_visits_that_mostly_fall_far_from_the_values(size):
+    rng = np.random.default_rng(size)
+    x, visit = rng.normal(33, 1, size), rng.uniform(0, 80, size)
+    data = sb.Observations.censored(visit, right=x > visit, left=x <= visit)
+    low, high = sb.fit(data, rng=0).quantile(0.5).interval()
+    assert low < 33 < high

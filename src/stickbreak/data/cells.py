@@ -51,7 +51,11 @@ def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells
     else:
         censored = rows.take(wide)
     nothing = np.zeros_like(censored.counts)
-    extra = (censored.lower, censored.upper, censored.counts, censored.values, nothing * np.nan)
+    # Beyond the first row's end and the last row's start, nothing shows that there is any mass.
+    first = min(narrow[1].min(initial=np.inf), censored.upper.min(initial=np.inf))
+    last = max(narrow[0].max(initial=-np.inf), censored.lower.max(initial=-np.inf))
+    points = censored.values if first == last else np.clip(censored.values, *sorted((first, last)))
+    extra = (censored.lower, censored.upper, censored.counts, points, nothing * np.nan)
     lower, upper, counts, mean, variance = map(np.concatenate, zip(narrow[:5], extra, strict=True))
     return Cells(
         lower,

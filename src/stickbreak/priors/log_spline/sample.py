@@ -88,6 +88,8 @@ def summarize(data: Observations) -> Sample:
         min(points.min(initial=np.inf), upper[~known].min(initial=np.inf)),
         max(points.max(initial=-np.inf), lower[~known].max(initial=-np.inf)),
     )
+    if inmost[0] >= inmost[1]:  # all rows hold one point, so they show no edge
+        inmost = (min(inmost[1], values[0]), max(inmost[0], values[-1]))
     near = min(3, len(ends) - 1)
     floor = 1e-12 * abs(ends[[0, -1]])
     spacing = np.maximum(np.array([ends[near] - ends[0], ends[-1] - ends[-1 - near]]) / near, floor)
