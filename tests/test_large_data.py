@@ -177,10 +177,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path):
     )
 
 
-def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
+@pytest.mark.parametrize("listening", [False, True])
+def test_a_scheduler_that_is_not_there_is_named(listening, monkeypatch):
     monkeypatch.setattr(executors, "_WAIT_SECONDS", 0.1)
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if listening:  # it accepts, and never answers
+            port.listen()
+        address = f"tcp://127.0.0.1:{port.getsockname()[1]}"
         with pytest.raises(ValueError, match=f"answers at {address}"), executor_for(address):
             pass
