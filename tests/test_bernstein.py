@@ -74,6 +74,12 @@ def test_band_algebra_matches_lapack(size, seed):
     assert_allclose(inverse, np.linalg.inv(lower @ lower.T), atol=1e-9)
 
 
+def test_the_predictive_is_the_mean_of_draws_of_many_orders():
+    post, u = sb.fit(X, sb.Bernstein(), support=(0, 1), draws=100, rng=0), np.linspace(0, 1, 21)
+    assert len(set(post.draws.inner.orders)) > 10
+    assert_allclose(post.predictive.pdf(u), post.pdf(u).mean, rtol=1e-10)
+
+
 def test_reference_evidence():
     post = sb.fit(X, sb.Bernstein(3, 1), support=(0, 1), resolution=0, rng=0)
     assert post.log_evidence == pytest.approx(-0.7190601520, abs=1e-10)

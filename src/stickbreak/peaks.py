@@ -58,9 +58,11 @@ def modes(draws: Distributions, prominence: float = 0.01) -> Array:
     floor. Unlike a rule on heights, this sees a broad peak beside a narrow one, and ignores a spike
     that holds no mass.
     """
+    from stickbreak.samplers.valleys import count_valleys
+
     check_level(prominence, "prominence")
     edges, masses = _cells(_smooth_part(draws, "modes"), prominence)
-    return np.array([1 + _valleys(own, edges, prominence) for own in masses])
+    return 1 + count_valleys(np.ascontiguousarray(masses), np.diff(edges), float(prominence))
 
 
 def highest_density_region(
@@ -122,20 +124,6 @@ def _cells(draws: Densities, smallest: float) -> tuple[Array, Array]:
     places = np.arange((len(edges) - 1) * pieces + 1) / pieces
     edges = np.unique(np.interp(places, np.arange(len(edges)), edges))
     return edges, np.maximum(np.diff(draws.cdf(edges), axis=1), 0)
-
-
-def _valleys(masses: Array, edges: Array, prominence: float) -> int:
-    heights, below = masses / np.diff(edges), np.append(0, np.cumsum(masses))
-    at = 1 + np.flatnonzero((heights[1:-1] <= heights[:-2]) & (heights[1:-1] < heights[2:]))
-    at = at[(below[at] > prominence) & (below[-1] - below[at] > prominence)]
-    floor, cell = heights[at], np.arange(len(heights))
-    # Each side reaches as far as the density stays above the floor; an equal floor stops one side.
-    start = np.max((cell + 1) * ((heights < floor[:, None]) & (cell < at[:, None])), axis=1)
-    ended = (heights <= floor[:, None]) & (cell > at[:, None])
-    stop = np.where(ended.any(axis=1), ended.argmax(axis=1), len(heights))
-    left = below[at] - below[start] - floor * (edges[at] - edges[start])
-    right = below[stop] - below[at] - floor * (edges[stop] - edges[at])
-    return int(np.sum(np.minimum(left, right) > prominence))
 
 
 def _highest(masses: Array, edges: Array, mass: float) -> tuple[Array, Array]:

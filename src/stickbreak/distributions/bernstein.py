@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array, Integers, arcsine_grid
 from stickbreak.data.validation import Support
+from stickbreak.distributions import inversion
 from stickbreak.distributions.base import Densities
+
+TAIL = np.geomspace(1e-12, 1e-4, 9)
+BRACKETS = np.concatenate([TAIL, arcsine_grid(49)[1:-1], 1 - TAIL[::-1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,19 @@ class BernsteinDensities(Densities):
     def take(self, indices: Integers) -> Self:
         return replace(self, weights=self.weights[indices], orders=self.orders[indices])
 
+    def mean(self) -> Self:
+        """The mean of the draws as one polynomial, since every order holds the lower ones."""
+        total = np.zeros(0)
+        for order in range(1, self.orders.max() + 1):
+            upper = total * np.arange(1, order) / order
+            total = np.append(total - upper, 0) + np.append(0, upper)
+            total += self.weights[self.orders == order, :order].sum(axis=0)
+        return replace(self, weights=total[None] / len(self), orders=np.array([len(total)]))
+
+    @cached_property
+    def _below(self) -> Array:
+        return np.hstack([np.zeros((len(self), 1)), np.cumsum(self.weights, axis=1)])
+
     def _pdf(self, x: Array) -> Array:
         return self.orders[:, None] * _evaluate(self.weights, self.orders, x)
 
@@ -37,12 +55,14 @@ class BernsteinDensities(Densities):
             return np.log(self._pdf(x))
 
     def _cdf(self, x: Array) -> Array:
-        below = np.pad(np.cumsum(self.weights, axis=1), ((0, 0), (1, 0)))
-        return np.where(x < 1, np.minimum(_evaluate(below, self.orders + 1, x), 1), 1.0)
+        return np.where(x < 1, np.minimum(_evaluate(self._below, self.orders + 1, x), 1), 1.0)
 
     def _sf(self, x: Array) -> Array:
         above = np.pad(np.cumsum(self.weights[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
         return np.where(x > 0, np.minimum(_evaluate(above, self.orders + 1, x), 1), 1.0)
+
+    def _ppf(self, p: Array) -> Array:
+        return inversion.newton(self.cdf, self.pdf, p, BRACKETS, self.support)
 
 
 def _evaluate(coefficients: Array, lengths: Integers, x: Array) -> Array:

@@ -24,7 +24,17 @@ class Unit(Cdf):
         start, stop = super().forward(np.array(self.support))
         return start, stop - start
 
+    @cached_property
+    def _is_linear(self) -> bool:
+        """SciPy's own uniform is several times slower than the arithmetic."""
+        return getattr(getattr(self.distribution, "dist", None), "name", None) == "uniform" and (
+            self.support == self._base.support
+        )
+
     def forward(self, x: Array) -> Array:
+        if self._is_linear:
+            low, high = self.support
+            return np.clip((np.asarray(x, float) - low) / (high - low), 0, 1)
         below, within = self.window
         return np.clip((super().forward(x) - below) / within, 0, 1)
 

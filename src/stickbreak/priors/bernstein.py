@@ -120,14 +120,16 @@ class Bernstein(Prior):
                 "The chains disagree on the order, so its interval is unreliable; "
                 "the diagnostics are of the density."
             )
-        draws: Densities = Warped(batch(trace), axis)
+        draws: Densities
+        draws = plain = Warped(batch(trace), axis)
         if self.concentration is None:
             # One that was set, not learnt, leaves the tail next to no doubt of its own.
             drift = 1.0 if is_scipy(prior.concentration) else 3.0
             draws = with_doubt_beyond(draws, data, drift, sampling.rng)
         notes += beyond_the_data(data, draws.sf)
         evidence = None if is_scipy(prior.concentration) else _log_evidence(data, axis, law)
-        return Fit(draws, prior, parameters, None, evidence, None, diagnostics, tuple(notes))
+        mean = Warped(batch(trace).mean(), axis) if draws is plain else None
+        return Fit(draws, prior, parameters, mean, evidence, None, diagnostics, tuple(notes))
 
     def draw(self, size: int, *, rng: Seed = None) -> Warped:
         """Draws from the prior. With no base and no support they are on [0, 1]."""
