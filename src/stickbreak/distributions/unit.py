@@ -34,7 +34,7 @@ class Unit(Cdf):
     def forward(self, x: Array) -> Array:
         if self._is_linear:
             low, high = self.support
-            return np.clip((np.asarray(x, float) - low) / (high - low), 0, 1)
+            return np.asarray(np.clip((np.asarray(x, float) - low) / (high - low), 0, 1))
         below, within = self.window
         return np.clip((super().forward(x) - below) / within, 0, 1)
 
