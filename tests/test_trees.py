@@ -236,6 +236,7 @@ def censored_verdict(prior):
     [
         sb.PolyaTree(U, 3),
         sb.PolyaTree(U, 3, anchors=[0.4, 0.8]),
+        sb.TailFree(base=U, depth=3, tails=stats.beta(0.7, 1.5)),
         ADAPTIVE,
         sb.TailFree(stats.uniform(0.2, 0.7), [0.2, 0.35, 0.9], U),
         sb.TailFree([stats.beta(2, 3), stats.triang(0.4), stats.beta(4, 1.5)], base=U),
@@ -425,6 +426,8 @@ def test_any_rows_give_densities(rows, prior, bounded, late):
         (lambda: sb.PolyaTree(stats.poisson(1)), "discrete"),
         (lambda: exact([0.5, 2], sb.PolyaTree(U)), "data has 2, where the base"),
         (lambda: sb.fit([1, 2, 2, 3], sb.PolyaTree(depth=30), resolution=1), "lower depth"),
+        (lambda: sb.PolyaTree(tails=0), "tails is 0"),
+        (lambda: sb.TailFree(tails=1), "tails is 1"),
         (lambda: sb.AdaptivePolyaTree(stop=1), "stop is 1"),
         (lambda: sb.AdaptivePolyaTree(precisions=[2, 1]), "rising"),
         (lambda: sb.TailFree(stats.norm()), "within"),
@@ -496,15 +499,21 @@ def test_landmarks_move_answers_by_much_less_than_their_spread(design, monkeypat
     assert np.all(abs(post.cdf(at).mean - fine.mean) < 0.6 * fine.sd)
 
 
-def test_the_outermost_splits_take_the_strength_of_the_tails():
-    prior = sb.PolyaTree(U, 3, [2, 30, 30], tails=0.5)
+@pytest.mark.parametrize(
+    "prior",
+    [
+        sb.PolyaTree(U, 3, [2, 30, 30], tails=0.5),
+        sb.TailFree(stats.beta(30, 30), base=U, depth=3, tails=stats.arcsine()),
+    ],
+)
+def test_the_outermost_splits_take_the_law_of_the_tails(prior):
     masses = np.diff(prior.draw(20_000, rng=0).cdf(np.arange(9) / 8))
     shares = masses[:, ::2] / (masses[:, ::2] + masses[:, 1::2])
     assert calibration.matches(
         (shares - 0.5) ** 2, 1 / (8 * np.array([0.5, 30, 30, 0.5]) + 4)
     ).passed
-    assert exact(X, sb.PolyaTree()).prior.tails == 1
-    assert exact(X, sb.PolyaTree(U)).prior.tails is None
+    assert exact(X, type(prior)()).prior.tails is not None
+    assert exact(X, type(prior)(base=U)).prior.tails is None
 
 
 def test_a_small_samples_far_quantile_is_not_left_to_the_base():

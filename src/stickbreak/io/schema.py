@@ -71,9 +71,9 @@ CLASSES = {
 
 
 def _with_tails(document: dict[str, Any]) -> None:
-    """Version 2 gave PolyaTree its `tails`, and added ReweightedCounts."""
+    """Version 2 gave two trees their `tails`, and added ReweightedCounts."""
     for record in document["objects"]:
-        if record.get("class") == "PolyaTree":
+        if record.get("class") in ("PolyaTree", "TailFree"):
             record["fields"].setdefault("tails", None)
 
 

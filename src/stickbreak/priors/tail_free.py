@@ -39,12 +39,15 @@ class TailFree(Prior):
         quantiles, which move to the ends of intervals if one holds more than 256 observations.
     base : the shape of a draw within each leaf, as for `PolyaTree`.
     depth : by default that of `partition` or `splits`, or else log₂ n from 4 to 8.
+    tails : the law of the splits of the outermost cells, from level 2 on. By default that of their
+        level or, if `splits`, `partition` and `base` are all left out, the uniform.
     """
 
     splits: Sequence[Any] | Callable[[int], Any] | Any = None
     partition: Sequence[float] | None = None
     base: Any = None
     depth: int | None = None
+    tails: Any = None
 
     conjugate: ClassVar[bool] = True
 
@@ -65,21 +68,29 @@ class TailFree(Prior):
             object.__setattr__(self, "partition", cuts)
         if self.splits is not None:
             self._laws(1)
+        if self.tails is not None:
+            _check_law(self.tails, f"tails is {describe(self.tails)}")
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         rows, laws = Rows.of(data, self.base), self._laws(layout.default_depth(data.size, 8))
         prior = replace(self, splits=laws, base=rows.whole.base, depth=len(laws))
+        if self.splits is self.partition is self.base is self.tails is None:
+            from scipy import stats
+
+            prior = replace(prior, tails=stats.beta(1, 1))
         if self.partition is None and (anchors := rows.anchors(own_cuts=True)) is not None:
             cuts = layout.halving(rows.whole, len(laws), anchors).partition.edges[1:-1]
             prior = replace(prior, partition=cuts.tolist())
         tree = prior._tree(rows.whole, len(laws), sampling.draws)
-        return fit_trees(prior, TabulatedSplits(laws), [tree], rows, sampling)
+        return fit_trees(prior, TabulatedSplits(laws, prior.tails), [tree], rows, sampling)
 
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 8 if it has none."""
         size, laws = check_whole(size, "size", 1, 1_000_000), self._laws(8)
         tree = self._tree(Partition.whole(layout.own_base(self.base), WHOLE_LINE), len(laws), size)
-        return prior_draws(TabulatedSplits(laws), [tree], size, np.random.default_rng(rng))
+        return prior_draws(
+            TabulatedSplits(laws, self.tails), [tree], size, np.random.default_rng(rng)
+        )
 
     def _laws(self, depth: int) -> tuple[Any, ...]:
         """One law a level, for this many levels unless the arguments say otherwise."""
@@ -95,12 +106,7 @@ class TailFree(Prior):
             given = tuple(given(k) for k in range(1, depth + 1))
         laws = given[:depth] if isinstance(given, tuple) else (given,) * depth
         for level, law in enumerate(laws, 1):
-            fixed = Fixed(law) if is_scipy(law) else None
-            if not fixed or fixed.is_discrete or fixed.support[0] < 0 or fixed.support[1] > 1:
-                raise ValueError(
-                    f"splits is {describe(law)} at level {level}; give a continuous SciPy "
-                    "distribution within [0, 1], such as scipy.stats.beta(2, 2)."
-                )
+            _check_law(law, f"splits is {describe(law)} at level {level}")
         return laws
 
     def _tree(self, whole: Partition, depth: int, draws: int) -> layout.Layout:
@@ -115,3 +121,12 @@ class TailFree(Prior):
                 f"{describe(whole.base)} has no mass; move the cuts, or give a wider base=."
             )
         return layout.Layout(partition, partition.masses / whole.masses[0])
+
+
+def _check_law(law: Any, subject: str) -> None:
+    fixed = Fixed(law) if is_scipy(law) else None
+    if not fixed or fixed.is_discrete or fixed.support[0] < 0 or fixed.support[1] > 1:
+        raise ValueError(
+            f"{subject}; give a continuous SciPy distribution within [0, 1], such as "
+            "scipy.stats.beta(2, 2)."
+        )

@@ -83,8 +83,17 @@ class _Level:
 
 
 class TabulatedSplits(SplitLaw):
-    def __init__(self, laws: Sequence[Any]) -> None:
-        self.levels = list(zip(map(_Level, laws), heaps.levels(2 ** len(laws)), strict=True))
+    def __init__(self, laws: Sequence[Any], tails: Any = None) -> None:
+        """One law a level, and one for the outermost splits from level 2 on."""
+        splits = np.arange(2 ** len(laws))
+        self._which = np.frexp(splits)[1].astype(np.int64) - 1  # each split's law
+        if tails is not None and len(laws) > 1:
+            self._which[heaps.outermost(len(splits)) & (splits > 1)] = len(laws)
+        groups = [(law, splits[self._which == k]) for k, law in enumerate([*laws, tails])]
+        self._which = np.searchsorted(np.unique(self._which[1:]), self._which)
+        self.levels = [
+            (_Level(law), (nodes, 2 * nodes, 2 * nodes + 1)) for law, nodes in groups if len(nodes)
+        ]
 
     def given(self, counts: Array, shares: Array) -> Exact:
         log_ratio, mean, fewer = 0.0, np.ones(len(counts)), np.ones(len(counts))
@@ -108,7 +117,7 @@ class TabulatedSplits(SplitLaw):
         return splits
 
     def laws(self, nodes: Integers, counts: Array, shares: Array) -> Laws:
-        levels, which = [level for level, _ in self.levels], np.frexp(nodes)[1] - 1
+        levels, which = [level for level, _ in self.levels], self._which[nodes]
         laws = Laws.beta(np.array([level.like for level in levels])[which, None])
         bounds = np.array([level.law.support for level in levels], float)
         plain = np.array([level.is_beta for level in levels]) & (bounds == [0, 1]).all(axis=1)
