@@ -235,3 +235,17 @@ def test_visits_that_mostly_fall_far_from_the_values(size):
     data = sb.Observations.censored(visit, right=x > visit, left=x <= visit)
     low, high = sb.fit(data, rng=0).quantile(0.5).interval()
     assert low < 33 < high
+
+
+@every_prior
+def test_answers_start_at_the_first_entry(prior):
+    rng = np.random.default_rng(2)
+    x, entry = LAW.rvs(3000, random_state=rng), rng.uniform(4, 7, 3000)
+    data = sb.Observations.exact(x[x > entry], entry=entry[x > entry])
+    post, first = sb.fit(data, prior, draws=400, rng=0), entry[x > entry].min()
+    assert not post.cdf(first - 1e-9).draws.any()
+    assert sum("No row was watched before" in note for note in post.summary().notes) == 1
+    assert_recovers(post.sf([6, 8, 11]), LAW.sf([6, 8, 11]) / LAW.sf(first), 0.1)
+    mean, spread = post.expect().mean, post.expect().draws.std()
+    assert mean == pytest.approx(LAW.expect(lb=first, conditional=True), abs=4 * spread)
+    assert spread < 0.5

@@ -11,6 +11,7 @@ import numpy as np
 
 from stickbreak import weighting
 from stickbreak.arrays import Array, Seed
+from stickbreak.data.coarsening import from_first_entry
 from stickbreak.data.intake import has_several_columns, observe
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import NanPolicy, as_support, check_whole
@@ -19,6 +20,7 @@ from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.average import AverageDensity
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.rounded import Rounded
+from stickbreak.distributions.truncated import Truncated
 from stickbreak.estimate import Origin
 from stickbreak.heaping import find_heaps
 from stickbreak.interpretation import interpret
@@ -153,6 +155,7 @@ def _fit_column(
         result, seen = Fit(WithAtoms(values, masses, slack=noise), prior), data
     if reading.latent is not None:
         result, seen = _fit_smooth(reading.latent, prior, sampling)
+        result = _from_first_entry(result, reading.latent)
     if result.diagnostics is not None and not result.diagnostics.converged:
         warnings.warn(f"The sampler has {result.diagnostics}.", ConvergenceWarning, stacklevel=4)
     notes = reading.notes()
@@ -177,6 +180,17 @@ def _fit_column(
         resolution=resolution,
         notes=tuple(notes),
     )
+
+
+def _from_first_entry(result: Fit, data: Observations) -> Fit:
+    """Leave out the mass before any row was watched, of which the data say nothing."""
+    watched, notes = from_first_entry(data)
+    if not (notes and isinstance(result.draws, Densities)):
+        return result
+    if result.draws.support[0] >= watched.support[0]:
+        return result
+    draws = Truncated(result.draws, watched.support)
+    return replace(result, draws=draws, predictive=None, notes=(*result.notes, *notes))
 
 
 def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[Fit, Observations]:

@@ -41,6 +41,13 @@ class Truncated(Densities):
     def _sf(self, x: Array) -> Array:
         return self._share(self.inner.sf(x) - self.inner.sf(self.bounds[1]))
 
+    def breaks(self) -> Array:
+        inner = self.inner.breaks()
+        return inner[(inner > self.bounds[0]) & (inner < self.bounds[1])]
+
+    def tail_indices(self) -> Array:
+        return np.where(np.isinf(self.bounds), self.inner.tail_indices(), np.inf)
+
     def _logpdf(self, x: Array) -> Array:
         return np.asarray(self.inner.logpdf(x) - np.log(self._kept))
 

@@ -9,6 +9,7 @@ import numpy as np
 from stickbreak.arrays import DECILES, Array
 from stickbreak.data.atoms import whole_counts
 from stickbreak.data.cells import reduce
+from stickbreak.data.coarsening import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.rounding import off_the_bounds
 from stickbreak.data.validation import WHOLE_LINE
@@ -75,6 +76,7 @@ class _Contest:
         cells = reduce(off_the_bounds(data), SCORED_CELLS)
         self.rows = Observations(cells.lower, cells.upper, cells.counts)
         self.entries, self.entry_counts = cells.entries, cells.entry_counts
+        self.first_entry = from_first_entry(data)[0].support[0]
         self.probes = self.rows.quantile(DECILES)
 
     def score(self, draws: Densities) -> float:
@@ -84,6 +86,10 @@ class _Contest:
         return float(
             self.rows.counts @ importance_loo(logs)[0] - self.entry_counts @ np.log(survival)
         )
+
+    def watched(self, draws: Densities) -> Array:
+        """The density at the deciles, given that a value wasn't lost before the first entry."""
+        return np.asarray(draws.pdf(self.probes) / draws.sf(self.first_entry))
 
     def spline(self, models: list[Model], name: str, share: float = 1.0) -> Candidate:
         sampling = replace(self.sampling.spawn(), draws=int(share * self.sampling.draws) + 1)
@@ -124,7 +130,7 @@ class _Contest:
         return Fit(
             draws,
             prior,
-            diagnostics=judge(draws.pdf(self.probes), self.sampling, sweeps) if runs else None,
+            diagnostics=judge(self.watched(draws), self.sampling, sweeps) if runs else None,
             notes=(f"Weights: {shares}.",),
         )
 

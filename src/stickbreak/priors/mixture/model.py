@@ -10,6 +10,7 @@ import numpy as np
 
 from stickbreak.arrays import DECILES, Array
 from stickbreak.data import cells
+from stickbreak.data.coarsening import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE
 from stickbreak.diagnostics import Diagnostics
@@ -48,7 +49,7 @@ class Model:
         from stickbreak.samplers.mixture.chain import MixtureChain, effort, expected_clusters
 
         target, probes = self.target(data, axis), data.quantile(DECILES)
-
+        watched = from_first_entry(data)[0].support
         cost = effort(data.size) * (1 if target.curves is None else 20)
 
         def occupied(trace: Trace) -> Mixture:
@@ -58,9 +59,7 @@ class Model:
 
         def monitor(trace: Trace) -> Array:
             draws = occupied(trace)
-            return (draws if data.support == WHOLE_LINE else Truncated(draws, data.support)).pdf(
-                probes
-            )
+            return (draws if watched == WHOLE_LINE else Truncated(draws, watched)).pdf(probes)
 
         trace, verdict = run_chains(
             lambda rng: MixtureChain(target, rng),
