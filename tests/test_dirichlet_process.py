@@ -153,6 +153,57 @@ def test_many_censoring_times_lose_nothing_that_matters():
     assert np.all(abs(error) < 0.05 * post.sf(at).sd)
 
 
+def test_the_end_of_a_study_is_not_moved():
+    x, end = np.random.default_rng(0).exponential([[1], [1.5]], (2, 100_000))
+    end = np.minimum(end, 0.5)
+    data = stats.CensoredData.right_censored(np.minimum(x, end), x > end)
+    for prior in (sb.DirichletProcess(), sb.PolyaTree()):
+        survival = sb.fit(data, prior, draws=400, rng=0).sf(0.5)
+        assert survival.mean == pytest.approx(
+            stats.ecdf(data).sf.evaluate(0.5), abs=survival.sd / 3
+        )
+
+
+def runs_verdict(kind):
+    """Many censoring times, against the first two moments of the product of Beta hazards."""
+    x, end, entry = np.random.default_rng(0).exponential([[1], [0.7], [0.1]], (3, 1500))
+    entry = entry if kind == "late" else 0 * entry
+    time, died, entry = (
+        a[np.minimum(x, end) > entry] for a in (np.minimum(x, end), x < end, entry)
+    )
+    sign, at = -1 if kind == "left" else 1, np.quantile(time[died], np.linspace(0.03, 0.999, 12))
+    at_risk = np.array([np.sum((entry < t) & (time >= t)) for t in time[died]])
+    passed = time[died] <= at[:, None]
+    mean, square = (np.prod(1 - passed * k / (at_risk + k - 1), axis=1) for k in (1, 2))
+    if kind == "left":
+        data = sb.Observations.censored(-time, left=~died)
+    else:
+        data = sb.Observations.censored(time, right=~died, entry=entry if entry.any() else None)
+    post = sb.fit(data, sb.DirichletProcess(1e-9, stats.norm()), draws=20_000, rng=0)
+    assert post.draws.tree.masses.shape[1] < 60
+    survival = (post.cdf if kind == "left" else post.sf)(sign * (at + 1e-12)).draws
+    z = (survival - mean) / np.sqrt(square - mean**2)
+    return calibration.matches(np.hstack([z, z**2]), np.repeat([0, 1], len(at)))
+
+
+@pytest.mark.parametrize("kind", ["right", "left", "late"])
+def test_runs_of_hazards_keep_their_mean_and_variance(kind):
+    verdict = runs_verdict(kind)
+    assert verdict.passed, verdict
+
+
+def test_a_run_that_forgets_its_own_censored_rows_shows(monkeypatch):
+    right = masses.kernels.in_runs
+
+    def counts_all_at_risk_at_the_start(here, beyond, *rest):
+        firsts = right(here, beyond, *rest)[0]
+        events = np.add.reduceat(here, firsts)
+        return firsts, events, np.maximum((here + beyond)[firsts] - events, 0)
+
+    monkeypatch.setattr(masses.kernels, "in_runs", counts_all_at_risk_at_the_start)
+    assert runs_verdict("right").failed
+
+
 # (lower, upper, count, entry) on a base that is uniform on (0, 6).
 RIGHT = [(1, 1, 1, -INF), (2, INF, 2, 1), (4, 4, 1, 2), (3, INF, 1, -INF), (4, 5, 1, 3)]
 LEFT = [

@@ -492,9 +492,11 @@ def test_landmarks_move_answers_by_much_less_than_their_spread(design, monkeypat
         data, at = visits(rng.gamma(3, 10, n), times), [11, 13, 23, 26, 35, 38]
     else:  # few of the times are near the values
         data, at = visits(rng.normal(33, 1, n), rng.uniform(0, 80, (1, n))), [31.5, 32.5, 33, 34]
-    post = sb.fit(data, sb.PolyaTree(stats.norm(33, 20 if design == "scheduled" else 1.3)), rng=0)
+    # No anchors, which would follow the landmarks and make the two fits' priors differ.
+    prior = sb.PolyaTree(stats.norm(33, 20 if design == "scheduled" else 1.3), 8, anchors=())
+    post = sb.fit(data, prior, rng=0)
     monkeypatch.setattr(coarsening, "FEWEST", 150)
-    fine = sb.fit(data, replace(post.prior, anchors=None), draws=400, rng=1).cdf(at)
+    fine = sb.fit(data, prior, draws=400, rng=1).cdf(at)
     assert post.diagnostics.sweeps < 700
     assert np.all(abs(post.cdf(at).mean - fine.mean) < 0.6 * fine.sd)
 

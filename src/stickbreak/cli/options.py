@@ -25,8 +25,9 @@ Files = Annotated[
     ),
 ]
 PRIOR_HELP = (
-    "auto, dp-mixture, dirichlet-process, polya-tree, adaptive-polya-tree, exponential-family, "
-    "bernstein or log-spline; with arguments, as in 'dp-mixture(kernel=gamma, discount=0.2)'."
+    "auto, dp-mixture, dirichlet-process, polya-tree, adaptive-polya-tree, tail-free, "
+    "exponential-family, bernstein or log-spline; with arguments, as in "
+    "'dp-mixture(kernel=gamma, discount=0.2)'."
 )
 PriorName = Annotated[str, Option(metavar="NAME", help=PRIOR_HELP)]
 Scheduler = Annotated[

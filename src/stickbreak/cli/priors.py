@@ -17,6 +17,7 @@ PRIORS = {
     "dirichlet-process": "DirichletProcess",
     "polya-tree": "PolyaTree",
     "adaptive-polya-tree": "AdaptivePolyaTree",
+    "tail-free": "TailFree",
     "exponential-family": "ExponentialFamily",
     "bernstein": "Bernstein",
 }

@@ -53,36 +53,42 @@ def _enough(data: Observations, wide: Mask, times: Array) -> int:
     return int(fewest / np.sqrt(np.clip(2 * reach, 0.25, 1)))
 
 
-def _times(data: Observations, wide: Mask, stride: int) -> Array:
-    rows = stride * np.flatnonzero(wide[::stride])
-    entry = np.empty(0) if data.entry is None else data.entry[::stride]
-    times = np.sort(np.concatenate([data.lower[rows], data.upper[rows], entry]))
-    return np.asarray(times[(times > data.support[0]) & (times < data.support[1])])
+def _times(data: Observations, wide: Mask, stride: int) -> tuple[Array, Array]:
+    """The distinct times of every stride-th row and of the heavy rows, and their counts."""
+    picked = data.counts > stride
+    picked[::stride] = True
+    rows = np.flatnonzero(picked & wide if data.entry is None else picked)
+    counts = data.counts[rows] * np.where(data.counts[rows] > stride, 1, stride)
+    ends = [np.where(wide[rows], end[rows], np.inf) for end in (data.lower, data.upper)]
+    times = np.array(ends if data.entry is None else [*ends, data.entry[rows]])
+    inside = (times > data.support[0]) & (times < data.support[1])
+    distinct, which = np.unique(times[inside], return_inverse=True)
+    return distinct, np.bincount(which, np.broadcast_to(counts, times.shape)[inside])
 
 
 def marked(
     data: Observations, wide: Mask, most: int = MOST, *, kept: int = 0, sampled: bool = True
 ) -> Marks:
-    """Entries and the `wide` rows' ends, moved to at most `most` landmarks.
+    """Entries and the `wide` rows' ends, moved to about `most` landmarks or fewer.
 
     They stay where they are if they are no more than that, or than `kept`. A posterior that is
     `sampled` gets as few landmarks as will do.
     """
     low, high = data.support
     stride = 1 + (int(wide.sum()) if data.entry is None else len(wide)) // TIMED_ROWS
-    times = _times(data, wide, stride)
+    times, counts = _times(data, wide, stride)
     limit = min(most, _enough(data, wide, times)) if sampled and len(times) > FEWEST else most
     kept = max(kept, limit)
-    if len(distinct := np.unique(times)) <= kept and stride > 1:
-        distinct = np.unique(times := _times(data, wide, 1))
+    if len(times) <= kept and stride > 1:
+        times, counts = _times(data, wide, 1)
     entry = np.empty(0) if data.entry is None else data.entry
-    if len(distinct) <= kept:
-        grid = np.concatenate([[low], distinct, [high]])
+    if len(times) <= kept:
+        grid = np.concatenate([[low], times, [high]])
         first, last = np.searchsorted(grid, [data.lower[wide], data.upper[wide]])
         return Marks(grid, first, last, np.searchsorted(grid, entry), False)
 
     from stickbreak.data import snapping
 
-    edges, means = snapping.binned(data, times, limit)
+    edges, means = snapping.binned(data, times, counts, limit)
     grid = np.concatenate([[low], means, [high]])
     return Marks(grid, *snapping.snap(data.lower, data.upper, entry, wide, edges, grid), True)

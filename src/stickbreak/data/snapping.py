@@ -7,6 +7,7 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.turnbull import turnbull
 from stickbreak.jit import kernel
 
+HEAVY = 1.9871  # mean bins, which a time must fill to get its own
 PILOT_CELLS, PILOT_ROWS, PILOT_STEPS = 256, 2048, 150
 
 
@@ -21,17 +22,21 @@ def _pilot_cdf(data: Observations, times: Array) -> Array:
     return np.asarray(np.interp(times, cuts, np.cumsum(masses[:-1])))
 
 
-def binned(data: Observations, times: Array, count: int) -> tuple[Array, Array]:
-    """The lower edges and the means of up to `count` bins of the sorted times.
+def binned(data: Observations, times: Array, counts: Array, bins: int) -> tuple[Array, Array]:
+    """The lower edges and the means of about this many bins of the sorted, distinct times.
 
-    They are narrow where either the times or the values crowd, and in the tails.
+    They are narrow where either the times or the values crowd, and in the tails. A time that many
+    rows share, such as the end of a study, is a bin of its own.
     """
-    levels = np.linspace(0, 1, len(times)) + _pilot_cdf(data, times)
-    shares = arcsine_grid(count + 1)[1:-1]
-    inner = np.searchsorted(levels, levels[0] + 0.99987 * shares * (levels[-1] - levels[0]))
-    starts = np.unique(np.searchsorted(times, times[np.append(0, inner)]))
-    sizes, edges = np.diff(starts, append=len(times)), times[starts]
-    return edges, edges + np.add.reduceat(times - np.repeat(edges, sizes), starts) / sizes
+    heavy = counts > counts.sum() * HEAVY / bins
+    ranks = np.cumsum(np.where(heavy, 1, counts))
+    levels = ranks / ranks[-1] + _pilot_cdf(data, times)
+    shares = 0.99987 * arcsine_grid(bins + 1)[:-1]
+    starts = np.searchsorted(levels, levels[0] + shares * (levels[-1] - levels[0]))
+    starts = np.union1d(starts, np.flatnonzero(heavy | np.append(False, heavy[:-1])))
+    offsets = times - np.repeat(times[starts], np.diff(starts, append=len(times)))
+    shifts = np.add.reduceat(counts * offsets, starts) / np.add.reduceat(counts, starts)
+    return times[starts], times[starts] + shifts
 
 
 @kernel
@@ -55,11 +60,13 @@ def snap(
     """
     count, end = wide.sum(), len(grid) - 1
     firsts, lasts = np.empty(count, np.int32), np.empty(count, np.int32)
-    entries, count = np.zeros(len(entry), np.int32), 0
+    entries, count, home = np.zeros(len(entry), np.int32), 0, 0
     for row in range(len(lower)):
         low, high = lower[row], upper[row]
+        while home + 1 < len(edges) and edges[home + 1] <= low:  # the rows are sorted
+            home += 1
         if wide[row]:
-            first = 0 if low <= grid[0] else _up_to(edges, low)
+            first = 0 if low <= grid[0] else home + 1
             last = end if high >= grid[end] else _up_to(edges, high)
             if first == last:  # narrower than a bin, so it becomes the step that holds its middle
                 first -= low + (high - low) / 2 < grid[first]
@@ -67,6 +74,6 @@ def snap(
             firsts[count], lasts[count], count = first, last, count + 1
         if len(entry) and entry[row] > grid[0]:
             if not wide[row]:
-                first = _up_to(grid, low if low < high else np.nextafter(low, -np.inf)) - 1
+                first = home + (grid[home + 1] < low or grid[home + 1] == low < high)
             entries[row] = min(_up_to(edges, entry[row]), first)
     return firsts, lasts, entries

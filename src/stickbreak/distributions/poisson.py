@@ -67,7 +67,7 @@ class PoissonMixture(Distributions):
             middle = np.ceil((low + high) / 2)
             reached = self._cdf(middle) >= p
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        return np.asarray(high)
+        return np.asarray(high + 0.0)  # not −0
 
     def breaks(self) -> Array:
         """The whole numbers that hold mass, or evenly spaced ones in √x if there are very many."""
