@@ -6,6 +6,7 @@ import pytest
 from scipy import special
 
 from stickbreak.samplers import smoothing
+from stickbreak.samplers.runs import Runs
 
 NODES = (np.arange(40) + 0.5) / 40
 FEATURES = np.column_stack([4 * NODES, np.cos(2 * np.pi * NODES)])
@@ -17,7 +18,7 @@ def likelihood(repeats=1):
     first, last, counts = np.array(RUNS).T
     size = repeats * (len(POINTS) + counts.sum())
     totals = repeats * FEATURES[POINTS].sum(axis=0)
-    runs = smoothing.run_matrix(first, last, 40)
+    runs = Runs(first, last, 40, 20)
     return smoothing.Likelihood(FEATURES, np.zeros(40), totals, 0, size, runs, repeats * counts)
 
 
@@ -77,7 +78,16 @@ def test_draws_are_exact_where_the_approximation_is_not():
     assert verdict.failed, verdict
 
 
-def test_sparse_runs_equal_dense_ones():
-    first = np.arange(0, 900, 3)
-    sparse = smoothing.run_matrix(first, first + 4, 1000).toarray()
-    np.testing.assert_array_equal(sparse[:5], smoothing.run_matrix(first[:5], first[:5] + 4, 1000))
+@pytest.mark.parametrize(("runs", "longest"), [(5, 1000), (200, 6), (200, 1000)])
+def test_sums_over_runs_keep_their_digits_in_the_tails(runs, longest):
+    rng, nodes = np.random.default_rng(0), np.arange(997)
+    first = rng.integers(-longest // 5, 997, runs)
+    first, last = np.clip([first, np.maximum(first, 0) + rng.integers(1, longest, runs)], 0, 997)
+    matrix = 1.0 * ((nodes >= first[:, None]) & (nodes < last[:, None]))
+    masses = np.exp(-np.outer((nodes - 300) / 60, [1, 0.5]) ** 2)
+    fast = Runs(first, last, 997, 300)
+    for values in (masses, masses[:, 0]):
+        np.testing.assert_allclose(fast.sums(values), matrix @ values, rtol=1e-9)
+        pulls = 1 / (matrix @ values)
+        expected = (matrix.T @ pulls) * values
+        np.testing.assert_allclose(fast.spread(pulls) * values, expected, atol=1e-9)

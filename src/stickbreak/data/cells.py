@@ -138,7 +138,7 @@ def _entries(data: Observations, limit: int) -> tuple[Array, Integers]:
         return np.empty(0), np.empty(0, np.int64)
     entry, counts = data.entry[late], data.counts[late]
     grid = np.unique(entry)
-    grid = grid if len(grid) <= limit else landmarks(entry, limit)
+    grid = grid if len(grid) <= limit else landmarks(entry, max(limit // 2, FEWEST))
     group = nearest(grid, entry)
     totals = np.bincount(group, counts, len(grid))
     offsets = np.bincount(group, counts * (entry - grid[group]), len(grid)) / totals

@@ -8,13 +8,12 @@ eigendecomposition of that quadratic gives the posterior for every amplitude at 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
-from stickbreak.arrays import Array, Integers
+from stickbreak.arrays import Array
+from stickbreak.samplers.runs import Runs
 
 AMPLITUDES = np.append(1e-5, np.geomspace(0.02, 300, 28))
 # The first amplitude stands for none at all.
@@ -33,15 +32,11 @@ class Likelihood:
     totals: Array
     constant: float
     size: float
-    runs: Any  # (runs, nodes), from `run_matrix`
+    runs: Runs
     counts: Array
 
-    @cached_property
-    def _transposed(self) -> Any:
-        return self.runs.T
-
     def _masses(self, shares: Array) -> Array:
-        return np.asarray(np.maximum(self.runs @ shares, 1e-280))
+        return np.asarray(np.maximum(self.runs.sums(shares), 1e-280))
 
     def evaluate(self, theta: Array) -> tuple[Array, Array]:
         """The log likelihood and the nodes' shares of the mass; theta is (coefficients, ...)."""
@@ -63,7 +58,7 @@ class Likelihood:
         if not len(self.counts):
             return -self.size * shares
         pull = (self.counts / self._masses(shares).T).T
-        return np.asarray((self._transposed @ pull - self.size) * shares)
+        return np.asarray((self.runs.spread(pull) - self.size) * shares)
 
     def derivatives(self, shares: Array, *, complete: bool = False) -> tuple[Array, Array]:
         """The gradient and the information, which `complete` keeps positive by ignoring runs."""
@@ -73,20 +68,8 @@ class Likelihood:
             size = self.size - self.counts[self.counts < 0].sum()
             centred *= np.sqrt(size * shares)[:, None]
             return gradient, centred.T @ centred
-        means = self.runs @ (centred * shares[:, None]) / self._masses(shares)[:, None]
+        means = self.runs.sums(centred * shares[:, None]) / self._masses(shares)[:, None]
         return gradient, (means.T * self.counts) @ means - (centred.T * residuals) @ centred
-
-
-def run_matrix(first: Integers, last: Integers, nodes: int) -> Any:
-    """Ones where first ≤ node < last: sparse for many short runs, dense for censored rows."""
-    lengths = last - first
-    if len(first) * nodes < max(20_000, 10 * lengths.sum()):
-        return 1.0 * ((np.arange(nodes) >= first[:, None]) & (np.arange(nodes) < last[:, None]))
-    from scipy import sparse
-
-    starts = np.append(0, np.cumsum(lengths))
-    columns = np.arange(starts[-1]) + np.repeat(first - starts[:-1], lengths)
-    return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(first), nodes))
 
 
 @dataclass(frozen=True, eq=False)

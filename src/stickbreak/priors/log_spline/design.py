@@ -13,7 +13,8 @@ from stickbreak.arrays import Array, arcsine_grid
 from stickbreak.distributions.warps import Asinh, Log, Warp
 from stickbreak.priors.log_spline.sample import Sample
 from stickbreak.priors.log_spline.shapes import SHIFT_STEP, Shape, position
-from stickbreak.samplers.smoothing import Likelihood, run_matrix
+from stickbreak.samplers.runs import Runs
+from stickbreak.samplers.smoothing import Likelihood
 
 GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
 TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # of the data's range
@@ -171,13 +172,14 @@ class Design:
         runs = np.searchsorted(
             self.nodes, self.warp.forward(np.array([sample.lower, sample.upper]))
         )
+        middle = int(np.searchsorted(self.nodes, np.median(self.landmarks)))
         return Likelihood(
             at_nodes,
             np.log(np.repeat(widths, 2) / 2) + log_slope[: split[0]],
             sample.point_counts @ at_points,
             float(sample.point_counts @ jacobian),
             sample.point_counts.sum() + sample.interval_counts.sum(),
-            run_matrix(runs[0], runs[1], len(self.nodes)),
+            Runs(runs[0], runs[1], len(self.nodes), middle),
             sample.interval_counts,
         )
 
