@@ -96,10 +96,10 @@ class Bernstein(Prior):
         def batch(trace: Trace) -> BernsteinDensities:
             return BernsteinDensities(trace["weights"], trace["orders"])
 
-        watched = axis.forward(data.quantile(np.linspace(0.1, 0.9, 9)))
+        deciles, first = unit_axis.watched(data, axis)
         trace, diagnostics = run_chains(
             start,
-            lambda trace: batch(trace).pdf(watched),
+            lambda trace: batch(trace).pdf(deciles) / batch(trace).sf(first),
             sampling,
             warmup=75,
             doublings=4,

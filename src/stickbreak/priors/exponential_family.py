@@ -101,11 +101,14 @@ class ExponentialFamily(Prior):
                 break
             terms = bases.whole_levels(self.basis, min(terms * 3 // 2, AUTOMATIC_TERMS))
 
-        deciles = axis.forward(data.quantile(np.linspace(0.1, 0.9, 9)))
+        deciles, first = unit_axis.watched(data, axis)
         watched = bases.design(self.basis, deciles, terms).T
 
         def monitor(trace: Trace) -> Array:
-            return np.asarray(trace["theta"] @ watched - trace["log_normalizer"][:, None])
+            logs = trace["theta"] @ watched - trace["log_normalizer"][:, None]
+            if first > 0:
+                logs -= np.log(LogSeries(trace["theta"], self.basis, nodes).sf(first))
+            return np.asarray(logs)
 
         trace, diagnostics = run_chains(
             lambda rng: SeriesChain(model, scales, laplace, rng),

@@ -54,6 +54,16 @@ def own_axis(prior: OnAxis) -> Unit:
     return linear((0.0, 1.0) if prior.support is None else support)
 
 
+def watched(data: Observations, axis: Unit) -> tuple[Array, float]:
+    """On [0, 1]: the deciles, at which convergence is judged, and the first entry.
+
+    The data say nothing of the mass before that, and `fit` leaves it out.
+    """
+    first = -np.inf if data.entry is None else data.entry.min()
+    points = axis.forward(np.append(data.quantile(np.linspace(0.1, 0.9, 9)), first))
+    return points[:-1], float(points[-1])
+
+
 def linear(support: Support) -> Unit:
     from scipy import stats
 

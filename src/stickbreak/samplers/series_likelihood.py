@@ -10,7 +10,7 @@ import numpy as np
 
 from stickbreak.arrays import Array, Integers
 from stickbreak.jit import kernel
-from stickbreak.samplers.mixture.elementary import exp, routine
+from stickbreak.samplers.mixture.elementary import exp, log, routine
 
 UNDERFLOW = -700.0
 
@@ -34,10 +34,8 @@ class Likelihood(NamedTuple):
 def log_likelihood(model: Likelihood, theta: Array) -> tuple[float, Array, float]:
     """log L, its gradient, and the log normalising constant c(θ)."""
     top, _, _, slopes, masses = _integrate(model, theta)
-    value, gradient = 0.0, np.empty(len(theta))
+    value, gradient = _sum_of_logs(model.counts, masses, top), np.empty(len(theta))
     _project(model.design, slopes, gradient)
-    for i in range(len(masses)):
-        value += model.counts[i] * (np.log(masses[i]) + top)
     for j in range(len(theta)):
         value += theta[j] * model.totals[j]
         gradient[j] += model.totals[j]
@@ -140,30 +138,41 @@ def _add_intervals(
     model: Likelihood, left: Array, right: Array, slopes: Array, masses: Array
 ) -> None:
     """Fill in the masses of the rows after the first, and add their part to `slopes`."""
-    panels = len(left)
-    below, above = np.zeros(panels + 1), np.zeros(panels + 1)
-    for m in range(panels):
-        back = panels - 1 - m
-        below[m + 1] = below[m] + (left[m] + right[m])
-        above[back] = above[back + 1] + (left[back] + right[back])
-
-    # A row is measured from the nearer tail, so that a small mass keeps its digits.
-    by_below, by_above = np.zeros(panels + 1), np.zeros(panels + 1)
+    nodes = len(slopes)
+    # The mass below each node, and then minus the mass above each. A row is measured from the
+    # nearer tail, so that a small mass keeps its digits.
+    sums, pulls = np.zeros(2 * nodes), np.zeros(2 * nodes)
+    below = above = 0.0
+    for m in range(nodes - 1):
+        back = nodes - 2 - m
+        below += left[m] + right[m]
+        above += left[back] + right[back]
+        sums[m + 1], sums[nodes + back] = below, -above
     for i in range(1, len(masses)):
         start, stop = model.starts[i], model.stops[i]
-        if below[stop] < above[start]:
-            masses[i] = below[stop] - below[start]
-            by_below[stop] += model.counts[i] / masses[i]
-            by_below[start] -= model.counts[i] / masses[i]
-        else:
-            masses[i] = above[start] - above[stop]
-            by_above[start] += model.counts[i] / masses[i]
-            by_above[stop] -= model.counts[i] / masses[i]
+        side = nodes * (sums[stop] + sums[nodes + start] >= 0)
+        start, stop = np.uint64(side + start), np.uint64(side + stop)  # unsigned indexing is faster
+        masses[i] = sums[stop] - sums[start]
+        pull = model.counts[i] / masses[i]
+        pulls[stop] += pull
+        pulls[start] -= pull
 
-    for m in range(panels - 1, -1, -1):
-        by_below[m] += by_below[m + 1]
-    running = 0.0
-    for m in range(panels):
-        running += by_above[m]
-        slopes[m] += (running + by_below[m + 1]) * left[m]
-        slopes[m + 1] += (running + by_below[m + 1]) * right[m]
+    from_left = from_right = 0.0
+    for m in range(nodes - 1):
+        back = nodes - 2 - m
+        from_left -= pulls[nodes + m]
+        from_right += pulls[back + 1]
+        sums[m], sums[nodes + back] = from_left, from_right
+    for m in range(nodes - 1):
+        slopes[m] += (sums[m] + sums[nodes + m]) * left[m]
+    for m in range(nodes - 1):
+        slopes[m + 1] += (sums[m] + sums[nodes + m]) * right[m]
+
+
+@routine
+def _sum_of_logs(counts: Array, masses: Array, top: float) -> float:
+    """Σ counts·(top + log masses), or NaN if a mass has underflowed."""
+    total = 0.0
+    for i in range(len(counts)):
+        total += counts[i] * (log(masses[i]) + top) if masses[i] > 1e-305 else np.nan
+    return total
