@@ -269,6 +269,12 @@ def test_the_bootstrap_of_left_censored_rows_mirrors_that_of_right_censored():
     assert calibration.geweke(right.sf(-at).draws, left.cdf(at).draws).passed
 
 
+def test_the_bootstrap_heeds_an_entry_within_a_bar():
+    data = sb.Observations.intervals([0, 2, 2], [2, 4, 4], counts=[500, 500, 1000], entry=[0, 0, 1])
+    below = sb.fit(data, sb.DirichletProcess(0), draws=200, rng=0).cdf(2)
+    assert below.mean == pytest.approx(0.5, abs=below.sd)  # the late rows tell nothing of it
+
+
 def test_histograms():
     post = sb.fit(sb.Observations.histogram([3, 0, 7], [0, 1, 2, 3]), sb.DirichletProcess(0), rng=0)
     assert is_uniform(stats.beta(3, 7).cdf(post.cdf(1.5).draws))

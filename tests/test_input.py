@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import stickbreak as sb
+from stickbreak.arrays import lexical_order
 
 X = np.random.default_rng(0).gamma(4, 5, 150).round()
 Rows = sb.Observations
@@ -137,3 +138,17 @@ def test_bad_questions_are_named():
         post.quantile(95)
     with pytest.raises(ValueError, match="fewer points"):
         post.cdf(np.zeros(300_000))
+
+
+def test_rows_are_sorted_as_lexsort_would():
+    keys = list(np.random.default_rng(0).integers(0, [[3], [4], [300]], (3, 500)).astype(float))
+    keys[2][:40] = -np.inf
+    table = np.array(keys)
+    assert (table[:, lexical_order(keys)] == table[:, np.lexsort(keys)]).all()
+
+
+def test_thinned_rows_keep_the_size_and_the_heavy_rows():
+    counts = np.where(np.arange(1000) == 700, 1000, 1)
+    few = Rows.exact(np.arange(1000), counts=counts).thinned(50)
+    assert few.size == 1999
+    assert few.counts[few.lower == 700] == pytest.approx(1000, abs=40)

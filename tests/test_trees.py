@@ -343,6 +343,14 @@ def test_pieces_give_the_rows_chances_and_their_gradient(seed, depth):
     assert_allclose(slopes, expected, atol=1e-5)
 
 
+def test_a_tree_that_no_row_reaches_across_runs_beside_the_others():
+    data = sb.Observations.intervals([0.1, 0.2, 0.5], [0.1, 0.2, 1], counts=[1, 1, 6])
+    post = exact(data, replace(ADAPTIVE, shifts=3), draws=600)  # the middle tree is cut at 0.5
+    assert post.diagnostics.sweeps > 0
+    middle = post.sf(0.5).draws[1::3]
+    assert calibration.matches(middle, exact(data, ADAPTIVE).predictive.sf(0.5)).passed
+
+
 def test_a_histogram_on_the_cuts_is_conjugate():
     post = exact(sb.Observations.histogram([3, 1, 6], [0, 0.25, 0.5, 1]), sb.PolyaTree(U, 5))
     first, second = (

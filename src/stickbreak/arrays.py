@@ -50,3 +50,13 @@ def grouped(keys: Array, limit: int) -> tuple[Integers, Integers]:
     distinct, places = np.flatnonzero(seen), np.empty(limit, np.int64)
     places[distinct] = np.arange(len(distinct))
     return distinct, places[keys]
+
+
+def lexical_order(keys: list[Array]) -> Integers:
+    """As `numpy.lexsort`, which is several times slower, and is left only the ties."""
+    order = np.argsort(keys[-1])
+    ends = keys[-1][order]
+    same = ends[1:] == ends[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in keys])]
+    return order

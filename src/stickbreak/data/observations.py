@@ -8,18 +8,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.arrays import Array, Integers, Mask, lexical_order
 from stickbreak.data.validation import (
     WHOLE_LINE,
     NanPolicy,
     Support,
     as_column,
+    as_marks,
     check_nan_policy,
+    check_rows,
     matching_column,
     refuse_rows,
 )
 
-MAX_COUNT = 2**53
 OUTLINE_ROWS = 2**15
 
 
@@ -56,7 +57,7 @@ class Observations:
         """Values, of which those marked `right` mean X > value and those marked `left` X ≤ it."""
         column = as_column(values, "data")
         refuse_rows(np.isinf(column), column, "data", "give the value at which it was censored")
-        above, below = _marks(right, "right", len(column)), _marks(left, "left", len(column))
+        above, below = as_marks(right, "right", len(column)), as_marks(left, "left", len(column))
         refuse_rows(above & below, column, "data", "it is marked as both left and right censored")
         lower, upper = np.where(below, -np.inf, column), np.where(above, np.inf, column)
         return cls.intervals(lower, upper, **options)
@@ -97,7 +98,7 @@ class Observations:
             missing |= np.isnan(column)
             if nan_policy == "raise":
                 refuse_rows(missing, column, name, 'remove it, or pass nan_policy="omit"')
-        _check_rows(low, high, extra)
+        check_rows(low, high, extra)
 
         repeats, weight = extra.get("counts"), extra.get("weights")
         omitted = int(missing.sum() if repeats is None else np.nansum(repeats[missing]))
@@ -227,7 +228,7 @@ class Observations:
             return rows
         # The weights are a key too, for a fixed order of summation.
         keys = [k for k in (rows.weights, rows.entry, rows.upper, rows.lower) if k is not None]
-        rows = rows.take(_sorting(keys))
+        rows = rows.take(lexical_order(keys))
         keys = [k for k in (rows.entry, rows.upper, rows.lower) if k is not None]
         starts = np.flatnonzero(np.append(True, np.any([k[1:] != k[:-1] for k in keys], axis=0)))
         if len(starts) == len(rows.counts):
@@ -302,39 +303,3 @@ class Observations:
         parts += ["late entry"] * (self.entry is not None)
         parts += ["weighted"] * (self.weights is not None)
         return ", ".join(parts)
-
-
-def _sorting(keys: list[Array]) -> Integers:
-    """As `numpy.lexsort`, which is several times slower, and is left only the ties."""
-    order = np.argsort(keys[-1])
-    ends = keys[-1][order]
-    same = ends[1:] == ends[:-1]
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in keys])]
-    return order
-
-
-def _marks(marks: Any, name: str, rows: int) -> Mask:
-    if marks is None:
-        return np.zeros(rows, bool)
-    column = matching_column(marks, name, rows)
-    refuse_rows(~np.isin(column, (0, 1)), column, name, "mark rows with True and False, or 1 and 0")
-    return np.asarray(column == 1)
-
-
-def _check_rows(low: Array, high: Array, extra: dict[str, Array]) -> None:
-    refuse_rows(low == np.inf, low, "data", "values must be finite: remove it, or censor it")
-    refuse_rows(high == -np.inf, high, "data", "values must be finite: remove it, or censor it")
-    if high is not low:
-        refuse_rows(low > high, low, "lower", "it is above that row's upper end")
-        refuse_rows(np.isinf(low) & np.isinf(high), low, "lower", "one end must be finite")
-    if (counts := extra.get("counts")) is not None:
-        bad = (counts < 0) | (counts > np.floor(counts)) | (counts > MAX_COUNT)
-        refuse_rows(bad, counts, "counts", "give whole numbers from 0 up, or use weights=")
-    if (weights := extra.get("weights")) is not None:
-        bad = (weights < 0) | np.isinf(weights)
-        refuse_rows(bad, weights, "weights", "they must be finite and not negative")
-    if (entry := extra.get("entry")) is not None:
-        bad = (entry >= high) | ((entry > low) & np.isfinite(low))
-        refuse_rows(bad, entry, "entry", "a row must enter before its own value")
-        refuse_rows(np.isinf(low) & (entry > low), entry, "entry", "give (entry, upper] instead")

@@ -11,6 +11,7 @@ NanPolicy: TypeAlias = Literal["raise", "omit"]
 Support: TypeAlias = tuple[float, float]
 WHOLE_LINE: Support = (-np.inf, np.inf)
 POSITIVE: Support = (0.0, np.inf)
+MAX_COUNT = 2**53
 
 
 def as_column(values: Any, name: str) -> Array:
@@ -124,3 +125,29 @@ def check_positive(value: Any, name: str) -> float:
 def check_choice(value: Any, name: str, choices: Any) -> None:
     if not (isinstance(value, str) and value in choices):
         raise ValueError(f"{name} is {value!r}; choose from {', '.join(map(repr, choices))}.")
+
+
+def as_marks(marks: Any, name: str, rows: int) -> Mask:
+    if marks is None:
+        return np.zeros(rows, bool)
+    column = matching_column(marks, name, rows)
+    refuse_rows(~np.isin(column, (0, 1)), column, name, "mark rows with True and False, or 1 and 0")
+    return np.asarray(column == 1)
+
+
+def check_rows(low: Array, high: Array, extra: dict[str, Array]) -> None:
+    refuse_rows(low == np.inf, low, "data", "values must be finite: remove it, or censor it")
+    refuse_rows(high == -np.inf, high, "data", "values must be finite: remove it, or censor it")
+    if high is not low:
+        refuse_rows(low > high, low, "lower", "it is above that row's upper end")
+        refuse_rows(np.isinf(low) & np.isinf(high), low, "lower", "one end must be finite")
+    if (counts := extra.get("counts")) is not None:
+        bad = (counts < 0) | (counts > np.floor(counts)) | (counts > MAX_COUNT)
+        refuse_rows(bad, counts, "counts", "give whole numbers from 0 up, or use weights=")
+    if (weights := extra.get("weights")) is not None:
+        bad = (weights < 0) | np.isinf(weights)
+        refuse_rows(bad, weights, "weights", "they must be finite and not negative")
+    if (entry := extra.get("entry")) is not None:
+        bad = (entry >= high) | ((entry > low) & np.isfinite(low))
+        refuse_rows(bad, entry, "entry", "a row must enter before its own value")
+        refuse_rows(np.isinf(low) & (entry > low), entry, "entry", "give (entry, upper] instead")

@@ -77,7 +77,7 @@ def into_blocks(data: Observations, bootstrap: bool) -> Blocks:
     own = ~wide if many_bars else data.points  # the rows that carry mass themselves
     if many_bars:
         notes.append("Values are taken as spread evenly within each of the many narrow intervals.")
-    iterates = bool((wide & (data.upper < data.support[1])).any())
+    iterates = bool((wide & (data.upper < data.support[1])).any()) or _divided(data, ~own & ~wide)
     joint = data.entry is not None and (data.weights is not None or (bootstrap and iterates))
     if not bootstrap and data.entry is None:  # left censoring alone has a closed form too
         iterates &= bool((~own & (data.lower > data.support[0])).any())
@@ -90,6 +90,16 @@ def into_blocks(data: Observations, bootstrap: bool) -> Blocks:
     groups = _groups(data, own, marks, cuts, joint)
     carriers = carriers if data.entry is None else carriers.merged()
     return Blocks(cuts, carriers.lower, carriers.upper, *_weights(carriers), *groups, tuple(notes))
+
+
+def _divided(data: Observations, bars: Mask) -> bool:
+    """Whether a row was censored, or entered, within one of these disjoint bars."""
+    if not bars.any():
+        return False
+    lower, upper, times = data.lower[bars], data.upper[bars], data.lower[~data.points & ~bars]
+    times = times if data.entry is None else np.append(times, data.entry)
+    bar = np.searchsorted(lower, times) - 1
+    return bool(((bar >= 0) & (times < upper[bar])).any())
 
 
 def _cuts(marks: Marks, carriers: Observations, weight_blocks: int) -> Array:
