@@ -142,3 +142,14 @@ def test_thinning_keeps_the_nodes_that_matter(noise, kept):
     assert len(thin.nodes) == kept
     errors = abs(thin.logpdf(nodes) - full.logpdf(nodes)).max(axis=0)
     assert (errors <= 0.1 * full.logpdf(nodes).std(axis=0)).all()
+
+
+def test_new_values_come_from_each_draw_alike():
+    draws = NormalMixture(np.ones((3, 1)), np.array([[0.0], [4], [9]]), np.array([[1.0], [2], [1]]))
+    predictive = Predictive(average(draws), draws)
+    values = predictive.rvs((2, 300_000), rng=0)
+    for row in values:
+        assert stats.kstest(row[::10], predictive.cdf).pvalue > 1e-4
+    assert abs(np.corrcoef(values[0, 1:], values[0, :-1])[0, 1]) < 4 / np.sqrt(300_000)
+    assert isinstance(predictive.rvs(rng=0), float)
+    assert predictive.rvs(0).shape == (0,)

@@ -140,7 +140,8 @@ class Posterior:
         """The distribution of the next value: the posterior mean."""
         mean = average(self.fit.draws) if self.fit.predictive is None else self.fit.predictive
         masses = None if self.atom_masses is None else self.atom_masses.mean(axis=0, keepdims=True)
-        return Predictive(self._recorded(mean, masses, self.heaps and self.heaps.mean()))
+        parts = self.draws if self.fit.predictive is None else None
+        return Predictive(self._recorded(mean, masses, self.heaps and self.heaps.mean()), parts)
 
     @cached_property
     def latent(self) -> Posterior:

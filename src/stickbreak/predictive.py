@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stickbreak.arrays import Array, Seed, evenly
+from stickbreak.arrays import CHUNK_VALUES, Array, Integers, Seed, evenly
 from stickbreak.data.validation import Support, check_level
 from stickbreak.distributions.base import Distributions, Function
 
@@ -38,6 +38,7 @@ class Predictive:
     """The distribution of the next value, or of one draw. Results have their argument's shape."""
 
     batch: Distributions  # of one
+    parts: Distributions | None = None  # the draws whose mean it is, if it has no formula
 
     def pdf(self, x: Any) -> Any:
         if np.size(x) > MANY_POINTS:
@@ -63,7 +64,11 @@ class Predictive:
 
     def rvs(self, size: Any = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
         generator = np.random.default_rng(random_state if rng is None else rng)
-        return self.ppf(generator.random(size))
+        levels = generator.random(size)
+        if self.parts is None or not np.size(levels):
+            return self.ppf(levels)
+        chosen = generator.integers(len(self.parts), size=np.size(levels))
+        return _own_quantiles(self.parts, chosen, np.ravel(levels)).reshape(np.shape(levels))[()]
 
     @property
     def support(self) -> Bounds:
@@ -99,6 +104,19 @@ class Predictive:
     def __repr__(self) -> str:
         low, median, high = self.ppf([0.025, 0.5, 0.975])
         return f"Predictive(median {median:.4g}, 95% of values from {low:.4g} to {high:.4g})"
+
+
+def _own_quantiles(draws: Distributions, chosen: Integers, levels: Array) -> Array:
+    """The levels[i] quantile of draw chosen[i]. Inverting the mean would read every draw."""
+    values = np.empty(len(levels))
+    for start in range(0, len(levels), CHUNK_VALUES):
+        order = start + np.argsort(chosen[start : start + CHUNK_VALUES], kind="stable")
+        used, counts = np.unique(chosen[order], return_counts=True)
+        filled = np.arange(counts.max()) < counts[:, None]
+        table = np.full(filled.shape, 0.5)
+        table[filled] = levels[order]
+        values[order] = (draws if len(used) == len(draws) else draws.take(used)).ppf(table)[filled]
+    return values
 
 
 def _at(

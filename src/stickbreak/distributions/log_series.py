@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -45,7 +45,8 @@ class LogSeries(Densities):
         """c(θ), and at each node log f, the mass below and the mass above."""
         terms = self.coefficients.shape[1]
         chunks = np.array_split(self.nodes, 1 + len(self.nodes) * terms // CHUNK_VALUES)
-        logs = np.hstack([self.coefficients @ bases.design(self.basis, u, terms).T for u in chunks])
+        tables = (_design(self.basis, u.astype(float).tobytes(), terms) for u in chunks)
+        logs = np.hstack([self.coefficients @ table.T for table in tables])
         top = logs.max(axis=1, keepdims=True)
         logs -= top
         masses = _area(logs[:, :-1], logs[:, 1:], np.diff(self.nodes))
@@ -86,6 +87,12 @@ class LogSeries(Densities):
         with np.errstate(divide="ignore"):  # at the far end of a steep fall
             share = np.log1p((p - start) / (stop - start) * np.expm1(rise)) / rise
         return np.asarray(self.nodes[panel] + np.minimum(share, 1) * np.diff(self.nodes)[panel])
+
+
+@lru_cache(2)
+def _design(basis: str, nodes: bytes, terms: int) -> Array:
+    """Kept, since for a single draw it costs far more than the rest."""
+    return bases.design(basis, np.frombuffer(nodes), terms)
 
 
 def _area(left: Array, right: Array, width: Array) -> Array:
