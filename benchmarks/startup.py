@@ -29,17 +29,18 @@ def main():
     repeats = parser.parse_args().repeats
     compileall.compile_dir(Path(stickbreak.__file__).parent, quiet=1)  # as pip does on installing
     example = python("-m", "stickbreak", "fit", FAITHFUL, "--column", "waiting", "--seed", "0")
-    plotted = [*example, "--plot", "waiting.png"]
+    plotted = [*example, "--above", "85", "--plot", "waiting.png"]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
 
-        def least(command, times=repeats):
-            return min(measure(command, NUMBA_CACHE_DIR=folder)[0] for _ in range(times))
+        def least(command, fresh=False):
+            caches = [tempfile.mkdtemp(dir=folder) if fresh else folder for _ in range(repeats)]
+            return min(measure(command, NUMBA_CACHE_DIR=cache)[0] for cache in caches)
 
         bases = {name: least(python("-c", f"import {name}")) for name in ("numpy", "scipy.stats")}
         rows = [
             ("import stickbreak", least(python("-c", "import stickbreak")), "numpy", 2),
             ("stickbreak --help", least(python("-m", "stickbreak", "--help")), "numpy", 4),
-            ("fit --plot, first run", least(plotted, 1), "scipy.stats", 15),
+            ("fit --plot, first run", least(plotted, fresh=True), "scipy.stats", 15),
             ("fit --plot, compiled", least(plotted), "scipy.stats", 3),
             ("fit, compiled", least(example), "scipy.stats", 3),
         ]

@@ -26,6 +26,11 @@ def routine(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def inlined(function: Function) -> Function:
+    """A part of one routine. Compiled apart, all that it calls would be optimised once more."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def _scaled_tail(t: Any) -> Any:
     return special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t)
 
