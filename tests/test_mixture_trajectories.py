@@ -19,8 +19,9 @@ POSITIONS, MOMENTA = ["mass", "location", "scale"], ["p_mass", "p_location", "p_
 @numba.njit(error_model="numpy")
 def glide(space, rng):
     """The log of the chance of acceptance, before it is capped."""
-    before = target.log_posterior(space)
-    return hamiltonian.glide(space, rng) + target.log_posterior(space) - before
+    afresh = np.int64(0)
+    before = target.log_posterior(space, afresh)
+    return hamiltonian.glide(space, rng) + target.log_posterior(space, afresh) - before
 
 
 def warm_chain(name, size):

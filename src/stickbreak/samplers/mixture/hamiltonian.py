@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 
 from stickbreak.samplers.mixture import forces
-from stickbreak.samplers.mixture.elementary import routine
+from stickbreak.samplers.mixture.elementary import inlined, routine
 from stickbreak.samplers.mixture.state import (
     DISCOUNT,
     LEARNT_SCALE,
@@ -122,7 +122,7 @@ def _drift(state: Any, atoms: Any, time: float) -> None:
         _slide(state, atoms[k], time / 2)
 
 
-@routine
+@inlined
 def _kick(space: Space, time: float) -> bool:
     """Apply the forces. Returns whether the components are still where the base allows."""
     state, own = space.state, space.state.scales == OWN_SCALES
@@ -168,7 +168,7 @@ def glide(space: Space, rng: np.random.Generator) -> float:
         edge = leap + 1 if 2 * leap < leaps else leaps - leap
         time = state.time_step * math.tanh(edge / swell)
         if state.callback:
-            log_posterior(space)
+            log_posterior(space, np.int64(0))
         if not _kick(space, (last + time) / 2):
             return -math.inf
         if leap < leaps:

@@ -33,7 +33,7 @@ FRESH, REWEIGHED, MOVED = 0, 1, 2  # values of `stale`
 ROW = _record("centre width variance", "lower upper")
 HYPER = _record("value score", "")
 STATE = _record(
-    "log_remainder observed low high span p_scale time_step pivot origin unit",
+    "log_remainder slack observed low high span p_scale time_step pivot origin unit",
     "occupied capacity exact run seen scales bounded callback",
 )
 
@@ -85,10 +85,10 @@ class Space(NamedTuple):
     pulls: Any  # (2, width)
 
 
-# In `Space.lines`: each row's count; the same less its anchors; Σ mass·table; scratch; and the
-# log-likelihood's slopes by the mixture in each row.
-COUNTS, FREE, MIXTURE, SCRATCH, PULLS = range(5)
-LINES = 5
+# In `Space.lines`: each row's count; the same less its anchors; Σ mass·table; the same when a
+# move was last accepted; scratch; and the log-likelihood's slopes by the mixture in each row.
+COUNTS, FREE, MIXTURE, KEPT, SCRATCH, PULLS = range(6)
+LINES = 6
 # In `Space.pulls`: its slopes by the mixture's density at each value and CDF at each end.
 VALUE_PULLS, END_PULLS = range(2)
 # In `Space.sketch`, for each component and point: z; exp(−z²/2); and Φ(z), less one where z > 0.

@@ -8,10 +8,10 @@ from stickbreak.arrays import Array, Integers
 from stickbreak.jit import kernel
 from stickbreak.samplers.mixture import hamiltonian, moves
 from stickbreak.samplers.mixture.state import REWEIGHED, Space
-from stickbreak.samplers.mixture.target import log_posterior
+from stickbreak.samplers.mixture.target import keep, log_posterior
 
 # The steps of a sweep. RETUNE + i moves hyperparameter i.
-JUMP, NUDGE, REANCHOR, RESCALE, REMAINDER, GLIDE, RETUNE = range(7)
+JUMP, NUDGE, REANCHOR, REMAINDER, RESCALE, GLIDE, RETUNE = range(7)
 GLIDE_ACCEPTANCE = 0.8
 STABLE = 1.8  # the longest time step; at 2, a frequency of one would blow up
 
@@ -30,7 +30,9 @@ def sweep(
     """Run the `steps` once for each kept draw, and record the draw."""
     state, atoms, hyper = space.state, space.atoms, space.hyper
     copies = atoms[state.capacity :]
-    current, accepted = log_posterior(space), True
+    afresh = np.int64(0)  # a literal would have `log_posterior` compiled twice
+    current, accepted = log_posterior(space, afresh), True
+    keep(space)
     for draw in range(len(kept_states)):
         for step in steps:
             if step == GLIDE:
@@ -60,17 +62,19 @@ def sweep(
                 ratio = moves.remainder(state, hyper, rng)
             elif step == GLIDE:
                 if not accepted:  # the free counts are those of a rejected proposal
-                    log_posterior(space)
+                    log_posterior(space, afresh)
                 ratio = hamiltonian.glide(space, rng)
             else:
                 ratio = moves.retune(parameter, quantiles[step - RETUNE], rng)
                 for k in range(size):
                     atoms[k].stale = REWEIGHED
 
-            proposed = log_posterior(space) if ratio > -math.inf else -math.inf
+            known = size if step <= REMAINDER else afresh  # those change few components
+            proposed = log_posterior(space, known) if ratio > -math.inf else -math.inf
             accepted = math.log(rng.random()) < proposed - current + ratio
             if accepted:
                 current = proposed
+                keep(space)
             else:
                 state.occupied, state.log_remainder = size, log_remainder
                 parameter.value, parameter.score = value, score

@@ -19,6 +19,7 @@ from stickbreak.samplers.mixture.state import (
     DISCOUNT,
     FREE,
     FRESH,
+    KEPT,
     LEARNT_SCALE,
     MIXTURE,
     MOVED,
@@ -29,6 +30,7 @@ from stickbreak.samplers.mixture.state import (
 
 LOG_FLOOR = -300.0  # no likelihood is zero, so a chain can start anywhere
 FLOOR = math.exp(LOG_FLOOR)
+TINY = 1e-300
 
 Slopes = tuple[float, float, float]  # a value, and its derivatives by location and by log scale
 
@@ -121,45 +123,69 @@ def slack(state: Any, atoms: Any) -> float:
 
 
 @routine
-def log_posterior(space: Space) -> float:
+def _add(space: Space, atom: Any, sign: float) -> None:
+    mixture, values, mass = space.lines[MIXTURE], space.table[atom.line], sign * atom.mass
+    for i in range(len(values)):
+        mixture[i] += mass * values[i]
+
+
+@routine
+def keep(space: Space) -> None:
+    """Remember the mixture, so that later changes to a few components needn't add up the rest."""
+    kept, mixture, state = space.lines[KEPT], space.lines[MIXTURE], space.state
+    for i in range(len(space.rows)):
+        kept[i] = mixture[i] - (state.slack if i >= state.seen else 0.0)
+
+
+@routine
+def log_posterior(space: Space, known: int) -> float:
     """Up to a constant, as a density of masses, spares, locations and log scales.
 
-    Brings stale components, the free counts and the mixture up to date.
+    Brings stale components, the free counts and the mixture up to date. The kept mixture is that of
+    the first `known` copies; with 0, the mixture is added up afresh.
     """
     state, hyper, rows = space.state, space.hyper, len(space.rows)
     counts, free, mixture = space.lines[COUNTS], space.lines[FREE], space.lines[MIXTURE]
     concentration, discount = hyper[CONCENTRATION].value, hyper[DISCOUNT].value
+    kept, copies = space.lines[KEPT], space.atoms[state.capacity :]
     for i in range(rows):
-        free[i], mixture[i] = counts[i], 0.0
+        free[i], mixture[i] = counts[i], kept[i] if known else 0.0
+    if known > state.occupied:
+        _add(space, copies[known - 1], -1.0)
 
     shape = concentration + state.occupied * discount
     total = shape * state.log_remainder - math.exp(state.log_remainder) - math.lgamma(shape)
     total += math.lgamma(concentration + 1) - math.lgamma(concentration + state.observed)
     total -= state.occupied * math.lgamma(1 - discount) if discount else 0.0
+    seatings = 1.0
     for k in range(state.occupied):
         atom = space.atoms[k]
+        if atom.stale != FRESH and k < known:
+            _add(space, copies[k], -1.0)
         if atom.stale == MOVED:
             atom.line ^= 1
             tabulate(space, atom.location, atom.scale, atom.line)
-        mass, values = atom.mass, space.table[atom.line]
+        if atom.stale != FRESH or k >= known:
+            _add(space, atom, 1.0)
         if atom.stale != FRESH:
             # An anchor in an entry's row is an observation that was lost before that entry.
-            chance = values[atom.anchor] if atom.anchor < state.seen else 1 - values[atom.anchor]
-            weight = mass + atom.spare
+            seen = space.table[atom.line, atom.anchor]
+            chance, weight = seen if atom.anchor < state.seen else 1 - seen, atom.mass + atom.spare
             base = log_base(state, hyper, atom.location, atom.scale)[0]
             atom.own = base + math.log(chance) - (1 + discount) * math.log(weight) - weight
             atom.stale = FRESH
-        seats = concentration + k * discount if k else 1.0
-        total += atom.own + math.log(abs(free[atom.anchor]) * seats)
+        total += atom.own
+        seatings *= abs(free[atom.anchor]) * (concentration + k * discount if k else 1.0)
+        if not 1e-100 < seatings < 1e100:
+            total, seatings = total + math.log(seatings), 1.0
         free[atom.anchor] -= 1
-        for i in range(rows):
-            mixture[i] += mass * values[i]
+    total += math.log(seatings)
     if state.scales == LEARNT_SCALE:
         total += log_scale_prior(state, hyper, 0.0, space.atoms[0].scale)[0]
 
-    unused = slack(state, space.atoms) if state.seen < rows else 0.0
+    state.slack = slack(state, space.atoms) if state.seen < rows else 0.0
     for i in range(state.seen, rows):
-        mixture[i] += unused
-    for i in range(rows):
-        total += free[i] * log(mixture[i])
+        mixture[i] += state.slack
+    for i in range(rows):  # taking a component away can leave a rounding error of either sign
+        total += free[i] * log(abs(mixture[i]) + TINY)
     return float(total)
