@@ -7,7 +7,9 @@ import pytest
 from scipy import stats
 
 import stickbreak as sb
+from stickbreak.priors import auto
 from stickbreak.priors.mixture import light_stats
+from stickbreak.sampling import Sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
 
@@ -110,3 +112,35 @@ def test_its_stand_ins_match_scipy(name, arguments):
     assert ours.ppf(levels) == pytest.approx(theirs.ppf(levels))
     assert ours.cdf(theirs.ppf(levels)) == pytest.approx(levels)
     assert ours.support() == theirs.support()
+
+
+def notes(post):
+    return " ".join(post.summary().notes)
+
+
+def test_dozens_of_slight_ripples_are_smoothed_over_with_a_note():
+    rng = np.random.default_rng(0)
+    heaps = rng.normal(rng.uniform(-2, 2, 80)[rng.integers(80, size=15_000)], 0.002)
+    post = sb.fit(np.append(rng.normal(size=85_000), heaps), rng=0)
+    assert "mixture" not in notes(post)
+    assert "fine ripples" in notes(post)
+    assert post.cdf(0.0).mean == pytest.approx(0.425 + np.sum(heaps < 0) / 100_000, abs=0.005)
+
+
+def test_dozens_of_separate_peaks_get_a_mixture():
+    rng = np.random.default_rng(0)
+    centres = np.cumsum(rng.uniform(4, 8, 55))
+    post = sb.fit(rng.normal(rng.choice(centres, 11_000), 0.4), draws=200, rng=0)
+    peak = stats.norm.pdf(0, scale=0.4) / 55
+    assert post.predictive.pdf(centres).mean() == pytest.approx(peak, rel=0.05)
+
+
+def test_a_mixture_sees_a_share_of_a_huge_sample():
+    edges = np.r_[-np.inf, np.linspace(-4, 4, 401), np.inf]
+    cdf = (stats.norm.cdf(edges) + stats.norm.cdf(edges, 0.5, 0.05)) / 2
+    counts = np.random.default_rng(0).multinomial(10**8, np.diff(cdf))
+    data = sb.Observations.histogram(counts, edges)
+    contest = auto._Contest(data, Sampling(np.random.default_rng(0)))
+    below = contest.mixture(None, contest.sampling).draws.cdf(0.0)
+    assert below.mean() == pytest.approx(0.25, abs=1e-4)
+    assert below.std() == pytest.approx(np.sqrt(0.25 * 0.75 / auto.LARGEST_MIXTURE), rel=0.4)

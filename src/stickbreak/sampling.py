@@ -56,13 +56,14 @@ def run_chains(
     *,
     warmup: int = 250,
     thin: int = 1,
-    doublings: int = MAX_DOUBLINGS,
+    doublings: int | Callable[[Trace], int] = MAX_DOUBLINGS,
     sweeps_per_call: int = 500,
 ) -> tuple[Trace, Diagnostics]:
     """Draws, chain after chain, and their diagnostics.
 
     `monitor` gives label-free quantities, of shape (draws, quantities). Until they pass, the
     thinning doubles: the later half of the draws is thinned and kept, and as many are added.
+    `doublings` caps that, and may depend on the first run's draws.
     `sweeps_per_call` should take well under a second, since Ctrl-C waits for a call to end.
     """
     length = -(-sampling.draws // sampling.chains)
@@ -84,7 +85,8 @@ def run_chains(
         extend(empty, -(-warmup // 25), 25, True)
         traces, sweeps = extend(empty, length, thin, False), warmup + length * thin
         verdict = judge(monitor(join(traces)), sampling, sweeps)
-        for _ in range(min(doublings, sampling.doublings)):
+        most = doublings if isinstance(doublings, int) else doublings(join(traces))
+        for _ in range(min(most, sampling.doublings)):
             if verdict.converged:
                 break
             thin *= 2

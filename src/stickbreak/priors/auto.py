@@ -33,6 +33,14 @@ LARGEST_MIXTURE = 10_000_000  # values
 SIMPLE, INTRICATE = 7, 14  # effective coefficients of the best spline
 AMPLE = 30_000  # with so many values, a simple spline that fits leaves a mixture nothing to gain
 HOPELESS = 8.0  # in log posterior, beyond what the best spline pays for its complexity
+SCOUTED = 10_000  # above so many values, one brief chain shows whether a mixture is worth running
+FAR_BEHIND = 12.0  # in score
+CROWDED = 45  # components: the chains of a mixture with more seldom agree
+SLIGHT = 0.1  # a gain in score, per value
+MISSED_DETAIL = (
+    "The data have dozens of fine ripples, which the density smooths over; "
+    "sb.DPMixture() follows them, slowly."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +50,7 @@ class Candidate:
     score: float
     run: Diagnostics | None = None  # of its Markov chains, if it has any
     warp: Warp | None = None
+    components: float = 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,14 +64,16 @@ class Auto(Prior):
         models = log_spline.find_models(data)
         field = [contest.spline(models, log_spline.describe(models[0]))]
         # A short run shows whether a mixture deserves any weight, and is often enough.
-        field += [contest.mixture(warp, doublings=0) for warp in _promising_axes(models)]
+        axes = [warp for warp in _promising_axes(models) if contest.scout(warp, field[0])]
+        field += [contest.mixture(warp, replace(sampling, doublings=0)) for warp in axes]
         field.append(contest.spline([doubter(models)], "rougher log-spline", contest.doubt))
         fit = contest.blend(field, self)
         if fit.diagnostics is None or fit.diagnostics.converged:
             return fit
+        longer = replace(sampling, doublings=_doublings(data.size))
         for k, weight in enumerate(contest.weights(field)):
             if weight and (run := field[k].run) and not run.converged:
-                field[k] = contest.mixture(field[k].warp, _doublings(data.size))
+                field[k] = contest.mixture(field[k].warp, longer)
         return contest.blend(field, self)
 
 
@@ -70,7 +81,7 @@ class _Contest:
     """Fits candidates to one sample, and scores them all on the same cells."""
 
     def __init__(self, data: Observations, sampling: Sampling) -> None:
-        self.data, self.sampling = data, sampling
+        self.data, self.sampling, self.misses_detail = data, sampling, False
         # The most that goes to a spline with more detail than the data demand.
         self.doubt = float(np.clip(3 / np.sqrt(data.size), 0.06, 0.3))
         cells = reduce(off_the_bounds(data), SCORED_CELLS)
@@ -99,7 +110,18 @@ class _Contest:
         edges = log_spline.chances(models) @ [model.shape.learnt_edges for model in models]
         return Candidate(name, draws, self.score(draws) - edges)
 
-    def mixture(self, warp: Warp | None, doublings: int) -> Candidate:
+    def scout(self, warp: Warp | None, spline: Candidate) -> bool:
+        """Whether a mixture on this axis may earn its cost."""
+        if self.data.size <= SCOUTED:
+            return True
+        brief = self.mixture(warp, replace(self.sampling, draws=60, chains=1, doublings=0))
+        lead = brief.score - spline.score
+        if brief.components > CROWDED and lead < SLIGHT * self.data.size:
+            self.misses_detail |= lead > FAR_BEHIND
+            return False
+        return lead > -FAR_BEHIND
+
+    def mixture(self, warp: Warp | None, sampling: Sampling) -> Candidate:
         from stickbreak.priors.dp_mixture import DPMixture
         from stickbreak.priors.mixture import light_stats
 
@@ -109,14 +131,13 @@ class _Contest:
             counts = whole_counts(data.counts * (LARGEST_MIXTURE / data.size))
             data = replace(data, counts=counts).take(counts > 0)
         data = data if warp is None else data.warped(warp)
-        sampling = replace(self.sampling.spawn(), doublings=doublings)
-        fit = DPMixture().posterior_with(light_stats, data, sampling)
+        fit = DPMixture().posterior_with(light_stats, data, sampling.spawn())
         assert isinstance(fit.draws, Densities)
         draws = fit.draws if warp is None else Warped(fit.draws, warp)
         name = "normal mixture" + " on a log axis" * (warp is not None)
-        return Candidate(
-            name, draws, self.score(draws) - WARP_COST * (warp is not None), fit.diagnostics, warp
-        )
+        score = self.score(draws) - WARP_COST * (warp is not None)
+        components = fit.parameters["clusters"].mean()
+        return Candidate(name, draws, score, fit.diagnostics, warp, components)
 
     def blend(self, field: list[Candidate], prior: Prior) -> Fit:
         sizes = whole_counts(self.weights(field) * self.sampling.draws)
@@ -127,11 +148,12 @@ class _Contest:
         runs = [candidate.run for candidate, _ in used if candidate.run]
         sweeps = max((run.sweeps for run in runs), default=0)
         shares = "; ".join(f"{size / len(draws):.0%} {c.name}" for c, size in used)
+        caveats = [MISSED_DETAIL] if self.misses_detail and not runs else []
         return Fit(
             draws,
             prior,
             diagnostics=judge(self.watched(draws), self.sampling, sweeps) if runs else None,
-            notes=(f"Weights: {shares}.",),
+            notes=(f"Weights: {shares}.", *caveats),
         )
 
     def weights(self, field: list[Candidate]) -> Array:

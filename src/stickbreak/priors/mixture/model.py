@@ -24,7 +24,7 @@ from stickbreak.priors.mixture.likelihood import curves, lay_out
 from stickbreak.samplers.mixture import state
 from stickbreak.samplers.scores import SCORES
 from stickbreak.samplers.sticks import break_sticks, by_owner
-from stickbreak.sampling import Sampling, Trace, run_chains
+from stickbreak.sampling import MAX_DOUBLINGS, Sampling, Trace, run_chains
 
 POSTERIOR_STICKS, PRIOR_STICKS = 50, 500
 
@@ -67,6 +67,7 @@ class Model:
             sampling,
             warmup=75,
             thin=1 if cost > 2 else 2 if data.size > 300 else 3,  # more if sweeps are cheap
+            doublings=_affordable_doublings,
             sweeps_per_call=math.ceil(500 / (cost * (1 + expected_clusters(target) / 20) ** 2)),
         )
         values = trace["hyper"].T
@@ -136,6 +137,12 @@ class Model:
         atoms[:, sticks > 0] = self.base.draw(values[state.BASE :, draw], scales, rng)
         pairs = zip((seen.weights, seen.means, seen.sds), (sticks, *atoms), strict=True)
         return self.kernel.mixture(*map(np.hstack, pairs))
+
+
+def _affordable_doublings(trace: Trace) -> int:
+    """Fewer with many components, which make sweeps dear."""
+    crowding = np.count_nonzero(trace["weights"], axis=1).mean() / 30
+    return max(2, MAX_DOUBLINGS - round(2 * math.log2(max(crowding, 1))))
 
 
 def cell_limit(size: int) -> int:
