@@ -89,6 +89,7 @@ def marked(
 
     from stickbreak.data import snapping
 
+    limit = min(limit, max(FEWEST, int(2 * data.size**0.5))) if sampled else limit
     edges, means = snapping.binned(data, times, counts, limit)
     grid = np.concatenate([[low], means, [high]])
     return Marks(grid, *snapping.snap(data.lower, data.upper, entry, wide, edges, grid), True)

@@ -15,7 +15,7 @@ from stickbreak.samplers.tree_target import Target, gradient, log_density
 
 COUPLED = 128  # splits, from the root down, whose correlations the metric holds
 EM_STEPS, NEWTON_STEPS = 12, 30
-NUDGE = 1e-5
+NUDGE, CLOSE = 1e-5, 0.05  # in logits; in squared standard deviations
 MOST_LEAPS = 16
 
 
@@ -27,7 +27,7 @@ class Information(NamedTuple):
 
 
 def laplace(target: Target, shapes: Array) -> tuple[Array, Information]:
-    """A point within the posterior's spread of its mode, and the information there."""
+    """The mode, and the information there."""
     smooth = target._replace(laws=target.laws._replace(tables=np.full(len(shapes), -1)))
     logits, total = np.log(shapes[:, 0] / shapes[:, 1]), shapes.sum(axis=1)
     prior, size = shapes.prod(axis=1) / total, min(len(shapes), COUPLED)
@@ -50,7 +50,7 @@ def laplace(target: Target, shapes: Array) -> tuple[Array, Information]:
         step = slopes / (single + prior)
         factor = linalg.cho_factor(coupled + np.diag(prior[:size]))
         step[:size] = linalg.cho_solve(factor, np.nan_to_num(slopes[:size]))
-        if not step @ slopes > 2:
+        if not step @ slopes > CLOSE:
             break
         for length in 0.5 ** np.arange(12):
             trial = logits + np.clip(length * step, -2, 2)
