@@ -1,16 +1,20 @@
 """The series priors on large samples, in CPU seconds, without sorting the data.
 
 Each line has the worst R-hat and effective size of the density at the nine deciles, and how many
-of those nine 95% intervals hold the truth. scikit-learn's time is for n = 10,000.
+of those nine 95% intervals hold the truth. scikit-learn's time is for n = 10,000, and is a lower
+bound if it was stopped.
 
     python benchmarks/series_large.py --sizes 10000 100000 1000000 10000000
+    python benchmarks/series_large.py --priors Bernstein --truths all --iterations 500
 """
 
 import argparse
 import time
+import warnings
 from unittest import mock
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
 from truths import TRUTHS
 
@@ -48,20 +52,24 @@ def measure(prior, data, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10**4, 10**5, 10**6, 10**7])
-    parser.add_argument("--truths", nargs="+", choices=TRUTHS, default=["bimodal", "claw"])
+    parser.add_argument("--truths", nargs="+", default=["bimodal", "claw"], help="or all")
+    parser.add_argument("--priors", nargs="+", default=["ExponentialFamily", "Bernstein"])
+    parser.add_argument("--iterations", type=int, default=5000, help="scikit-learn's most")
     options = parser.parse_args()
-    priors = sb.ExponentialFamily(), sb.Bernstein()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    priors = [getattr(sb, name)() for name in options.priors]
     for prior in priors:
         sb.fit(TRUTHS["gaussian"].sample(1000, 0), prior, rng=0)
-    for name in options.truths:
+    for name in TRUTHS if options.truths == ["all"] else options.truths:
         truth = TRUTHS[name]
-        peer = BayesianGaussianMixture(n_components=20, max_iter=5000, random_state=0)
-        print(f"\n{name}: scikit-learn {timed(peer.fit, truth.sample(10**4, 0)[:, None])[1]:.1f} s")
+        peer = BayesianGaussianMixture(n_components=20, max_iter=options.iterations, random_state=0)
+        seconds = timed(peer.fit, truth.sample(10**4, 0)[:, None])[1]
+        print(f"\n{name}: scikit-learn {'' if peer.converged_ else 'over '}{seconds:.2f} s")
         rows = [["prior", "n", "size", "seconds", "after reducing", "R-hat", "ESS", "held"]]
         for n in options.sizes:
             data = sb.Observations.exact(truth.sample(n, 0))
             rows += [[type(p).__name__, f"{n:,}", *measure(p, data, truth)] for p in priors]
-        print(text_table([rows[0], *rows[1::2], *rows[2::2]]), flush=True)
+        print(text_table([rows[0], *sorted(rows[1:], key=lambda row: row[0])]), flush=True)
 
 
 if __name__ == "__main__":

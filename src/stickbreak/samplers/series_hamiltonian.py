@@ -143,9 +143,12 @@ def _run(
 @kernel
 def _frame(scales: Scales, laplace: Laplace, scores: Array) -> Frame:
     sigma = scales_at(scales, scores)
-    precision, centre = np.empty_like(laplace.quadratic), np.empty_like(sigma)
+    # An odd size, padded if need be: at 256 terms, the columns would collide in the CPU's cache.
+    size = len(sigma) | 1
+    precision, centre = np.zeros((size, size)), np.empty_like(sigma)
+    precision[-1, -1] = 1
     for i in range(len(sigma)):
-        for j in range(len(sigma)):
+        for j in range(i + 1):  # only this triangle is read
             precision[i, j] = sigma[i] * laplace.quadratic[i, j] * sigma[j]
         precision[i, i] += 1
         centre[i] = sigma[i] * laplace.linear[i]
