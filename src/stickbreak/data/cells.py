@@ -60,7 +60,7 @@ def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells
     return Cells(
         lower,
         upper,
-        counts,
+        counts.astype(np.int64),
         mean,
         variance,
         np.arange(len(counts)) >= len(narrow[0]),

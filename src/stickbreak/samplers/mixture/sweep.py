@@ -69,7 +69,8 @@ def sweep(
                 for k in range(size):
                     atoms[k].stale = REWEIGHED
 
-            known = size if step <= REMAINDER else afresh  # those change few components
+            # The steps up to REMAINDER change two components at most.
+            known = np.int64(size) if step <= REMAINDER else afresh
             proposed = log_posterior(space, known) if ratio > -math.inf else -math.inf
             accepted = math.log(rng.random()) < proposed - current + ratio
             if accepted:

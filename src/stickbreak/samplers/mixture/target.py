@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from stickbreak.samplers.mixture.callbacks import call
 from stickbreak.samplers.mixture.elementary import (
     LOG_2,
@@ -138,7 +140,7 @@ def keep(space: Space) -> None:
 
 
 @routine
-def log_posterior(space: Space, known: int) -> float:
+def log_posterior(space: Space, known: np.int64) -> float:
     """Up to a constant, as a density of masses, spares, locations and log scales.
 
     Brings stale components, the free counts and the mixture up to date. The kept mixture is that of
