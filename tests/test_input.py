@@ -6,6 +6,7 @@ from scipy import stats
 
 import stickbreak as sb
 from stickbreak.arrays import lexical_order
+from stickbreak.data import snapping
 
 X = np.random.default_rng(0).gamma(4, 5, 150).round()
 Rows = sb.Observations
@@ -152,3 +153,11 @@ def test_thinned_rows_keep_the_size_and_the_heavy_rows():
     few = Rows.exact(np.arange(1000), counts=counts).thinned(50)
     assert few.size == 1999
     assert few.counts[few.lower == 700] == pytest.approx(1000, abs=40)
+
+
+def test_the_bucketed_search_agrees_with_numpy():
+    rng = np.random.default_rng(0)
+    edges = np.sort(rng.standard_cauchy(300) ** 3)
+    values = np.concatenate([edges, np.nextafter(edges, -np.inf), [-np.inf, np.inf]])
+    expected = np.maximum(np.searchsorted(edges, values, side="right"), 1)
+    assert (snapping._up_to(edges, values) == expected).all()

@@ -8,6 +8,7 @@ from stickbreak.data.turnbull import turnbull
 from stickbreak.jit import kernel
 
 HEAVY = 1.9871  # mean bins, which a time must fill to get its own
+BUCKETS = 2**15
 PILOT_CELLS, PILOT_ROWS, PILOT_STEPS = 256, 2048, 150
 
 
@@ -40,14 +41,25 @@ def binned(data: Observations, times: Array, counts: Array, bins: int) -> tuple[
 
 
 @kernel
-def _up_to(edges: Array, x: float) -> int:
-    """How many edges are at most x, but at least one. It has no branch to mispredict."""
-    base, size = 0, len(edges)
-    while size > 1:
-        half = size >> 1
-        base += half * (edges[np.uint64(base + half)] <= x)
-        size -= half
-    return base + 1
+def _up_to(edges: Array, values: Array) -> Array:
+    """How many edges are at most each value, but at least one.
+
+    A table of even buckets leaves few edges to bisect: a full search mispredicts its branches.
+    """
+    origin, scale = edges[0], BUCKETS / max(edges[-1] - edges[0], 1e-300)
+    before, counts = np.zeros(BUCKETS + 2, np.int32), np.empty(len(values), np.int32)
+    for edge in edges:
+        before[int(min((edge - origin) * scale, BUCKETS)) + 1] += 1
+    for bucket in range(BUCKETS + 1):
+        before[bucket + 1] += before[bucket]
+    for k in range(len(values)):
+        bucket = int(min(max((values[k] - origin) * scale, 0), BUCKETS))
+        low, high = before[bucket], before[bucket + 1]
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if edges[middle] <= values[k] else (low, middle)
+        counts[k] = max(low, 1)
+    return counts
 
 
 @kernel
@@ -60,20 +72,20 @@ def snap(
     """
     count, end = wide.sum(), len(grid) - 1
     firsts, lasts = np.empty(count, np.int32), np.empty(count, np.int32)
-    entries, count, home = np.zeros(len(entry), np.int32), 0, 0
+    entries, ends, count, home = _up_to(edges, entry), _up_to(edges, upper), 0, 0
     for row in range(len(lower)):
         low, high = lower[row], upper[row]
         while home + 1 < len(edges) and edges[home + 1] <= low:  # the rows are sorted
             home += 1
         if wide[row]:
             first = 0 if low <= grid[0] else home + 1
-            last = end if high >= grid[end] else _up_to(edges, high)
+            last = end if high >= grid[end] else ends[row]
             if first == last:  # narrower than a bin, so it becomes the step that holds its middle
                 first -= low + (high - low) / 2 < grid[first]
                 last = first + 1
             firsts[count], lasts[count], count = first, last, count + 1
-        if len(entry) and entry[row] > grid[0]:
+        if len(entry):
             if not wide[row]:
                 first = home + (grid[home + 1] < low or grid[home + 1] == low < high)
-            entries[row] = min(_up_to(edges, entry[row]), first)
+            entries[row] = min(entries[row], first) * (entry[row] > grid[0])
     return firsts, lasts, entries

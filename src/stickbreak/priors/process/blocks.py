@@ -144,9 +144,9 @@ def _groups(
 
 def _overlaps(data: Observations) -> Array:
     """Rows that are unbounded or reach into another; the same bar may come with several entries."""
-    if data.entry is None:
-        return overlapping(data)
     new = np.append(True, (data.lower[1:] != data.lower[:-1]) | (data.upper[1:] != data.upper[:-1]))
+    if new.all():
+        return overlapping(data)
     return np.asarray(overlapping(data.take(new))[np.cumsum(new) - 1])
 
 
