@@ -220,9 +220,11 @@ def test_compiled_kernels_equal_their_classes(name):
     doubles = ctypes.POINTER(ctypes.c_double)
     origin, unit, exact = 1.3, 1.7, 0 if name == "poisson" else 20
     for location, scale in zip(rng.normal(0, 2, 200), 10 ** rng.uniform(-2.5, 1, 200), strict=True):
-        ends = np.append(location + scale * rng.normal(0, 4, 40), [-1e100, 1e100])
-        out, t, shape = np.empty(42), origin + unit * ends, (origin + unit * location, unit * scale)
-        pointers = ends.ctypes.data_as(doubles), exact, 42, out.ctypes.data_as(doubles)
+        ends = np.append(location + scale * rng.normal(0, 4, 200), [-1e100, 1e100])
+        ends[exact:].sort()
+        out, t = np.empty(202), origin + unit * ends
+        shape = origin + unit * location, unit * scale
+        pointers = ends.ctypes.data_as(doubles), exact, 202, out.ctypes.data_as(doubles)
         compiled(name).ctypes(location, scale, *pointers, origin, unit)
         with np.errstate(all="ignore"):
             expected = np.where(ends < location, kernel.cdf(t, *shape), -kernel.sf(t, *shape))

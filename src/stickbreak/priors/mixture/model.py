@@ -50,7 +50,7 @@ class Model:
 
         target, probes = self.target(data, axis), data.quantile(DECILES)
         watched = from_first_entry(data)[0].support
-        cost = effort(data.size) * (1 if target.curves is None else 20)
+        cost = effort(data.size) * (20 if target.curves else 3 if target.compiled else 1)
 
         def occupied(trace: Trace) -> Mixture:
             total = trace["weights"].sum(axis=1) + np.exp(trace["log_remainder"])

@@ -2,8 +2,8 @@
 
 The function takes a location, a scale, the points, how many of them are exact values, how many
 there are in all, an output as long as the points, and the origin and unit of their axis. It writes
-the density at each exact value. At each interval's end it writes the CDF, or minus the survival
-function above the location.
+the density at each exact value. At each interval's end, and those are sorted, it writes the CDF, or
+minus the survival function above the location.
 """
 
 import ctypes

@@ -18,6 +18,7 @@ _gammainc, _gammaincc = (
     _SPECIAL(get_cython_function_address("scipy.special.cython_special", name))
     for name in ("gammainc", "gammaincc")
 )
+MOST_STEPS = 60  # Poisson chances that cost as much as one incomplete gamma function
 MOST_TERMS = 100_000  # enough for shapes up to about 1e13
 
 
@@ -70,15 +71,29 @@ def poisson(
     origin: float,
     unit: float,
 ) -> None:
-    """Counts always come as intervals."""
-    rate = (origin + location * unit) ** 2 / 4
-    for i in range(size):
-        end = origin + t[i] * unit
-        passed = np.floor(end * abs(end) / 4 + 0.25)  # how many whole numbers lie below the end
-        if passed < 1:
-            out[i] = 0.0 if t[i] < location else -1.0
-        else:
-            out[i] = _gammaincc(passed, rate, 0) if t[i] < location else -_gammainc(passed, rate, 0)
+    """Counts always come as intervals. Each tail is added up from its far end, where it can be."""
+    rate, middle = (origin + location * unit) ** 2 / 4, 0
+    while middle < size and t[middle] < location:
+        middle += 1
+    for lower in (True, False):
+        tail, chance, last = 0.0, 0.0, 0.0  # `chance` is that of `last`, the first count to add
+        for step in range(middle if lower else size - middle):
+            i = step if lower else size - 1 - step
+            end = origin + t[i] * unit
+            passed = max(np.floor(end * abs(end) / 4 + 0.25), 0.0)  # whole numbers below the end
+            count = passed if lower else passed - 1
+            if chance > 1e-280 and abs(count - last) <= MOST_STEPS:
+                for _ in range(int(abs(count - last))):
+                    tail += chance
+                    chance *= rate / (last + 1) if lower else last / rate
+                    last += 1 if lower else -1
+            elif passed < 1:
+                tail, chance = 0.0 if lower else 1.0, 0.0
+            else:
+                tail = _gammaincc(passed, rate, 0) if lower else _gammainc(passed, rate, 0)
+                chance = math.exp(count * math.log(rate) - rate - math.lgamma(count + 1))
+                last, chance = count, chance if count < 1e5 else 0.0  # or it has too few digits
+            out[i] = tail if lower else -tail
 
 
 @routine
