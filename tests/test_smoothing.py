@@ -1,5 +1,7 @@
 """The log-spline's sampler against brute-force integration, with two coefficients."""
 
+from dataclasses import replace
+
 import calibration
 import numpy as np
 import pytest
@@ -76,6 +78,15 @@ def test_draws_are_exact_where_the_approximation_is_not():
     uncorrected = z @ fit.axes.T
     verdict = calibration.matches(np.hstack([uncorrected, uncorrected**2]), expected)
     assert verdict.failed, verdict
+
+
+def test_draws_keep_their_spread_where_the_approximation_is_far_too_wide():
+    fit, rng = approximation(500), np.random.default_rng(0)
+    poor = replace(fit, precisions=fit.precisions / [3000, 1])
+    good, mended = (smoothing.draw(likelihood(500), each, 300, rng) for each in (fit, poor))
+    assert len(np.unique(mended[:, 0])) > 290
+    # Two standard deviations of 300 draws differ by about 6%.
+    np.testing.assert_allclose(mended.std(axis=0), good.std(axis=0), rtol=0.25)
 
 
 @pytest.mark.parametrize(("runs", "longest"), [(5, 1000), (200, 6), (200, 1000)])

@@ -160,8 +160,7 @@ class _Contest:
         """A softmax of the scores, beside a share for the last candidate, the doubter."""
         scores = np.array([candidate.score for candidate in field])
         best = scores[:-1].max()
-        weights = np.exp((scores - best) / TEMPERATURE)
-        weights[-1] = 0
+        weights = np.append(np.exp((scores[:-1] - best) / TEMPERATURE), 0)
         weights[weights < NEGLIGIBLE * weights.sum()] = 0
         # A share s of a candidate that trails by d costs s²·d, which is held to half a nat.
         doubt = min(self.doubt, np.sqrt(0.5 / max(best - scores[-1], 1)))

@@ -18,6 +18,7 @@ from stickbreak.samplers.runs import Runs
 AMPLITUDES = np.append(1e-5, np.geomspace(0.02, 300, 28))
 # The first amplitude stands for none at all.
 LOG_PRIOR = np.log(np.append(0.4, np.full(28, 0.6 / 28)))
+MOST_LEAPS = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +171,7 @@ def draw(likelihood: Likelihood, fit: Approximation, size: int, rng: np.random.G
     """Coefficients of shape (size, coefficients), corrected to the exact likelihood.
 
     Proposals from the approximation are resampled by their importance weights, and each then
-    takes Hamiltonian steps of its own, which separate the repeats.
+    takes Hamiltonian steps of its own, which separate the repeats. They shorten if most fail.
     """
 
     def energy(z: Array, ridge: Array) -> tuple[Array, Array]:
@@ -197,12 +198,13 @@ def draw(likelihood: Likelihood, fit: Approximation, size: int, rng: np.random.G
 
     effective = weights.sum() ** 2 / (weights @ weights) / pool
     scale, ridge = fit.precisions[level] ** -0.5, fit.ridges[level]
-    for _ in range(1 if effective > 0.8 else 3 if effective > 0.3 else 6):
-        step = scale * rng.uniform(0.15, 0.5, (size, 1))
+    rounds, leaps, spent = 1 if effective > 0.8 else 3 if effective > 0.3 else 6, 4, 0
+    while rounds and spent < MOST_LEAPS:
+        step = scale * rng.uniform(0.6, 2, (size, 1)) / leaps
         momentum = rng.standard_normal(z.shape)
         start = potential + 0.5 * np.sum(momentum**2, axis=1)
         moved, new_force = z, force
-        for _ in range(4):
+        for _ in range(leaps):
             momentum = momentum - step * new_force / 2
             moved = moved + step * momentum
             new_potential, new_force = energy(moved, ridge)
@@ -215,4 +217,9 @@ def draw(likelihood: Likelihood, fit: Approximation, size: int, rng: np.random.G
             new_potential[accept],
             new_force[accept],
         )
+        spent += leaps
+        if accept.sum() + 2 < 0.4 * size:
+            leaps *= 2
+        else:
+            rounds -= 1
     return np.asarray(z @ fit.axes.T)
