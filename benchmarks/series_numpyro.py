@@ -86,7 +86,7 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000])
     parser.add_argument("--truth", choices=TRUTHS, default="bimodal")
     parser.add_argument("--draws", type=int, default=1000)
-    parser.add_argument("--seeds", type=int, default=7)
+    parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     rows = [
         ["scales", "n", "terms", "stickbreak", "default", "ratio", "dense", "ratio", "gap in sds"]

@@ -17,7 +17,7 @@ _TIDYING_SECONDS = 0.7
 def main() -> None:
     """Run the command. Bad input ends in one message and status 1, Ctrl-C in status 130."""
     # Searching the libraries' many objects for cycles would take a quarter of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     interrupted = _watch_for_interrupt()
     warnings.formatwarning = lambda message, *_, **__: in_flags(f"Warning: {message}\n")

@@ -41,21 +41,23 @@ class LogSeries(Densities):
         return self._tables[0]
 
     @cached_property
-    def _tables(self) -> tuple[Array, Array, Array, Array]:
-        """c(θ), and at each node log f, the mass below and the mass above."""
+    def _tables(self) -> tuple[Array, Array, Array]:
+        """c(θ), and at each node log f and the mass below."""
         terms = self.coefficients.shape[1]
         chunks = np.array_split(self.nodes, 1 + len(self.nodes) * terms // CHUNK_VALUES)
         tables = (_design(self.basis, u.astype(float).tobytes(), terms) for u in chunks)
         logs = np.hstack([self.coefficients @ table.T for table in tables])
         top = logs.max(axis=1, keepdims=True)
         logs -= top
-        masses = _area(logs[:, :-1], logs[:, 1:], np.diff(self.nodes))
-        below, above = np.zeros_like(logs), np.zeros_like(logs)
-        np.cumsum(masses, axis=1, out=below[:, 1:])
-        np.cumsum(masses[:, ::-1], axis=1, out=above[:, -2::-1])
+        below = _running_mass(logs, np.diff(self.nodes))
         log_total = np.log(below[:, -1:])
         normalizer = (top + log_total)[:, 0]
-        return normalizer, logs - log_total, below / below[:, -1:], above / above[:, :1]
+        return normalizer, logs - log_total, below / below[:, -1:]
+
+    @cached_property
+    def _above(self) -> Array:
+        above = _running_mass(self._tables[1][:, ::-1], np.diff(self.nodes)[::-1])[:, ::-1]
+        return above / above[:, :1]
 
     def _locate(self, x: Array) -> tuple[Integers, Array]:
         """The panel that holds each point, and log f there."""
@@ -68,17 +70,17 @@ class LogSeries(Densities):
         return self._locate(x)[1]
 
     def _cdf(self, x: Array) -> Array:
-        (panel, here), (_, logs, below, _) = self._locate(x), self._tables
+        (panel, here), (_, logs, below) = self._locate(x), self._tables
         part = _area(pick(logs, panel), here, x - self.nodes[panel])
         return np.where(x < 1, np.minimum(pick(below, panel) + part, 1), 1.0)
 
     def _sf(self, x: Array) -> Array:
-        (panel, here), (_, logs, _, above) = self._locate(x), self._tables
+        (panel, here), logs, above = self._locate(x), self._tables[1], self._above
         part = _area(here, pick(logs, panel + 1), self.nodes[panel + 1] - x)
         return np.where(x > 0, np.minimum(pick(above, panel + 1) + part, 1), 1.0)
 
     def _ppf(self, p: Array) -> Array:
-        _, logs, below, _ = self._tables
+        _, logs, below = self._tables
         p = np.broadcast_to(p, (len(self), p.shape[1]))
         panel = np.array([row.searchsorted(own) for row, own in zip(below, p, strict=True)]) - 1
         start, stop = pick(below, panel), pick(below, panel + 1)
@@ -93,6 +95,12 @@ class LogSeries(Densities):
 def _design(basis: str, nodes: bytes, terms: int) -> Array:
     """Kept, since for a single draw it costs far more than the rest."""
     return bases.design(basis, np.frombuffer(nodes), terms)
+
+
+def _running_mass(logs: Array, widths: Array) -> Array:
+    total = np.zeros(logs.shape)
+    np.cumsum(_area(logs[:, :-1], logs[:, 1:], widths), axis=1, out=total[:, 1:])
+    return total
 
 
 def _area(left: Array, right: Array, width: Array) -> Array:

@@ -44,4 +44,7 @@ class Unit(Cdf):
         return np.where(t <= 0, low, np.where(t >= 1, high, x))
 
     def log_slope(self, x: Array) -> Array:
+        if self._is_linear:
+            low, high = self.support
+            return np.where((x < low) | (x > high), -np.inf, -np.log(high - low))
         return np.asarray(super().log_slope(x) - np.log(self.window[1]))
