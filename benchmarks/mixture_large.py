@@ -1,9 +1,9 @@
 """The default mixture's time, convergence and error as the sample grows.
 
-The time is the CPU time of the whole fit. R-hat and the effective size are the worst for the density
-at the nine deciles. For a truth with K normal components, the error is the predictive's squared
-Hellinger error over (3K − 1)/(4n), which knowing K would give. The last column is the time that
-scikit-learn takes to converge on 10,000 values of the same truth.
+The time is the CPU time of the whole fit. R-hat and the effective size are the worst for the
+density at the nine deciles. For a truth with K normal components, the error is the predictive's
+squared Hellinger error over (3K − 1)/(4n), which knowing K would give. The last column is the time
+that scikit-learn takes to converge on 10,000 values of the same truth.
 
     python benchmarks/mixture_large.py --sizes 100000 1000000 10000000
 """

@@ -249,3 +249,16 @@ def test_answers_start_at_the_first_entry(prior):
     mean, spread = post.expect().mean, post.expect().draws.std()
     assert mean == pytest.approx(LAW.expect(lb=first, conditional=True), abs=4 * spread)
     assert spread < 0.5
+
+
+@pytest.mark.parametrize("prior", [sb.Auto(), sb.ExponentialFamily()], ids=repr)
+def test_intervals_that_begin_at_a_late_entry_give_back_the_truth(prior):
+    law, rng = stats.lognorm(1.2, scale=15), np.random.default_rng(0)
+    x, entry = law.rvs(60_000, random_state=rng), rng.uniform(-10, 40, 60_000)
+    x, entry = x[x > entry], entry[x > entry]
+    visit = entry + rng.uniform(5, 30, len(x))
+    lower, upper = np.where(x > visit, visit, entry), np.where(x > visit, np.inf, visit)
+    post = sb.fit(sb.Observations.intervals(lower, upper, entry=entry), prior, draws=400, rng=0)
+    at = law.ppf([0.1, 0.3, 0.5, 0.7])
+    assert post.diagnostics.converged
+    assert_recovers(post.cdf(at), law.cdf(at), 0.03)

@@ -95,7 +95,7 @@ def test_sums_over_runs_keep_their_digits_in_the_tails(runs, longest):
     first = rng.integers(-longest // 5, 997, runs)
     first, last = np.clip([first, np.maximum(first, 0) + rng.integers(1, longest, runs)], 0, 997)
     matrix = 1.0 * ((nodes >= first[:, None]) & (nodes < last[:, None]))
-    masses = np.exp(-np.outer((nodes - 300) / 60, [1, 0.5]) ** 2)
+    masses = np.exp(-(np.outer((nodes - 300) / 60, [1, 0.5]) ** 2))
     fast = Runs(first, last, 997, 300)
     for values in (masses, masses[:, 0]):
         np.testing.assert_allclose(fast.sums(values), matrix @ values, rtol=1e-9)

@@ -187,10 +187,9 @@ def _from_first_entry(result: Fit, data: Observations) -> Fit:
     watched, notes = from_first_entry(data)
     if not (notes and isinstance(result.draws, Densities)):
         return result
-    if result.draws.support[0] >= watched.support[0]:
-        return result
-    draws = Truncated(result.draws, watched.support)
-    return replace(result, draws=draws, predictive=None, notes=(*result.notes, *notes))
+    if result.draws.support[0] < watched.support[0]:
+        result = replace(result, draws=Truncated(result.draws, watched.support), predictive=None)
+    return replace(result, notes=tuple(dict.fromkeys(result.notes + notes)))
 
 
 def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[Fit, Observations]:

@@ -1,6 +1,6 @@
 """Reduce observations to a few hundred cells, so that a sampler's cost doesn't grow with n."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,10 +46,9 @@ def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells
     wide = overlapping(rows)
     narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit, most)
     if np.count_nonzero(wide) > limit:
-        marks = marked(replace(rows, support=data.support), wide, max(limit // 2, FEWEST))
-        censored = marks.merged(rows.counts[np.flatnonzero(wide)])
+        censored, entries = _on_landmarks(data, wide, max(limit // 2, FEWEST))
     else:
-        censored = rows.take(wide)
+        censored, entries = rows.take(wide), _entries(data, limit)
     nothing = np.zeros_like(censored.counts)
     # Beyond the first row's end and the last row's start, nothing shows that there is any mass.
     first = min(narrow[1].min(initial=np.inf), censored.upper.min(initial=np.inf))
@@ -65,7 +64,7 @@ def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells
         variance,
         np.arange(len(counts)) >= len(narrow[0]),
         np.concatenate([narrow[5], nothing]),
-        *_entries(data, limit),
+        *entries,
     )
 
 
@@ -131,6 +130,22 @@ def landmarks(values: Array, limit: int) -> Array:
 
 def nearest(grid: Array, values: Array) -> Integers:
     return np.searchsorted(grid[:-1] + MIDDLE * np.diff(grid), values)
+
+
+def _on_landmarks(
+    data: Observations, wide: Mask, most: int
+) -> tuple[Observations, tuple[Array, Integers]]:
+    """The wide rows and the entries. `wide` marks the rows that are distinct, entries aside.
+
+    Both move to the same landmarks, or a density could gain from the gaps between two sets of them.
+    """
+    if data.entry is not None:
+        differs = (data.lower[1:] != data.lower[:-1]) | (data.upper[1:] != data.upper[:-1])
+        wide = wide[np.append(0, np.cumsum(differs))]
+    marks = marked(data, wide, most)
+    totals = np.bincount(marks.entry, data.counts[: len(marks.entry)], 1).astype(np.int64)
+    late = 1 + np.flatnonzero(totals[1:])
+    return marks.merged(data.counts[np.flatnonzero(wide)]), (marks.grid[late], totals[late])
 
 
 def _entries(data: Observations, limit: int) -> tuple[Array, Integers]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stickbreak.arrays import Seed
+from stickbreak.data.coarsening import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
 from stickbreak.distributions.base import Distributions
@@ -67,6 +68,8 @@ class DPMixture(Prior):
         kernel, base = self.kernel_and_base()
         # Numbers that are given in the data's units keep their meaning only on the data's own axis.
         given = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
+        if not given and kernel.support == WHOLE_LINE:
+            data = from_first_entry(data)[0]  # or components would crowd where nobody was watched
         truncate = given and kernel.support == WHOLE_LINE != data.support
         line = data if truncate else kernel.to_line(data)
         extent = Extent.of(line, kernel.fixed_scale or base.fallback_unit)

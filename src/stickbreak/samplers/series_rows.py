@@ -27,13 +27,16 @@ class SeriesRows:
         self.sums_below = np.append(0.0, np.cumsum(counts * self.points))
 
         rows = [(np.zeros(1), np.ones(1), np.array([-data.size]))]
+        parts = []
         if not narrow.all():
-            rest = replace(data, entry=None).take(~narrow).merged()
-            disjoint = int((~cells.overlapping(rest)).sum())  # at most 1 / NARROW: keep them all
-            kept = cells.reduce(rest, max(cells.cell_limit(data.size), disjoint))
+            rest = data.take(~narrow)
+            # Disjoint rows are at most 1 / NARROW: keep them all.
+            disjoint = int((~cells.overlapping(replace(rest, entry=None).merged())).sum())
+            parts.append(kept := cells.reduce(rest, max(cells.cell_limit(data.size), disjoint)))
             rows.append((axis.forward(kept.lower), axis.forward(kept.upper), kept.counts))
-        if data.entry is not None:
-            late = cells.reduce(data)
+        if data.entry is not None and narrow.any():
+            parts.append(cells.reduce(data.take(narrow)))
+        for late in parts:
             entries = np.minimum(axis.forward(late.entries), LAST_ENTRY)
             rows[0][2][0] += late.entry_counts.sum()
             rows.append((entries, np.ones(len(entries)), -late.entry_counts))
