@@ -27,7 +27,8 @@ def test_loo_matches_refits(prior):
     exact = post.fit.loo is not None and post.fit.diagnostics is None
     refitted, errors = np.empty(len(X)), np.zeros(len(X))
     for i, x in enumerate(X):
-        options = {"resolution": 0, "draws": 1 if exact else 400, "chains": 1, "rng": i + 1}
+        # One short chain would understate its own Monte Carlo error by a sixth.
+        options = {"resolution": 0, "draws": 4 if exact else 2000, "rng": i + 1}
         refit = sb.fit(np.delete(X, i), post.prior, **options)
         refitted[i] = refit.predictive.logpdf(x)
         errors[i] = 0 if exact else log_mean_error(refit.pdf(x))
