@@ -6,7 +6,6 @@ location in units of its scale, and by its log scale.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -113,24 +112,19 @@ def normal_slopes(space: Space, k: int) -> tuple[float, float, float]:
 
 
 @routine
-def _difference(space: Space, atom: Any, shift: float, stretch: float) -> float:
-    line, pulls = len(space.table) - 1, space.lines[PULLS]
-    values, moved = space.table[atom.line], space.table[line]
-    location, scale = atom.location + shift * atom.scale, atom.scale * (1 + stretch)
-    tabulate(space, location, scale, line)
-    change = moved[atom.anchor] / values[atom.anchor] - 1 if atom.anchor < space.state.seen else 0.0
-    for i in range(len(values)):
-        change += atom.mass * pulls[i] * (moved[i] - values[i])
-    return float(change / DIFFERENCE)
-
-
-@routine
 def tabulated_slopes(space: Space, k: int) -> tuple[float, float, float]:
     """For any kernel whose line of the table is up to date, by finite differences."""
-    atom, pulls, by_mass = space.atoms[k], space.lines[PULLS], 0.0
-    values = space.table[atom.line]
+    atom, pulls, spare = space.atoms[k], space.lines[PULLS], len(space.table) - 1
+    values, moved = space.table[atom.line], space.table[spare]
+    by_mass = first = second = 0.0
     for i in range(len(values)):
         by_mass += pulls[i] * values[i]
-    fixed = space.state.scales == FIXED_SCALE
-    second = 0.0 if fixed else _difference(space, atom, 0.0, DIFFERENCE)
-    return by_mass, _difference(space, atom, DIFFERENCE, 0.0), second
+    for stretched in range(1 if space.state.scales == FIXED_SCALE else 2):
+        location = atom.location + (1 - stretched) * DIFFERENCE * atom.scale
+        tabulate(space, location, atom.scale * (1 + stretched * DIFFERENCE), spare)
+        seen = atom.anchor < space.state.seen
+        change = moved[atom.anchor] / values[atom.anchor] - 1 if seen else 0.0
+        for i in range(len(values)):
+            change += atom.mass * pulls[i] * (moved[i] - values[i])
+        first, second = (first, change) if stretched else (change, 0.0)
+    return by_mass, first / DIFFERENCE, second / DIFFERENCE

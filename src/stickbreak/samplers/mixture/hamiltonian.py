@@ -63,16 +63,16 @@ def _inertias(state: Any, atom: Any) -> tuple[float, float, float]:
 
 
 @routine
-def _convert(state: Any, atoms: Any, to_scores: bool) -> None:
-    """Turn standard scores into momenta, or back."""
+def _convert(state: Any, atoms: Any, power: float) -> None:
+    """Turn standard scores into momenta with a power of 1, or back with −1."""
     for k in range(state.occupied):
         atom = atoms[k]
         _, inertia, located = _inertias(state, atom)
         first, second = math.sqrt(located) / atom.scale, math.sqrt(2 * inertia)
-        atom.p_location *= 1 / first if to_scores else first
-        atom.p_scale *= (1 / second if to_scores else second) * (state.scales == OWN_SCALES)
+        atom.p_location *= first**power
+        atom.p_scale *= second**power * (state.scales == OWN_SCALES)
     common = math.sqrt(2 * state.observed)
-    state.p_scale *= (1 / common if to_scores else common) * (state.scales == LEARNT_SCALE)
+    state.p_scale *= common**power * (state.scales == LEARNT_SCALE)
 
 
 @routine
@@ -162,7 +162,7 @@ def glide(space: Space, rng: np.random.Generator) -> float:
     state.pivot = PIVOT * math.sqrt(state.observed)
     leaps = 1 + int(LEAPS * math.sqrt(math.sqrt(state.observed)) * (0.5 + rng.random()))
     swell, ratio = math.sqrt(leaps) / 2, -_log_momenta(state, atoms)
-    _convert(state, atoms, False)
+    _convert(state, atoms, 1.0)
     last = 0.0
     for leap in range(leaps + 1):
         edge = leap + 1 if 2 * leap < leaps else leaps - leap
@@ -176,5 +176,5 @@ def glide(space: Space, rng: np.random.Generator) -> float:
                 atoms[k].line = copies[k].line
             _drift(state, atoms, time)
         last = time
-    _convert(state, atoms, True)
+    _convert(state, atoms, -1.0)
     return ratio + _log_momenta(state, atoms)

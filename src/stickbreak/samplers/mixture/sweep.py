@@ -41,11 +41,10 @@ def sweep(
             parameter = hyper[step - RETUNE if step > RETUNE else 0]
             value, score = parameter.value, parameter.score
             last, other = size - 1, int(rng.random() * size)
-            copies[0] = atoms[other]  # the moves act on the last component, so make it a random one
-            atoms[other] = atoms[last]
-            atoms[last] = copies[0]
-            for k in range(size):
-                copies[k] = atoms[k]
+            for k in range(size):  # the moves act on the last component, so make it a random one
+                copies[k] = atoms[other if k == last else last if k == other else k]
+            atoms[other] = copies[other]
+            atoms[last] = copies[last]
 
             offset = rng.random() < 0.5
             if step == JUMP and rng.random() < 0.5:
