@@ -1,5 +1,7 @@
 """Rounded, bounded, censored and weighted data, and point masses, under every density prior."""
 
+from pathlib import Path
+
 import kinds_of_data
 import numpy as np
 import pytest
@@ -262,3 +264,14 @@ def test_intervals_that_begin_at_a_late_entry_give_back_the_truth(prior):
     at = law.ppf([0.1, 0.3, 0.5, 0.7])
     assert post.diagnostics.converged
     assert_recovers(post.cdf(at), law.cdf(at), 0.03)
+
+
+@pytest.mark.parametrize(
+    ("prior", "options"), [(sb.Auto(), {"support": (0, None)}), (sb.DPMixture(), {})], ids=repr
+)
+def test_a_log_axis_does_not_blow_up_the_spread_beyond_censored_data(prior, options):
+    lung = np.genfromtxt(Path(__file__).parents[1] / "examples/lung.csv", delimiter=",", names=True)
+    entry = None if options else np.ones(len(lung))
+    data = sb.Observations.censored(lung["time"], right=lung["died"] == 0, entry=entry)
+    spread = sb.fit(data, prior, rng=0, **options).std()
+    assert spread.interval()[1] < 2 * lung["time"].max()

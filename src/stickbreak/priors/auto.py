@@ -16,7 +16,7 @@ from stickbreak.data.validation import WHOLE_LINE
 from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
-from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warped import Warped, straight_beyond
 from stickbreak.distributions.warps import Straightened, Warp
 from stickbreak.likelihood import importance_loo, log_likelihood
 from stickbreak.model import Fit, Prior
@@ -133,7 +133,8 @@ class _Contest:
         data = data if warp is None else data.warped(warp)
         fit = DPMixture().posterior_with(light_stats, data, sampling.spawn())
         assert isinstance(fit.draws, Densities)
-        draws = fit.draws if warp is None else Warped(fit.draws, warp)
+        draws = straight_beyond(fit.draws, data.extremes)
+        draws = draws if warp is None else Warped(draws, warp)
         name = "normal mixture" + " on a log axis" * (warp is not None)
         score = self.score(draws) - WARP_COST * (warp is not None)
         components = fit.parameters["clusters"].mean()

@@ -14,6 +14,7 @@ from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.truncated import Truncated
+from stickbreak.distributions.warped import Warped, straight_beyond
 from stickbreak.model import Fit, Prior
 from stickbreak.priors.learnable import check_learnable
 from stickbreak.priors.mixture import evidence
@@ -68,6 +69,7 @@ class DPMixture(Prior):
         kernel, base = self.kernel_and_base()
         # Numbers that are given in the data's units keep their meaning only on the data's own axis.
         given = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
+        unbounded = data.support == WHOLE_LINE == kernel.support
         if not given and kernel.support == WHOLE_LINE:
             data = from_first_entry(data)[0]  # or components would crowd where nobody was watched
         truncate = given and kernel.support == WHOLE_LINE != data.support
@@ -76,9 +78,13 @@ class DPMixture(Prior):
         base = base.resolved(extent, kernel.fixed_scale, stats)
         concentration = self.concentration or _default_concentration(data.size, stats)
         model = Model(concentration, self.discount, base, kernel)
-        draws, parameters, verdict = model.posterior(line, base.axis(extent), sampling)
+        mixture, parameters, verdict = model.posterior(line, base.axis(extent), sampling)
+        bounds = data.support
+        draws = Truncated(mixture, bounds) if truncate else kernel.from_line(mixture, bounds)
+        if unbounded and isinstance(draws, Warped):
+            draws = straight_beyond(draws, data.extremes)
         return Fit(
-            Truncated(draws, data.support) if truncate else kernel.from_line(draws, data.support),
+            draws,
             replace(self, concentration=concentration, base=base),
             parameters,
             log_evidence=_log_evidence(model, data),
