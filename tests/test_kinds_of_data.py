@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import stickbreak as sb
+from stickbreak.data.cells import reduce
 
 LAW = stats.gamma(3, scale=2)
 PRIORS = [
@@ -275,3 +276,15 @@ def test_a_log_axis_does_not_blow_up_the_spread_beyond_censored_data(prior, opti
     data = sb.Observations.censored(lung["time"], right=lung["died"] == 0, entry=entry)
     spread = sb.fit(data, prior, rng=0, **options).std()
     assert spread.interval()[1] < 2 * lung["time"].max()
+
+
+def test_a_large_censored_sample_gets_no_spikes_between_censoring_times():
+    rng = np.random.default_rng(0)
+    x, end = LAW.rvs(1_000_000, random_state=rng), rng.exponential(11, 1_000_000)
+    data = sb.Observations.censored(np.minimum(x, end), right=x > end)
+    cells = reduce(data, 170)
+    times, narrow = cells.lower[cells.wide & (cells.counts >= 100), None], ~cells.wide
+    assert not np.any((cells.lower[narrow] < times) & (times < cells.upper[narrow]))
+    at = np.linspace(10, 18, 200)
+    density = sb.fit(data, sb.DPMixture(), draws=400, rng=0).predictive.pdf(at)
+    assert density == pytest.approx(LAW.pdf(at), rel=0.1)  # the posterior's spread is 1% to 3%

@@ -9,6 +9,9 @@ from stickbreak.data.coarsening import FEWEST, marked
 from stickbreak.data.cuts import MIDDLE, choose
 from stickbreak.data.observations import Observations
 
+SHARED = 10  # rows at one time
+FINELY_TIMED = 30_000  # rows
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -44,11 +47,12 @@ def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells
     rows = Observations(data.lower, data.upper, data.counts)
     rows = rows if data.entry is None else rows.merged()
     wide = overlapping(rows)
-    narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit, most)
     if np.count_nonzero(wide) > limit:
-        censored, entries = _on_landmarks(data, wide, max(limit // 2, FEWEST))
+        censored, entries = _on_landmarks(data, wide, limit)
     else:
         censored, entries = rows.take(wide), _entries(data, limit)
+    walls = _shared_times(censored, *entries)
+    narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit, most, walls)
     nothing = np.zeros_like(censored.counts)
     # Beyond the first row's end and the last row's start, nothing shows that there is any mass.
     first = min(narrow[1].min(initial=np.inf), censored.upper.min(initial=np.inf))
@@ -91,14 +95,31 @@ def territories(lower: Array, upper: Array) -> Array:
     return edges
 
 
-def _merge_runs(rows: Observations, limit: int, most: int) -> tuple[Array, ...]:
+def _shared_times(censored: Observations, entries: Array, entry_counts: Integers) -> Array:
+    """Where many rows are censored or enter.
+
+    No cell may straddle such a time, or a density would gain by moving the cell's mass past it.
+    """
+    times, which = np.unique(np.r_[censored.lower, censored.upper, entries], return_inverse=True)
+    totals = np.bincount(which, np.r_[censored.counts, censored.counts, entry_counts])
+    return np.asarray(times[np.isfinite(times) & (totals >= SHARED)])
+
+
+def _merge_runs(rows: Observations, limit: int, most: int, walls: Array) -> tuple[Array, ...]:
     values, counts, plain = rows.values, rows.counts, rows.points.all()
     exact = counts if plain else counts * rows.points
     spread = np.zeros(len(counts)) if plain else (rows.upper - rows.lower) ** 2 / 12
     if len(counts) <= limit:
         return rows.lower, rows.upper, counts, values, spread, exact
     edges = territories(rows.lower, rows.upper)
+    after = np.searchsorted(rows.upper, walls, side="right")
+    walls, after = (each[(after > 0) & (after < len(counts))] for each in (walls, after))
+    edges[after] = np.minimum(walls, rows.lower[after])
     cuts = choose(counts, edges, limit, most)
+    # A cut that is close to a wall gives way to it.
+    steps = np.gradient(cuts)
+    crowded = np.searchsorted(after, cuts + steps / 2) > np.searchsorted(after, cuts - steps / 2)
+    cuts = np.unique(np.r_[0, cuts[~crowded], after, len(counts)])
     starts, single = cuts[:-1], np.diff(cuts) == 1
     totals = np.add.reduceat(counts, starts)
     moments = np.repeat(-values[starts], np.diff(cuts))  # one array serves, as rows may be many
@@ -133,7 +154,7 @@ def nearest(grid: Array, values: Array) -> Integers:
 
 
 def _on_landmarks(
-    data: Observations, wide: Mask, most: int
+    data: Observations, wide: Mask, limit: int
 ) -> tuple[Observations, tuple[Array, Integers]]:
     """The wide rows and the entries. `wide` marks the rows that are distinct, entries aside.
 
@@ -142,7 +163,12 @@ def _on_landmarks(
     if data.entry is not None:
         differs = (data.lower[1:] != data.lower[:-1]) | (data.upper[1:] != data.upper[:-1])
         wide = wide[np.append(0, np.cumsum(differs))]
-    marks = marked(data, wide, most)
+    bounded = (data.lower > data.support[0]) & (data.upper < data.support[1])
+    if data.size > FINELY_TIMED and not (wide & bounded).any() and not wide.all():
+        # As many as the cells, or the number at risk would fall in steps that the density showed.
+        marks = marked(data, wide, limit, sampled=False)
+    else:
+        marks = marked(data, wide, max(limit // 2, FEWEST))
     totals = np.bincount(marks.entry, data.counts[: len(marks.entry)], 1).astype(np.int64)
     late = 1 + np.flatnonzero(totals[1:])
     return marks.merged(data.counts[np.flatnonzero(wide)]), (marks.grid[late], totals[late])
