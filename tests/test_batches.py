@@ -104,7 +104,10 @@ def test_chains_run_until_they_converge_and_say_when_they_have_not():
     assert "NOT CONVERGED" in str(stuck)
 
 
-def test_an_interrupt_stops_the_chains():
+def test_an_interrupt_stops_the_chains(request):
+    # A background job ignores interrupts.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     calls = []
 
     class Interrupted(Autoregression):

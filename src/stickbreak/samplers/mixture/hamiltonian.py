@@ -15,8 +15,8 @@ Three things let a chain run along those:
   explicit, reversible and keeps volume.
 - Steps swell at the start of a trajectory and fade at its end. The energy that large steps lend to
   the stiff directions is then handed back, so steps can be nearly as long as stability allows.
-- Momenta outlive a trajectory (Horowitz 1991). In between they are kept as standard scores, which
-  are independent of the components, so other moves needn't mind them.
+- Momenta outlive a trajectory. In between they are kept as standard scores, which are independent
+  of the components, so other moves needn't mind them.
 """
 
 import math
