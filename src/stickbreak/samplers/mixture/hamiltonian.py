@@ -122,7 +122,7 @@ def _drift(state: Any, atoms: Any, time: float) -> None:
         _slide(state, atoms[k], time / 2)
 
 
-@inlined
+@routine
 def _kick(space: Space, time: float) -> bool:
     """Apply the forces. Returns whether the components are still where the base allows."""
     state, own = space.state, space.state.scales == OWN_SCALES
@@ -149,7 +149,7 @@ def _kick(space: Space, time: float) -> bool:
     return True
 
 
-@routine
+@inlined
 def glide(space: Space, rng: np.random.Generator) -> float:
     """Follow a trajectory, and return the log of its Hastings ratio.
 
