@@ -14,6 +14,8 @@ Seed: TypeAlias = "int | Sequence[int] | np.random.SeedSequence | np.random.Gene
 
 DECILES = np.linspace(0.1001, 0.9001, 9)  # off the round shares, where ranks tie
 CHUNK_VALUES = 500_000  # the size of the temporary arrays in work that is done in pieces
+# Not quite a half, so that rounded data never land on it, where a change of units could tip them.
+MIDDLE = 0.4987
 
 
 def evenly(count: int, most: int) -> Integers:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, Mask, arcsine_grid
+from stickbreak.arrays import MIDDLE, Array, Integers, Mask, arcsine_grid
 from stickbreak.data.coarsening import FEWEST, marked
-from stickbreak.data.cuts import MIDDLE, choose
+from stickbreak.data.cuts import choose
 from stickbreak.data.observations import Observations
 
 SHARED = 10  # rows at one time

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, arcsine_grid
+from stickbreak.arrays import MIDDLE, Array, Integers, arcsine_grid
 
-# A cell this many times wider than a neighbour is split. Neither constant is a round number, so
-# that rounded data never land on a threshold, where a change of units could tip the decision.
+# A cell this many times wider than a neighbour is split. Like MIDDLE, it isn't a round number.
 STEEPEST_GRADING = 2.93
-MIDDLE = 0.4987
 PASSES = 12
 PARTS = 4  # into which a cell is cut to look for detail
 SURPRISING = 13.0  # χ² over its parts; chance exceeds it in a few cells of a hundred

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
+from stickbreak.arrays import MIDDLE, Array
 from stickbreak.data.observations import Observations
 
 ROWS = 1009
@@ -20,7 +20,7 @@ def fitted_normal(data: Observations, warp: Callable[[Array], Array]) -> tuple[f
     """
     data = data if data.weights is not None else data.outline
     running = np.cumsum(data.amounts)
-    rows = np.searchsorted(running, running[-1] * (np.arange(ROWS) + 0.4987) / ROWS)
+    rows = np.searchsorted(running, running[-1] * (np.arange(ROWS) + MIDDLE) / ROWS)
     z, rows = warp(data.values[rows]), data.take(rows)
     mean, sd = z.mean(), z.std()
     ends = np.array([warp(rows.lower), warp(rows.upper)])

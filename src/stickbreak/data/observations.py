@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, Mask, lexical_order
+from stickbreak.arrays import MIDDLE, Array, Integers, Mask, lexical_order
 from stickbreak.data.validation import (
     WHOLE_LINE,
     NanPolicy,
@@ -181,7 +181,7 @@ class Observations:
         """Up to `most` rows at even ranks, each of which takes the counts of those around it."""
         if len(self.counts) <= most:
             return self
-        ranks = (np.arange(most) + 0.4987) * (self.size / most)
+        ranks = (np.arange(most) + MIDDLE) * (self.size / most)
         single = self.size == len(self.counts)
         rows = ranks.astype(int) if single else np.searchsorted(np.cumsum(self.counts), ranks)
         rows, firsts = np.unique(rows, return_index=True)

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stickbreak.arrays import DECILES, Array, arcsine_grid
+from stickbreak.arrays import DECILES, MIDDLE, Array, arcsine_grid
 from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support
@@ -138,7 +138,7 @@ def straighten(data: Observations, extremes: Array) -> tuple[float, float]:
     if not data.is_exact and (seen := np.isfinite(data.upper - data.lower)).sum() >= 2:
         data = data.take(seen)
     cuts = arcsine_grid(129)
-    shares, weights = cuts[:-1] + 0.4987 * np.diff(cuts), np.diff(cuts)
+    shares, weights = cuts[:-1] + MIDDLE * np.diff(cuts), np.diff(cuts)
     x = data.quantile(shares)
     centres = data.quantile([0, 0.0101, 0.0501, *DECILES, 0.9501, 0.9901, 1])
     # A scale that is smaller than the gaps between values would only blow up one of them.
