@@ -16,7 +16,7 @@ from mixture_speed import scikit_learn
 from truths import MARRON_WAND, TRUTHS
 
 import stickbreak as sb
-from stickbreak.tables import text_table
+from stickbreak.numerics.text import text_table
 
 # Each of these is given its support.
 OTHERS = ["student-3", "cauchy", "gamma-2", "lognormal", "lognormal-wide", "beta-2-5"]

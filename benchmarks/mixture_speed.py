@@ -18,8 +18,8 @@ from sklearn.mixture import BayesianGaussianMixture
 from truths import TRUTHS
 
 import stickbreak as sb
-from stickbreak import diagnostics
-from stickbreak.tables import text_table
+from stickbreak.inference import diagnostics
+from stickbreak.numerics.text import text_table
 
 HERE = Path(__file__).parent
 PRIOR = sb.DPMixture(1, base=sb.NormalInverseGamma(mean=0, kappa=0.1, shape=2, rate=0.2))

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import stickbreak as sb
+from stickbreak.numerics.text import text_table
 from stickbreak.plots.style import figure
 from stickbreak.report.fit import fit_report
 from stickbreak.report.page import Run
-from stickbreak.tables import text_table
 
 
 def seconds(job):

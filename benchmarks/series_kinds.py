@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 import stickbreak as sb
-from stickbreak.tables import text_table
+from stickbreak.numerics.text import text_table
 
 
 def samples(n):

@@ -19,9 +19,9 @@ from sklearn.mixture import BayesianGaussianMixture
 from truths import TRUTHS
 
 import stickbreak as sb
-from stickbreak.samplers import series_rows
-from stickbreak.sampling import Sampling
-from stickbreak.tables import text_table
+from stickbreak.inference.chains import Sampling
+from stickbreak.numerics.text import text_table
+from stickbreak.priors.log_density import series_rows
 
 
 def timed(job, *arguments):

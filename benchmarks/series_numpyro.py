@@ -19,9 +19,9 @@ from numpyro.infer import NUTS
 from truths import TRUTHS
 
 import stickbreak as sb
-from stickbreak import diagnostics
-from stickbreak.distributions import bases
-from stickbreak.tables import text_table
+from stickbreak.inference import diagnostics
+from stickbreak.numerics.text import text_table
+from stickbreak.priors.log_density import bases
 
 jax.config.update("jax_enable_x64", True)
 PRIORS = {

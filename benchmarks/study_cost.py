@@ -37,7 +37,7 @@ def seconds(prior, truth, sizes, replicates):
         fits.append(time.process_time() - start)
         return posterior
 
-    with mock.patch("stickbreak.lab.contractions.fit", timed_fit):
+    with mock.patch("stickbreak.lab.studies.contractions.fit", timed_fit):
         start = time.process_time()
         lab.contraction(prior, truth, sizes=sizes, replicates=replicates, rng=0)
         return time.process_time() - start, sum(fits)

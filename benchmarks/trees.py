@@ -102,7 +102,7 @@ def one_run(prior, truth, n, seed):
 
 def coverage(priors, sizes, runs):
     print(f"{'':18}{'n':>8}" + "".join(f"{name:>8}" for name in [*LEVELS, "mean", "error"]))
-    for prior in filter(lambda prior: prior.has_density, priors):
+    for prior in filter(lambda prior: prior.capabilities.density, priors):
         for n in sizes:
             rows = [one_run(prior, truth, n, seed) for truth in TRUTHS for seed in range(runs)]
             figures = "".join(f"{value:8.1f}" for value in np.mean(rows, axis=0))

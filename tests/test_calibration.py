@@ -1,8 +1,9 @@
 """The shared checks accept an exact normal sampler and reject slightly wrong ones."""
 
-import calibration
 import numpy as np
 import pytest
+
+from tests import calibration
 
 CASES = [(0.0, 1.0, True), (0.3, 1.0, False), (0.0, 0.8, False), (0.0, 1.25, False)]
 

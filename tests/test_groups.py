@@ -4,7 +4,6 @@ import itertools
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import calibration
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +13,7 @@ from scipy import stats
 import stickbreak as sb
 from stickbreak import two_sample
 from stickbreak.plots import style
+from tests import calibration
 
 BOOTSTRAP = sb.DirichletProcess(0)
 A, B = np.random.default_rng(0).normal([[0], [1]], [[1], [2]], (2, 400))

@@ -12,52 +12,54 @@ if TYPE_CHECKING:  # for editors and type checkers
     from stickbreak import testing as testing
     from stickbreak.comparison import compare as compare
     from stickbreak.data.observations import Observations as Observations
-    from stickbreak.diagnostics import ConvergenceWarning as ConvergenceWarning
-    from stickbreak.estimate import Estimate as Estimate
     from stickbreak.fitting import fit as fit
     from stickbreak.groups import fit_groups as fit_groups
-    from stickbreak.io.saving import load as load
+    from stickbreak.inference.diagnostics import ConvergenceWarning as ConvergenceWarning
     from stickbreak.kernels import NormalInverseGamma as NormalInverseGamma
     from stickbreak.model import Prior as Prior
-    from stickbreak.multivariate import JointPosterior as JointPosterior
-    from stickbreak.multivariate import NormalInverseWishart as NormalInverseWishart
-    from stickbreak.posterior import Posterior as Posterior
-    from stickbreak.priors.adaptive_polya_tree import AdaptivePolyaTree as AdaptivePolyaTree
+    from stickbreak.posterior.column import Posterior as Posterior
+    from stickbreak.posterior.estimate import Estimate as Estimate
     from stickbreak.priors.auto import Auto as Auto
-    from stickbreak.priors.bernstein import Bernstein as Bernstein
-    from stickbreak.priors.dirichlet_process import DirichletProcess as DirichletProcess
-    from stickbreak.priors.dp_mixture import DPMixture as DPMixture
-    from stickbreak.priors.exponential_family import ExponentialFamily as ExponentialFamily
-    from stickbreak.priors.log_spline import LogSpline as LogSpline
-    from stickbreak.priors.polya_tree import PolyaTree as PolyaTree
-    from stickbreak.priors.tail_free import TailFree as TailFree
+    from stickbreak.priors.bernstein.prior import Bernstein as Bernstein
+    from stickbreak.priors.dirichlet_process.prior import DirichletProcess as DirichletProcess
+    from stickbreak.priors.joint import JointPosterior as JointPosterior
+    from stickbreak.priors.joint import NormalInverseWishart as NormalInverseWishart
+    from stickbreak.priors.log_density.exponential_family import (
+        ExponentialFamily as ExponentialFamily,
+    )
+    from stickbreak.priors.log_density.log_spline import LogSpline as LogSpline
+    from stickbreak.priors.mixture.prior import DPMixture as DPMixture
+    from stickbreak.priors.trees.adaptive_polya_tree import AdaptivePolyaTree as AdaptivePolyaTree
+    from stickbreak.priors.trees.polya_tree import PolyaTree as PolyaTree
+    from stickbreak.priors.trees.tail_free import TailFree as TailFree
+    from stickbreak.storage.saving import load as load
     from stickbreak.two_sample import two_sample_test as two_sample_test
 
 __version__ = "0.1.0"
 
 # Names are imported when first used, so that importing the package costs nothing.
 _HOMES = {
-    "AdaptivePolyaTree": "priors.adaptive_polya_tree",
+    "AdaptivePolyaTree": "priors.trees.adaptive_polya_tree",
     "Auto": "priors.auto",
-    "Bernstein": "priors.bernstein",
-    "ConvergenceWarning": "diagnostics",
-    "DPMixture": "priors.dp_mixture",
-    "DirichletProcess": "priors.dirichlet_process",
-    "Estimate": "estimate",
-    "ExponentialFamily": "priors.exponential_family",
-    "JointPosterior": "multivariate",
-    "LogSpline": "priors.log_spline",
+    "Bernstein": "priors.bernstein.prior",
+    "ConvergenceWarning": "inference.diagnostics",
+    "DPMixture": "priors.mixture.prior",
+    "DirichletProcess": "priors.dirichlet_process.prior",
+    "Estimate": "posterior.estimate",
+    "ExponentialFamily": "priors.log_density.exponential_family",
+    "JointPosterior": "priors.joint",
+    "LogSpline": "priors.log_density.log_spline",
     "NormalInverseGamma": "kernels",
-    "NormalInverseWishart": "multivariate",
+    "NormalInverseWishart": "priors.joint",
     "Observations": "data.observations",
-    "PolyaTree": "priors.polya_tree",
-    "Posterior": "posterior",
+    "PolyaTree": "priors.trees.polya_tree",
+    "Posterior": "posterior.column",
     "Prior": "model",
-    "TailFree": "priors.tail_free",
+    "TailFree": "priors.trees.tail_free",
     "compare": "comparison",
     "fit": "fitting",
     "fit_groups": "groups",
-    "load": "io.saving",
+    "load": "storage.saving",
     "two_sample_test": "two_sample",
 }
 _NAMESPACES = ("conjugate", "distances", "kernels", "lab", "sklearn", "testing")

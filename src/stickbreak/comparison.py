@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from stickbreak import distances
-from stickbreak.arrays import Array
 from stickbreak.data.intake import has_several_columns
 from stickbreak.fitting import fit
-from stickbreak.likelihood import Score
 from stickbreak.model import Prior
-from stickbreak.posterior import Posterior
-from stickbreak.tables import html_notes, html_table, interval_text, text_notes, text_table
+from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.text import html_notes, html_table, interval_text, text_notes, text_table
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.loo import Score
 
 MAX_PRIORS = 100
 QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak import weighting
-from stickbreak.arrays import Array, Seed
-from stickbreak.data.coarsening import from_first_entry
 from stickbreak.data.intake import has_several_columns, observe
+from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import NanPolicy, as_support, check_whole
-from stickbreak.diagnostics import ConvergenceWarning
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.average import AverageDensity
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.rounded import Rounded
 from stickbreak.distributions.truncated import Truncated
-from stickbreak.estimate import Origin
-from stickbreak.heaping import find_heaps
-from stickbreak.interpretation import interpret
+from stickbreak.inference.chains import Sampling
+from stickbreak.inference.diagnostics import ConvergenceWarning
 from stickbreak.model import Fit, Prior
-from stickbreak.posterior import Posterior
-from stickbreak.sampling import Sampling
-from stickbreak.threads import one_blas_thread
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.threads import one_blas_thread
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Origin
+from stickbreak.recording import weighting
+from stickbreak.recording.heaping import find_heaps
+from stickbreak.recording.interpretation import interpret
+from stickbreak.recording.rounded import Rounded
 
 MAX_DRAWS = 1_000_000
 MAX_CHAINS = 64
@@ -71,7 +71,7 @@ def fit(
         hint = f"{prior.__name__}()" if isinstance(prior, type) else "sb.DPMixture()"
         raise TypeError(f"prior is {prior!r}; pass a prior object, such as {hint}.")
     if has_several_columns(data):
-        from stickbreak.multivariate import fit_joint
+        from stickbreak.priors.joint import fit_joint
 
         if support is not None or weights is not None:
             raise ValueError("support= and weights= need one column, and data has several.")
@@ -84,7 +84,7 @@ def fit(
             sampling=sampling,
         )
     observed, rows = observe(data, counts=counts, weights=weights, nan_policy=nan_policy)
-    observed = observed.within(as_support(support))
+    observed = observed.merged().within(as_support(support))
     return _fit_column(observed, prior or _default_prior(), resolution, sampling, rows)
 
 
@@ -97,13 +97,13 @@ def update(
     counts: Any = None,
     nan_policy: NanPolicy = "raise",
 ) -> Posterior:
-    if not posterior.prior.conjugate:
+    if not posterior.prior.capabilities.updates:
         raise TypeError(
             f"{type(posterior.prior).__name__} is not conjugate, so its posterior can't be "
             "updated; fit all the data at once."
         )
     new, _ = observe(more, counts=counts, weights=None, nan_policy=nan_policy)
-    data = posterior.data.joined(new).within(posterior.data.support)
+    data = posterior.data.joined(new.merged()).within(posterior.data.support)
     seed = posterior.origin.key if rng is None else rng
     sampling = Sampling(np.random.default_rng(seed), len(posterior.draws))
     return _fit_column(data, posterior.prior, posterior.resolution, sampling, None)
@@ -112,9 +112,9 @@ def update(
 @one_blas_thread()
 def with_components(posterior: Posterior) -> Posterior:
     """The posterior itself or, if its draws aren't plain mixtures, a mixture's of the same rows."""
-    from stickbreak.priors.dp_mixture import DPMixture
+    from stickbreak.priors.mixture.prior import DPMixture
 
-    is_default = posterior.prior.is_automatic
+    is_default = posterior.prior.capabilities.automatic
     reweighted = posterior.data.weights is not None and isinstance(posterior.prior, DPMixture)
     if not ((posterior.has_density and is_default) or reweighted):
         return posterior
@@ -159,7 +159,7 @@ def _fit_column(
     if result.diagnostics is not None and not result.diagnostics.converged:
         warnings.warn(f"The sampler has {result.diagnostics}.", ConvergenceWarning, stacklevel=4)
     notes = reading.notes()
-    if prior.is_automatic and reading.lattice and reading.recorded:
+    if prior.capabilities.automatic and reading.lattice and reading.recorded:
         assert isinstance(result.draws, Densities)
         rounded = Rounded(AverageDensity(result.draws), reading.lattice, data.support)
         if heaps := find_heaps(reading.recorded, rounded, sampling.draws, sampling.rng):
@@ -176,7 +176,7 @@ def _fit_column(
         atom_values=values,
         atom_masses=masses,
         heaps=heaps,
-        rows=rows if prior.is_automatic or "clusters" in result.parameters else None,
+        rows=rows if prior.capabilities.clusters else None,
         resolution=resolution,
         notes=tuple(notes),
     )
@@ -193,9 +193,9 @@ def _from_first_entry(result: Fit, data: Observations) -> Fit:
 
 
 def _fit_smooth(data: Observations, prior: Prior, sampling: Sampling) -> tuple[Fit, Observations]:
-    if data.weights is None or prior.takes_weights:
+    if data.weights is None or prior.capabilities.weights:
         return prior.posterior(data, sampling), data
-    equivalent = weighting.equivalent_sample(data, prior.has_density)
+    equivalent = weighting.equivalent_sample(data, prior.capabilities.density)
     result = prior.posterior(equivalent, sampling)
     draws = weighting.with_design_variance(result.draws, data)
     sharper = weighting.with_oversampled_regions(draws, data, sampling.rng)

@@ -12,16 +12,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from stickbreak.arrays import Array, Seed, arcsine_grid
 from stickbreak.data.grouping import MAX_GROUPS, split_by
 from stickbreak.distributions.base import Distributions
-from stickbreak.estimate import Estimate, combine
-from stickbreak.executors import executor_for
 from stickbreak.fitting import fit
+from stickbreak.inference.chains import progress_bar
 from stickbreak.model import Prior
-from stickbreak.posterior import Posterior
-from stickbreak.sampling import progress_bar
-from stickbreak.tables import html_table, interval_text, percent, text_table
+from stickbreak.numerics.arrays import Array, Seed, arcsine_grid
+from stickbreak.numerics.executors import executor_for
+from stickbreak.numerics.text import html_table, interval_text, percent, text_table
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate, combine
 
 Functional: TypeAlias = "str | float | Callable[[Posterior], Estimate]"
 

@@ -4,27 +4,34 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any
 
-from stickbreak.arrays import Array, Seed
 from stickbreak.data.observations import Observations
-from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import describe
-from stickbreak.sampling import Sampling
+from stickbreak.inference.chains import Sampling
+from stickbreak.inference.diagnostics import Diagnostics
+from stickbreak.numerics.arrays import Array, Seed
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a prior supports. Every prior takes exact values, intervals and late entry."""
+
+    density: bool = True  # if not, tied values reach it as they are, with no rounding
+    updates: bool = False  # it is conjugate, so its posteriors have `update`
+    weights: bool = False  # it handles sampling weights itself; otherwise `fit` does
+    clusters: bool = False  # its posteriors have `clusters`
+    tables: bool = False  # it fits several columns too
+    automatic: bool = False  # the user chose no model, so the recording is always learnt
 
 
 class Prior(ABC):
     """A prior over distributions. Subclasses are `@dataclass(frozen=True, repr=False)`."""
 
-    conjugate: ClassVar[bool] = False  # its posteriors have `update`
-    takes_weights: ClassVar[bool] = False  # otherwise `fit` accounts for sampling weights
-    is_automatic: ClassVar[bool] = False  # no model was chosen, so `fit` may mend what it misses
-
     @property
-    def has_density(self) -> bool:
-        """If not, tied values need neither rounding nor point masses, and reach it as they are."""
-        return True
+    def capabilities(self) -> Capabilities:
+        return Capabilities()
 
     @abstractmethod
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:

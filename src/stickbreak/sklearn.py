@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClusterMixin, DensityMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.fitting import fit
 from stickbreak.model import Prior
-from stickbreak.priors.dp_mixture import DPMixture
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.priors.mixture.prior import DPMixture
 
 __all__ = ["Clusterer", "DensityEstimator"]
 

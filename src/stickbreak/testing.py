@@ -11,10 +11,10 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from stickbreak.arrays import Array
 from stickbreak.fitting import fit
 from stickbreak.model import Prior
-from stickbreak.posterior import Posterior
+from stickbreak.numerics.arrays import Array
+from stickbreak.posterior.column import Posterior
 
 LEVELS = np.array([0.03, 0.2, 0.5, 0.8, 0.97])
 FALSE_ALARM = 1e-5  # the chance that a statistical check fails a correct prior

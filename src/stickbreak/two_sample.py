@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Integers, Seed
 from stickbreak.data.intake import observe
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import NanPolicy, check_level, check_whole
-from stickbreak.estimate import Estimate
-from stickbreak.samplers import heaps
-from stickbreak.tables import text_table
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array, Integers, Seed
+from stickbreak.numerics.text import text_table
+from stickbreak.posterior.estimate import Estimate
 
 MAX_DEPTH = 12
 STRENGTHS = 4.0 ** np.arange(7)  # the smaller Beta parameter: from large differences to slight ones
@@ -97,7 +97,7 @@ def two_sample_test(
     rows, running = _pooled(_sample(x, "x", nan_policy), _sample(y, "y", nan_policy))
     edges = _halves(running.sum(axis=0), check_whole(depth, "depth", 1, MAX_DEPTH))
     in_leaves = np.diff(running[:, edges])
-    counts = np.array([heaps.totals(np.append(0 * own, own)) for own in in_leaves])
+    counts = np.array([binary_trees.totals(np.append(0 * own, own)) for own in in_leaves])
     left, right = counts[:, 0::2], counts[:, 1::2]
     nodes = np.flatnonzero((left.sum(axis=0) > 0) & (right.sum(axis=0) > 0))
     left, right = left[:, nodes], right[:, nodes]
@@ -123,7 +123,7 @@ def two_sample_test(
 
 def _sample(data: Any, name: str, nan_policy: NanPolicy) -> Observations:
     try:
-        rows = observe(data, counts=None, weights=None, nan_policy=nan_policy)[0]
+        rows = observe(data, counts=None, weights=None, nan_policy=nan_policy)[0].merged()
     except (TypeError, ValueError) as error:
         raise type(error)(f"In {name}: {error}") from None
     if rows.entry is not None or rows.weights is not None:
@@ -219,7 +219,7 @@ def _ratios(
     a, b = (shape[split, strength] for shape in _shapes(left, right))
     splits = np.full((2, DRAWS, leaves), 0.5)
     splits[:, draw, nodes[split]] = rng.beta(a + left[:, split], b + right[:, split])
-    return np.asarray(heaps.leaf_masses(splits[1]) / heaps.leaf_masses(splits[0]))
+    return np.asarray(binary_trees.leaf_masses(splits[1]) / binary_trees.leaf_masses(splits[0]))
 
 
 def _regions(sure: Array, level: float, low: Array, high: Array, counts: Array) -> Iterator[Region]:

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from stickbreak.cli.csv_output import write_csv
 from stickbreak.cli.options import Files, Model, PriorName, Reading, Run, Sampler
 from stickbreak.cli.output import in_flags, print_json, say
 from stickbreak.cli.priors import parse_prior
 from stickbreak.cli.results import write_page
-from stickbreak.io.atomic import atomic
-from stickbreak.io.csv_output import write_csv
+from stickbreak.storage.atomic import atomic
 
 if TYPE_CHECKING:
-    from stickbreak.arrays import Array
-    from stickbreak.clusters import Clusters
-    from stickbreak.io.table import Table
+    from stickbreak.cli.readers.table import Table
+    from stickbreak.numerics.arrays import Array
+    from stickbreak.posterior.clusters import Clusters
 
 Columns = Annotated[
     list[str] | None,
@@ -49,8 +49,8 @@ def cluster(
     import numpy as np
 
     import stickbreak as sb
-    from stickbreak.io.table import read_table
-    from stickbreak.partition import check_loss
+    from stickbreak.cli.readers.table import read_table
+    from stickbreak.posterior.partitions import check_loss
 
     check_loss(loss)
     mixture = parse_prior(prior)
@@ -120,7 +120,7 @@ def _facts(
 def _description(
     post: Any, clusters: "Clusters", centres: "list[Array]", table: "Table", run: Run
 ) -> str:
-    from stickbreak.tables import counted, text_table
+    from stickbreak.numerics.text import counted, text_table
 
     medians = [list(table.numbers), *([f"{v:.6g}" for v in centre] for centre in centres)]
     lines = [own + more for own, more in zip(clusters.table(), medians, strict=True)]

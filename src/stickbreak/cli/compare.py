@@ -32,8 +32,8 @@ def compare(
     reading: Reading,
 ) -> None:
     """Score several priors on a column, and show how far the answers move."""
-    from stickbreak.io.samples import read_samples
-    from stickbreak.io.sources import expand
+    from stickbreak.cli.readers.samples import read_samples
+    from stickbreak.cli.readers.sources import expand
 
     run.check_outputs(expand(files))
     priors = {text: parse_prior(text) for text in prior or USUAL_PRIORS}

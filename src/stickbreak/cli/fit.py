@@ -33,9 +33,9 @@ def fit(
     reading: Reading,
 ) -> None:
     """Fit the distribution of a column, and answer questions about it."""
-    from stickbreak.executors import executor_for
-    from stickbreak.io.samples import read_samples
-    from stickbreak.io.sources import expand
+    from stickbreak.cli.readers.samples import read_samples
+    from stickbreak.cli.readers.sources import expand
+    from stickbreak.numerics.executors import executor_for
 
     if by is None and (reference is not None or scheduler is not None):
         raise ValueError(
@@ -54,7 +54,7 @@ def fit(
             fitted = stickbreak.fit_groups(samples.groups, executor=executor, **options)
         answers = GroupAnswers(fitted, questions, samples.name, by, reference)
     if save is not None:
-        from stickbreak.io import saving
+        from stickbreak.storage import saving
 
         saving.save(fitted, save, inputs=samples.paths)
     results.deliver(answers, samples, run)

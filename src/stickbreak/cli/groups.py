@@ -9,9 +9,9 @@ from stickbreak.cli.output import in_flags, print_table, say
 from stickbreak.cli.questions import Answers, Questions, records
 
 if TYPE_CHECKING:
-    from stickbreak.estimate import Estimate
     from stickbreak.groups import Groups
-    from stickbreak.posterior import Posterior
+    from stickbreak.posterior.column import Posterior
+    from stickbreak.posterior.estimate import Estimate
     from stickbreak.report import page
 
 Reference = Annotated[
@@ -21,7 +21,7 @@ _MOST_DRAWN = 8  # curves on one plot
 
 
 def check_reference(reference: str | None, labels: list[str]) -> None:
-    from stickbreak.io.columns import shown
+    from stickbreak.cli.readers.columns import shown
 
     if reference is not None and reference not in labels:
         raise ValueError(f"--reference {reference!r} is not among the groups {shown(labels)}.")
@@ -43,7 +43,7 @@ class GroupAnswers:
         self.others = [label for label in self.each if label != self.reference]
 
     def show(self) -> None:
-        from stickbreak.tables import percent
+        from stickbreak.numerics.text import percent
 
         interval, base = f"{percent(self.level)} interval", self.reference
         say(f"{self.name} by {self.by}" + f", compared with {base}" * bool(self.others))
@@ -109,7 +109,7 @@ class GroupAnswers:
         return numbers
 
     def _text(self, estimate: "Estimate") -> tuple[str, str]:
-        from stickbreak.tables import interval_text
+        from stickbreak.numerics.text import interval_text
 
         return interval_text(estimate.median, *estimate.interval(self.level))
 
@@ -118,8 +118,8 @@ class GroupAnswers:
 
     def _notes(self) -> list[str]:
         """Each note once, with the groups that it is about unless that is all of them."""
-        from stickbreak.io.columns import shown
-        from stickbreak.tables import shared_notes
+        from stickbreak.cli.readers.columns import shown
+        from stickbreak.numerics.text import shared_notes
 
         each = {label: (*post.notes, _verdict(post)) for label, post in self.groups.items()}
         notes = shared_notes(each, lambda labels: shown(labels, 5))

@@ -13,9 +13,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from stickbreak.io.atomic import Location, check_output
-from stickbreak.io.reading import Reading as Reading
-from stickbreak.io.reading import Roles as Roles
+from stickbreak.cli.readers.reading import Reading as Reading
+from stickbreak.cli.readers.reading import Roles as Roles
+from stickbreak.storage.atomic import Location, check_output
 
 Files = Annotated[
     list[str],

@@ -12,8 +12,8 @@ from typer import Option
 from stickbreak.cli.output import in_flags, print_table, say
 
 if TYPE_CHECKING:
-    from stickbreak.estimate import Estimate
-    from stickbreak.posterior import Posterior
+    from stickbreak.posterior.column import Posterior
+    from stickbreak.posterior.estimate import Estimate
     from stickbreak.report import page
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from stickbreak.cli.options import Run
 from stickbreak.cli.output import print_json, say
-from stickbreak.io.atomic import atomic
+from stickbreak.storage.atomic import atomic
 
 if TYPE_CHECKING:
-    from stickbreak.io.samples import Samples
+    from stickbreak.cli.readers.samples import Samples
     from stickbreak.report import page
 
 

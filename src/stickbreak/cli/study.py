@@ -11,7 +11,7 @@ from stickbreak.cli.options import PRIOR_HELP, Run, Scheduler
 from stickbreak.cli.output import print_json, print_table, say
 from stickbreak.cli.priors import parse_prior, parse_value
 from stickbreak.cli.results import write_page, write_plot
-from stickbreak.io.atomic import atomic
+from stickbreak.storage.atomic import atomic
 
 if TYPE_CHECKING:
     from stickbreak.lab import Study
@@ -65,8 +65,8 @@ def study(
     run: Run,
 ) -> None:
     """Measure how fast a prior's posterior finds a known truth, and whether its bands hold."""
-    from stickbreak.executors import executor_for
-    from stickbreak.lab.replicates import Journal
+    from stickbreak.lab.studies.replicates import Journal
+    from stickbreak.numerics.executors import executor_for
 
     inputs, settings = ([str(file)], _read(file)) if file else ([], {})
     seed = settings.pop("seed", None)
@@ -154,7 +154,7 @@ def _outputs(folder: Path | None) -> list[Path | None]:
 def _write(result: "Study", path: Path | None, inputs: list[str]) -> None:
     import numpy as np
 
-    from stickbreak.io.csv_output import write_csv
+    from stickbreak.cli.csv_output import write_csv
 
     if path is not None:
         rows = result.rows()

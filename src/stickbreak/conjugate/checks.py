@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import as_finite, check_whole, refuse_rows
+from stickbreak.numerics.arrays import Array, Integers
 
 MAX_VALUES = 100_000_000  # in one simulation
 

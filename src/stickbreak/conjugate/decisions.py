@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from stickbreak.arrays import Array
 from stickbreak.data.validation import as_finite
 from stickbreak.distributions.fixed import Fixed, is_scipy
 from stickbreak.distributions.partition import Partition
-from stickbreak.estimate import Estimate
+from stickbreak.numerics.arrays import Array
+from stickbreak.posterior.estimate import Estimate
 
 LOSSES = ("squared", "absolute", "zero-one")
 _LEVELS = (np.arange(20_000) + 0.5) / 20_000

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from stickbreak.arrays import Array, Seed
 from stickbreak.conjugate.checks import as_cells, as_counts, as_shapes, check_size
-from stickbreak.samplers.rising import log_excess
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.rising import log_excess
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Seed
 from stickbreak.conjugate.checks import as_counts, as_shapes, check_size
 from stickbreak.conjugate.dirichlet import Dirichlet
 from stickbreak.data.validation import check_whole, refuse_rows
-from stickbreak.samplers import heaps
-from stickbreak.samplers.rising import log_split_evidence
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.rising import log_split_evidence
 
 MAX_DEPTH = 22
 
@@ -44,7 +44,7 @@ class FinitePolyaTree:
         """The same law as a tree: each parameter is the sum of its children's."""
         if (cells := len(dirichlet.alpha)) & (cells - 1):
             raise ValueError(f"The Dirichlet has {cells} cells; a tree has 2, 4, 8, … leaves.")
-        return cls._of(heaps.totals(np.append(np.zeros(cells), dirichlet.alpha)))
+        return cls._of(binary_trees.totals(np.append(np.zeros(cells), dirichlet.alpha)))
 
     @classmethod
     def _of(cls, heap: Array) -> FinitePolyaTree:
@@ -63,7 +63,7 @@ class FinitePolyaTree:
     def mean(self) -> Array:
         """The leaves' expected masses: the chances of the next observation."""
         heap = self._heap
-        return heaps.along_paths(heap / heaps.with_sibling(heap))[len(heap) // 2 :]
+        return binary_trees.along_paths(heap / binary_trees.with_sibling(heap))[len(heap) // 2 :]
 
     def update(self, counts: Any) -> FinitePolyaTree:
         """The posterior, from the leaves' counts."""
@@ -79,8 +79,10 @@ class FinitePolyaTree:
         """The leaves' masses, of shape (size, leaves)."""
         heap, leaves = self._heap, len(self.shapes[-1])
         shape = (check_size(size, leaves), leaves)
-        return heaps.leaf_masses(np.random.default_rng(rng).beta(heap[0::2], heap[1::2], shape))
+        return binary_trees.leaf_masses(
+            np.random.default_rng(rng).beta(heap[0::2], heap[1::2], shape)
+        )
 
     def _counts(self, counts: Any) -> Array:
         leaves = as_counts(counts, "counts", len(self.shapes[-1]))
-        return heaps.totals(np.append(0 * leaves, leaves))
+        return binary_trees.totals(np.append(0 * leaves, leaves))

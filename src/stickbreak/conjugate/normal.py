@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from stickbreak.arrays import Array
 from stickbreak.data.validation import as_finite, check_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.mixture import NormalMixture
-from stickbreak.predictive import Predictive
-from stickbreak.priors.learnable import check_learnable
-from stickbreak.samplers.tabulation import tabulate
+from stickbreak.distributions.predictive import Predictive
+from stickbreak.inference.hyperpriors import check_learnable
+from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.tabulation import tabulate
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special, stats
 
-from stickbreak.arrays import Array, Integers, Seed
 from stickbreak.conjugate.checks import as_cells, as_counts, check_size
 from stickbreak.conjugate.dirichlet import Dirichlet
 from stickbreak.data.validation import check_level, check_number, check_whole, refuse_rows
-from stickbreak.samplers.rising import log_rising
-from stickbreak.samplers.sticks import break_sticks, by_owner
+from stickbreak.numerics.arrays import Array, Integers, Seed
+from stickbreak.numerics.rising import log_rising
+from stickbreak.numerics.sticks import break_sticks, by_owner
 
 MAX_CUSTOMERS = 10_000_000
 

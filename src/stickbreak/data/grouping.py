@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import as_column, matching_column
+from stickbreak.numerics.arrays import Array, Integers
 
 MAX_GROUPS = 10_000
 

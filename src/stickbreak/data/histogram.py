@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, Mask
 from stickbreak.data.cells import territories
 from stickbreak.data.observations import Observations
+from stickbreak.numerics.arrays import Array, Integers, Mask
 
 EXACT_ROWS = 4_000_000  # up to here, nothing is binned
 BUCKETS = 2**17

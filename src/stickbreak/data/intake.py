@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy
+from stickbreak.numerics.arrays import Array
 
 
 def has_several_columns(data: Any) -> bool:
@@ -25,13 +25,13 @@ def has_several_columns(data: Any) -> bool:
 def observe(
     data: Any, *, counts: Any, weights: Any, nan_policy: NanPolicy
 ) -> tuple[Observations, Array | None]:
-    """The observations and, if they came as a column, a copy of it in the caller's order."""
+    """The observations and, if they came as a column, its values, in the caller's order."""
     check_nan_policy(nan_policy)
     censored = type(data).__name__ == "CensoredData"
     if not (censored or isinstance(data, Observations) or hasattr(data, "__dask_graph__")):
         column = as_column(data, "data")
         observed = Observations.exact(column, counts=counts, weights=weights, nan_policy=nan_policy)
-        return observed, column.copy()
+        return observed, observed.lower
     if counts is not None or weights is not None:
         raise ValueError(
             f"counts= and weights= go with a plain column, and data is a {type(data).__name__}; "

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stickbreak.arrays import MIDDLE, Array, Integers, Mask, lexical_order
 from stickbreak.data.validation import (
     WHOLE_LINE,
     NanPolicy,
@@ -20,6 +19,7 @@ from stickbreak.data.validation import (
     matching_column,
     refuse_rows,
 )
+from stickbreak.numerics.arrays import MIDDLE, Array, Integers, Mask, lexical_order
 
 OUTLINE_ROWS = 2**15
 
@@ -30,9 +30,11 @@ class Increasing(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Observations:
-    """Distinct rows, sorted. Build them with `exact`, `censored`, `intervals` or `histogram`.
+    """Rows of data. Build them with `exact`, `censored`, `intervals` or `histogram`.
 
-    A row is an exact value if `lower == upper`, and otherwise says lower < X ≤ upper.
+    A row is an exact value if `lower == upper`, and otherwise says lower < X ≤ upper. The
+    constructors keep the caller's order, and give a row that was left out a count of zero. `merged`
+    sorts the rows and adds up equal ones, which is the form that a prior gets.
     """
 
     lower: Array
@@ -110,24 +112,18 @@ class Observations:
         if not kept.any():
             cause = "has only missing values" if len(low) else "is empty"
             raise ValueError(f"data {cause}; a fit needs at least one number.")
-        if high is low and not extra:
-            values = np.sort(low[kept] if omitted else low)
-            values += 0.0  # -0.0 becomes 0.0
-            if (fresh := values[1:] != values[:-1]).all():
-                return cls(values, values, np.ones(len(values), np.int64), omitted=omitted)
-            starts = np.flatnonzero(np.append(True, fresh))
-            values, tally = values[starts], np.diff(starts, append=len(values))
-            return cls(values, values, tally, omitted=omitted)
-
-        tally = np.ones(kept.sum(), np.int64) if repeats is None else repeats[kept].astype(np.int64)
-        rows = cls(low[kept] + 0.0, high[kept] + 0.0, tally, omitted=omitted)
+        tally = kept.astype(np.int64)
+        if repeats is not None:
+            tally[kept] = repeats[kept]
+        lows = low + 0.0  # a copy, in which -0.0 becomes 0.0
+        rows = cls(lows, lows if high is low else high + 0.0, tally, omitted=omitted)
         if "entry" in extra:
-            rows = replace(rows, entry=extra["entry"][kept])
+            rows = replace(rows, entry=extra["entry"].copy())
         if weight is not None and np.ptp(weight[kept]) > 0:
-            relative = weight[kept] / weight[kept].max()
+            relative = np.where(kept, weight, 0) / weight[kept].max()
             relative /= np.average(relative, weights=tally)
             rows = replace(rows, weights=tally * relative, squared_weights=tally * relative**2)
-        return rows.merged()
+        return rows
 
     @cached_property
     def size(self) -> int:
@@ -226,6 +222,11 @@ class Observations:
         rows = self if self.counts.all() else self.take(self.counts > 0)
         if (rows.lower[1:] > rows.lower[:-1]).all():
             return rows
+        if rows.size == len(rows.counts) and rows.weights is None and rows.is_exact:
+            values = np.sort(rows.lower)  # several times faster than finding the order
+            starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+            values, counts = values[starts], np.diff(starts, append=len(values))
+            return replace(rows, lower=values, upper=values, counts=counts)
         # The weights are a key too, for a fixed order of summation.
         keys = [k for k in (rows.weights, rows.entry, rows.upper, rows.lower) if k is not None]
         rows = rows.take(lexical_order(keys))
@@ -299,7 +300,8 @@ class Observations:
             "left-censored": (below := ~self.points & (self.lower == self.support[0]) & ~above),
             "in intervals": ~(self.points | above | below),
         }
-        parts = [f"{(self.counts * rows).sum():,} {k}" for k, rows in kinds.items() if rows.any()]
+        totals = {kind: self.counts[rows].sum() for kind, rows in kinds.items()}
+        parts = [f"{total:,} {kind}" for kind, total in totals.items() if total]
         parts += ["late entry"] * (self.entry is not None)
         parts += ["weighted"] * (self.weights is not None)
         return ", ".join(parts)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.histogram import BUCKETS, Plan, Tally, make_plan, observations, stacked
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy
+from stickbreak.numerics.arrays import Array, Integers
 
 _MERGED_AT_ONCE = 8
 

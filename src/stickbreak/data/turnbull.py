@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
-from stickbreak.jit import kernel
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.jit import kernel
 
 
 @kernel

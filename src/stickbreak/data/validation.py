@@ -1,12 +1,16 @@
 """Turn what callers pass into checked float arrays, without changing their own."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from stickbreak.arrays import Array, Mask
+from stickbreak.numerics.arrays import Array, Mask
 
+Column: TypeAlias = ArrayLike | Sequence[float | None]  # also a pandas or Polars series
+Bounds: TypeAlias = tuple[float | None, float | None]  # as callers give them: None is an open end
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 Support: TypeAlias = tuple[float, float]
 WHOLE_LINE: Support = (-np.inf, np.inf)

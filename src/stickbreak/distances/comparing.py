@@ -6,13 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.distances import curves
 from stickbreak.distances.divergences import CHI2, KL, L1, SQUARED_HELLINGER, V, divergence
 from stickbreak.distances.laws import Law, law_of
 from stickbreak.distances.pair import Pair
-from stickbreak.estimate import Estimate
-from stickbreak.posterior import Posterior
+from stickbreak.numerics.arrays import Array
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
 
 Measure: TypeAlias = Callable[[Pair], Array]
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.distances import panels, tails
 from stickbreak.distances.pair import Pair
+from stickbreak.numerics.arrays import Array
 
 FIRST_POINTS = 512
 RESOLVED = 1e-12  # smaller differences between CDFs may be rounding error

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.data.validation import Support
 from stickbreak.distances import panels, tails
 from stickbreak.distances.laws import Law
 from stickbreak.distances.pair import Pair
 from stickbreak.distances.table import Table
+from stickbreak.numerics.arrays import Array
 
 LOG_NOTHING = -40.0  # a density this small, where the other has underflowed, is left out
 LOG_MEANINGLESS = -1e8  # differences of logs below this are mostly rounding error

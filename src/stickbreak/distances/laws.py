@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.distances.table import Table
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.fixed import Fixed, is_scipy
-from stickbreak.distributions.rounded import Rounded
-from stickbreak.distributions.urn import Urn
-from stickbreak.posterior import Posterior
-from stickbreak.predictive import Predictive
+from stickbreak.distributions.predictive import Predictive
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.posterior.column import Posterior
+from stickbreak.priors.dirichlet_process.urn import Urn
+from stickbreak.recording.rounded import Rounded
 
 TAIL = np.array([1e-12, 1e-9, 1e-6, 1e-4, 3e-3, 0.03, 0.1, 0.21, 0.35])
 MOST_LATTICE_POINTS = 4096

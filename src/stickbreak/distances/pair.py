@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.distances.laws import Law
 from stickbreak.distances.panels import Effort
 from stickbreak.distances.table import Table
-from stickbreak.distributions.rounded import Rounded
+from stickbreak.numerics.arrays import Array
+from stickbreak.recording.rounded import Rounded
 
 EXACT = Effort(1e-11, 1500)
 SINGLE = Effort(1e-5, 300)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.polynomial import legendre
 
-from stickbreak.arrays import Array
+from stickbreak.numerics.arrays import Array
 
 ORDER = 8
 MOST_HALVINGS = 60

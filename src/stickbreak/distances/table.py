@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.fixed import describe
+from stickbreak.numerics.arrays import Array, Integers
 
 MAX_REACH = 2**20  # atoms on each side of the median
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stickbreak.arrays import Array
+from stickbreak.numerics.arrays import Array
 
 FLAT = 0.005  # terms that fall more slowly than distance^−FLAT are taken to diverge
 MOST_RUNGS = 120

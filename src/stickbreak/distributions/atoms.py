@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, count_below
 from stickbreak.data.validation import Support
-from stickbreak.distributions import integration
 from stickbreak.distributions.base import Distributions, Function
+from stickbreak.numerics import quadrature
+from stickbreak.numerics.arrays import Array, Integers, count_below
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ class WithAtoms(Distributions):
 
     def expect(self, f: Function) -> Array:
         rest = 0 if self.smooth is None else self.smooth_mass[:, 0] * self.smooth.expect(f)
-        return np.asarray(self.masses @ integration.call(f, self.values) + rest)
+        return np.asarray(self.masses @ quadrature.call(f, self.values) + rest)
 
     def tail_indices(self) -> Array:
         return super().tail_indices() if self.smooth is None else self.smooth.tail_indices()

@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import CHUNK_VALUES, Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Distributions, Function
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from stickbreak.arrays import CHUNK_VALUES, Array, Integers, evenly
 from stickbreak.data.validation import Support
-from stickbreak.distributions import integration, inversion
+from stickbreak.numerics import quadrature, roots
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, evenly
 
 Function: TypeAlias = Callable[[Array], Any]
 
@@ -43,7 +43,7 @@ class Distributions(ABC):
 
     def __getitem__(self, index: int) -> Any:
         """One draw, with the methods of a frozen SciPy distribution."""
-        from stickbreak.predictive import Predictive
+        from stickbreak.distributions.predictive import Predictive
 
         return Predictive(self.take(np.array([range(len(self))[index]])))
 
@@ -55,7 +55,7 @@ class Distributions(ABC):
 
     def _ppf(self, p: Array) -> Array:
         """The smallest x with cdf(x) ≥ p, for 0 < p < 1."""
-        return inversion.bisect(self.cdf, p, len(self), self.support)
+        return roots.bisect(self.cdf, p, len(self), self.support)
 
     def cdf(self, x: Any) -> Array:
         return self._evaluate(self._cdf, x, self.support, 0.0, 1.0)
@@ -83,7 +83,7 @@ class Distributions(ABC):
         """E f(X) under each draw."""
         nodes, weights = self.quadrature(f)
         with np.errstate(invalid="ignore"):  # f may be undefined where there is no mass to speak of
-            terms = weights * integration.call(f, nodes)
+            terms = weights * quadrature.call(f, nodes)
         return np.asarray(np.sum(terms, axis=1, where=np.isfinite(terms) | (weights > 1e-9)))
 
     def breaks(self) -> Array:
@@ -147,8 +147,8 @@ class Densities(Distributions):
     def _newton(self, p: Array, few: Densities) -> Array:
         """Quantiles, started from those of a few similar distributions."""
         shares = np.array([[1e-9, 1e-5, 1e-3, *np.linspace(0.01, 0.99, 15), 0.999, 1 - 1e-5]])
-        grid = inversion.bisect(few.cdf, shares, len(few), self.support, steps=40)
-        return inversion.newton(self.cdf, self.pdf, p, np.unique(grid), self.support)
+        grid = roots.bisect(few.cdf, shares, len(few), self.support, steps=40)
+        return roots.newton(self.cdf, self.pdf, p, np.unique(grid), self.support)
 
     def decay_rates(self) -> Array:
         """Shape (draws, 2): a tail like exp(−α|x|) has rate α, and a lighter one infinity."""
@@ -157,10 +157,10 @@ class Densities(Distributions):
     def edges(self, f: Function | None = None) -> Array:
         """Sorted points between which the draws' densities, and f, are nearly polynomials."""
         few = self.spread(16)
-        return integration.refine(integration.first_edges(few.ppf), few.cdf, few.pdf, f)
+        return quadrature.refine(quadrature.first_edges(few.ppf), few.cdf, few.pdf, f)
 
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
-        return integration.rule(self.edges(f), self.cdf, self.sf, self.pdf)
+        return quadrature.rule(self.edges(f), self.cdf, self.sf, self.pdf)
 
 
 def check_query(draws: int, points: int) -> None:

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
+from stickbreak.numerics.arrays import Array, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import CHUNK_VALUES, Array, Integers, count_below
 from stickbreak.data.validation import Support
-from stickbreak.distributions import integration
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.lazy_tree import LazyTree
+from stickbreak.numerics import quadrature
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, count_below
 
 EXACT_ROWS = 2048  # up to here, an expectation sums over every row
 UNRESOLVED = 1e-7  # the share of an expectation's variance that one run of rows may hide
@@ -127,8 +127,8 @@ class Discrete(Distributions):
         )
 
     def expect(self, f: Function) -> Array:
-        heights = integration.call(f, self._values)
-        on_atoms = _weighted_sum(self.weights, integration.call(f, self.atoms))
+        heights = quadrature.call(f, self._values)
+        on_atoms = _weighted_sum(self.weights, quadrature.call(f, self.atoms))
         if len(heights) <= EXACT_ROWS:
             return np.asarray(_weighted_sum(self._plain_rule[1], heights) + on_atoms)
         firsts = self._runs(heights)
@@ -168,7 +168,7 @@ class Discrete(Distributions):
         return self._rule()
 
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
-        rule = self._plain_rule if f is None else self._rule(integration.call(f, self._values))
+        rule = self._plain_rule if f is None else self._rule(quadrature.call(f, self._values))
         if not self.weights.any():
             return rule[0][None], rule[1]
         nodes = np.broadcast_to(rule[0], rule[1].shape)

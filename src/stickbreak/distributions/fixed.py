@@ -5,13 +5,21 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities
+from stickbreak.numerics.arrays import Array, Integers
+
+
+class ScipyDistribution(Protocol):
+    """A SciPy distribution of either style, such as `stats.norm(0, 1)` or `stats.Normal()`."""
+
+    def cdf(self, x: Any, /) -> Any: ...
+
+    def support(self) -> Any: ...
 
 
 def is_scipy(candidate: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
-from stickbreak.samplers import lazy_tree
+from stickbreak.distributions import lazy_walk as lazy_tree
+from stickbreak.numerics.arrays import Array, Integers
 
 
 class Leaves(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from scipy.special import exprel
 
-from stickbreak.arrays import Array, Integers, count_below, pick
 from stickbreak.data.validation import WHOLE_LINE, Support
-from stickbreak.distributions import integration
 from stickbreak.distributions.base import Densities, Function
+from stickbreak.numerics import quadrature
+from stickbreak.numerics.arrays import Array, Integers, count_below, pick
 
 SLIGHT = 0.05  # standard deviations of the log density
 
@@ -127,7 +127,7 @@ class LogLinear(Densities):
         inner = np.append(self.nodes[: -1 : 1 + len(self.nodes) // 150], self.nodes[-1])
         edges = np.concatenate([inner[0] - reach[::-1], inner, inner[-1] + reach])
         few = self.spread(4)
-        return integration.refine(edges, few.cdf, few.pdf, f)
+        return quadrature.refine(edges, few.cdf, few.pdf, f)
 
 
 def _area(start: Array, stop: Array, width: Array) -> Array:

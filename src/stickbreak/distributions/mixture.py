@@ -9,10 +9,10 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import CHUNK_VALUES, Array, Integers, evenly
 from stickbreak.data.validation import WHOLE_LINE, Support
-from stickbreak.distributions import inversion
 from stickbreak.distributions.base import Densities
+from stickbreak.numerics import roots
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, evenly
 
 FAINT = 1e-250  # a density below this is worked out again on the log scale
 
@@ -125,7 +125,7 @@ class Mixture(Densities):
         steps = np.array([-6, -3, -1.5, -0.5, 0.5, 1.5, 3, 6])[:, None]
         marks = np.sort(few.means[few.weights > 0] + steps * few.sds[few.weights > 0], axis=None)
         grid = np.unique(marks[evenly(len(marks), 32)])
-        return inversion.newton(self.cdf, self.pdf, p, grid, self.support)
+        return roots.newton(self.cdf, self.pdf, p, grid, self.support)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +136,7 @@ class NormalMixture(Mixture):
         return normal_curve(curve, t, location, scale)
 
     def _sum(self, curve: str, x: Array) -> Array:
-        from stickbreak.samplers.mixture.normal_sums import add_normals
+        from stickbreak.distributions.normal_sums import add_normals
 
         total = np.zeros((len(self), x.shape[1]))
         side = {"logpdf": 0.0, "cdf": 1.0, "sf": -1.0}[curve]

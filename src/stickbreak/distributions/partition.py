@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
-from stickbreak.distributions import integration
 from stickbreak.distributions.base import Function
 from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.numerics import quadrature
+from stickbreak.numerics.arrays import Array, Integers
 
 _TAIL = np.concatenate([np.geomspace(1e-14, 0.02, 60), np.linspace(0.03, 0.5, 48)])
 
@@ -98,12 +98,12 @@ class Partition:
         whole = self.cut(np.empty(0))
         grid = np.unique(whole.point(np.append(_TAIL, 1 - _TAIL), 0))
         if f is not None and not self._fixed.is_discrete:
-            grid = integration.refine(grid, self._fixed.cdf, self._fixed.pdf, f)
+            grid = quadrature.refine(grid, self._fixed.cdf, self._fixed.pdf, f)
         fine = self.cut(np.union1d(grid[grid < self.edges[-1]], self.edges[1:-1]))
         pieces = np.arange(len(fine.masses))[:, None]
-        nodes = fine.point(integration.NODES, pieces).ravel()
-        weights = (np.maximum(fine.masses, 1e-300)[:, None] * integration.WEIGHTS).ravel()
-        cells = np.repeat(self.locate(fine.edges[1:]), len(integration.NODES))
+        nodes = fine.point(quadrature.NODES, pieces).ravel()
+        weights = (np.maximum(fine.masses, 1e-300)[:, None] * quadrature.WEIGHTS).ravel()
+        cells = np.repeat(self.locate(fine.edges[1:]), len(quadrature.NODES))
         return nodes, weights / np.bincount(cells, weights)[cells], cells
 
     @cached_property

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, count_below, pick
 from stickbreak.data.validation import Support
-from stickbreak.distributions import integration
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.distributions.partition import Partition
+from stickbreak.numerics import quadrature
+from stickbreak.numerics.arrays import Array, Integers, count_below, pick
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Piecewise(Densities):
 
     def expect(self, f: Function) -> Array:
         nodes, shares, cells = self.partition.rule(f)
-        means = np.bincount(cells, shares * integration.call(f, nodes), self.masses.shape[1])
+        means = np.bincount(cells, shares * quadrature.call(f, nodes), self.masses.shape[1])
         with np.errstate(invalid="ignore"):  # f may be infinite where there is no mass
             return np.asarray(np.sum(self.masses * means, axis=1, where=self.masses > 0))
 

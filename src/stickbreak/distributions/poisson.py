@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
+from stickbreak.numerics.arrays import Array, Integers
 
 MAX_NODES = 2000
 

@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers, count_below
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Distributions, Function
+from stickbreak.numerics.arrays import Array, Integers, count_below
 
 ROUNDING = 1 - 2.0**-46  # so that the quantile of a count's own CDF is that count
 

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.warps import Affine, Asinh, Cdf, Log, Straightened, Warp
+from stickbreak.numerics.arrays import Array, Integers
 
 
 @dataclass(frozen=True, eq=False)

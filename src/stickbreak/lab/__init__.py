@@ -1,29 +1,29 @@
 """Consistency and contraction rates, made computable."""
 
-from stickbreak.lab.agreement import merging
 from stickbreak.lab.charts.parametric import Parametric
-from stickbreak.lab.concentration import (
+from stickbreak.lab.studies.agreement import merging
+from stickbreak.lab.studies.contractions import contraction
+from stickbreak.lab.studies.inconsistency import diaconis_freedman, location_posterior
+from stickbreak.lab.studies.metrics import half_mass_estimator
+from stickbreak.lab.studies.risks import bayes_risk, beta_risk, dominance, normal_risk, risk
+from stickbreak.lab.studies.sieves import bernstein_mle, mixture_mle, series_mle
+from stickbreak.lab.studies.study import Study, Theory
+from stickbreak.lab.studies.truths import linear_truth, smooth_truth, two_bumps
+from stickbreak.lab.theory.concentration import (
     concentration_rate,
     evidence_bound,
     kl_support,
     rate,
     rate_floor,
 )
-from stickbreak.lab.conditions import ggv_conditions
-from stickbreak.lab.contractions import contraction
-from stickbreak.lab.inconsistency import diaconis_freedman, location_posterior
-from stickbreak.lab.masses import prior_mass
-from stickbreak.lab.metrics import half_mass_estimator
-from stickbreak.lab.packing import Sieve, box_sieve, greedy_packing, holder_sieve
-from stickbreak.lab.results import Quantity
-from stickbreak.lab.risks import bayes_risk, beta_risk, dominance, normal_risk, risk
-from stickbreak.lab.separation import Amplified, ball_test, complement_test
-from stickbreak.lab.sieves import bernstein_mle, mixture_mle, series_mle
-from stickbreak.lab.strengths import holder_strength, rigid_strength
-from stickbreak.lab.study import Study, Theory
-from stickbreak.lab.theory import theoretical_rate
-from stickbreak.lab.truths import linear_truth, smooth_truth, two_bumps
-from stickbreak.lab.walker import log_walker_sum, spread_rate
+from stickbreak.lab.theory.conditions import ggv_conditions
+from stickbreak.lab.theory.masses import prior_mass
+from stickbreak.lab.theory.packing import Sieve, box_sieve, greedy_packing, holder_sieve
+from stickbreak.lab.theory.rates import theoretical_rate
+from stickbreak.lab.theory.results import Quantity
+from stickbreak.lab.theory.separation import Amplified, ball_test, complement_test
+from stickbreak.lab.theory.strengths import holder_strength, rigid_strength
+from stickbreak.lab.theory.walker import log_walker_sum, spread_rate
 
 __all__ = [
     "Amplified", "Parametric", "Quantity", "Sieve", "Study", "Theory", "ball_test", "bayes_risk",

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.data.validation import POSITIVE
-from stickbreak.estimate import Estimate
+from stickbreak.numerics.arrays import Array
 from stickbreak.plots.window import Window, curve_points, smooth_rows
-from stickbreak.posterior import Posterior
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
 
 MOST_STEPS = 300  # finer stairs than this look like a line
 MOST_STEMS = 100

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.observations import Observations
+from stickbreak.numerics.arrays import Array, Integers
 
 MOST_CUTS = 500  # taken from the ends of censored rows
 MOST_STEPS = 2000

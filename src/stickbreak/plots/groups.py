@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from stickbreak.estimate import Estimate
+from stickbreak.numerics.text import percent
 from stickbreak.plots import style
-from stickbreak.tables import percent
+from stickbreak.posterior.estimate import Estimate
 
 if TYPE_CHECKING:
     from stickbreak.two_sample import TwoSampleTest

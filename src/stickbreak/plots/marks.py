@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
-from stickbreak.estimate import Estimate
+from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.text import percent
 from stickbreak.plots.empirical import empirical_cdf
 from stickbreak.plots.style import COLORS, INK, MUTED
 from stickbreak.plots.window import Window, bar_edges, censored_rows, data_ends, plain, smooth_rows
-from stickbreak.posterior import Posterior
-from stickbreak.tables import percent
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
 
 MOST_TICKS = 400
 

@@ -9,14 +9,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from stickbreak.arrays import Array, evenly
-from stickbreak.multivariate.columns import position
-from stickbreak.multivariate.normal_mixtures import JointMixtures
+from stickbreak.numerics.arrays import Array, evenly
+from stickbreak.numerics.text import percent
 from stickbreak.plots.style import COLORS, INK, MUTED, dress, literal, ribbons
-from stickbreak.tables import percent
+from stickbreak.priors.joint.columns import position
+from stickbreak.priors.joint.normal_mixtures import JointMixtures
 
 if TYPE_CHECKING:
-    from stickbreak.multivariate import JointPosterior
+    from stickbreak.priors.joint import JointPosterior
 
 SHOWN_COLUMNS, MAX_COLUMNS = 5, 10
 SHOWN_ROWS = 3000

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from stickbreak.arrays import Array
 from stickbreak.data.validation import Support, check_choice, check_level
-from stickbreak.estimate import Estimate
+from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.text import percent
 from stickbreak.plots import marks, predictive, style
 from stickbreak.plots.curves import CURVES, Curve, default_kind, discrete_masses
 from stickbreak.plots.window import Window, window_for
-from stickbreak.posterior import Posterior
-from stickbreak.tables import percent
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
 
 Painter = Callable[[Axes, Posterior, Window, float], str]  # returns the label of the y axis
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from stickbreak.arrays import Array, Seed
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, check_choice, check_whole
 from stickbreak.distributions.base import Densities
-from stickbreak.estimate import Estimate
+from stickbreak.distributions.predictive import density_of
 from stickbreak.model import Prior
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.text import percent
 from stickbreak.plots import marks, style
 from stickbreak.plots.curves import step_points
 from stickbreak.plots.empirical import Binned
 from stickbreak.plots.window import Window, bar_edges, window_for, window_of
-from stickbreak.posterior import Posterior
-from stickbreak.predictive import density_of
-from stickbreak.tables import percent
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
 
 REPLICATES = 1000
 PRIOR_DRAWS = 400  # behind the mean curve
@@ -91,7 +91,7 @@ def plot_prior(
     draws = prior.draw(PRIOR_DRAWS, rng=rng)
     kind = kind or ("density" if isinstance(draws, Densities) else "cdf")
     values = draws.ppf(np.linspace(0.02, 0.98, PRIOR_DRAWS)[:, None]).ravel()
-    typical = Observations.exact(values[np.isfinite(values)])
+    typical = Observations.exact(values[np.isfinite(values)]).merged()
     window = window_of([typical], np.empty(0), draws.support, limits, scale)
     x = np.setdiff1d(window.even(400), draws.support)
     curves = draws.cdf(x) if kind == "cdf" else density_of(draws).pdf(x) * window.stretch(x)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from stickbreak.lab.study import ERRORS, Study
+from stickbreak.lab.studies.study import ERRORS, Study
 from stickbreak.plots.style import COLORS, MUTED, axes, dress, literal
 
 CHANCES = {

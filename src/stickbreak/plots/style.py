@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stickbreak.arrays import Array
-from stickbreak.tables import percent
+from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.text import percent
 
 if TYPE_CHECKING:
-    from stickbreak.estimate import Estimate
+    from stickbreak.posterior.estimate import Estimate
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, then three of Paul Tol's.
 COLORS = (

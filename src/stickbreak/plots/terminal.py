@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from stickbreak.plots.window import plain, window_for
-from stickbreak.posterior import Posterior
+from stickbreak.posterior.column import Posterior
 
 HEIGHT = 5
 BLOCKS, RULE, TICK, ATOM = " ▁▂▃▄▅▆▇█", "─", "┬", "▲"

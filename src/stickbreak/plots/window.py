@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stickbreak.arrays import Array, Mask
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, Support
-from stickbreak.posterior import Posterior
+from stickbreak.numerics.arrays import Array, Mask
+from stickbreak.posterior.column import Posterior
 
 SKEWED = 8  # (q95 − median) / (median − q05): 3.6 if exponential, 5.2 if lognormal with σ = 1
 MOST_BARS = 60

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stickbreak.arrays import DECILES, Array
-from stickbreak.data.atoms import whole_counts
 from stickbreak.data.cells import reduce
-from stickbreak.data.coarsening import from_first_entry
+from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
-from stickbreak.data.rounding import off_the_bounds
 from stickbreak.data.validation import WHOLE_LINE
-from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.warped import Warped, straight_beyond
 from stickbreak.distributions.warps import Straightened, Warp
-from stickbreak.likelihood import importance_loo, log_likelihood
-from stickbreak.model import Fit, Prior
-from stickbreak.priors import log_spline
-from stickbreak.priors.log_spline.search import Model, doubter
-from stickbreak.sampling import Sampling, judge
+from stickbreak.inference.chains import Sampling, judge
+from stickbreak.inference.diagnostics import Diagnostics
+from stickbreak.model import Capabilities, Fit, Prior
+from stickbreak.numerics.arrays import DECILES, Array
+from stickbreak.posterior.loo import importance_loo
+from stickbreak.priors.log_density import log_spline
+from stickbreak.priors.log_density.search import Model, doubter
+from stickbreak.recording.lattice import off_the_bounds
+from stickbreak.recording.likelihood import log_likelihood
+from stickbreak.recording.point_masses import whole_counts
 
 TEMPERATURE = 1.8  # scores are noisy, so their softmax is flattened
 NEGLIGIBLE = 0.02  # a weight
@@ -49,15 +51,15 @@ class Candidate:
     draws: Densities
     score: float
     run: Diagnostics | None = None  # of its Markov chains, if it has any
-    warp: Warp | None = None
     components: float = 0
+    resume: Callable[[float], Candidate] | None = None  # runs them on, within a budget
 
 
 @dataclass(frozen=True, repr=False)
 class Auto(Prior):
     """A log-spline and up to two normal mixtures, weighed by their leave-one-out scores."""
 
-    is_automatic = True
+    capabilities = Capabilities(automatic=True, clusters=True, tables=True)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         contest = _Contest(data, sampling)
@@ -65,15 +67,16 @@ class Auto(Prior):
         field = [contest.spline(models, log_spline.describe(models[0]))]
         # A short run shows whether a mixture deserves any weight, and is often enough.
         axes = [warp for warp in _promising_axes(models) if contest.scout(warp, field[0])]
-        field += [contest.mixture(warp, replace(sampling, doublings=0)) for warp in axes]
+        field += [contest.mixture(warp, sampling) for warp in axes]
         field.append(contest.spline([doubter(models)], "rougher log-spline", contest.doubt))
         fit = contest.blend(field, self)
         if fit.diagnostics is None or fit.diagnostics.converged:
             return fit
-        longer = replace(sampling, doublings=_doublings(data.size))
         for k, weight in enumerate(contest.weights(field)):
             if weight and (run := field[k].run) and not run.converged:
-                field[k] = contest.mixture(field[k].warp, longer)
+                resume = field[k].resume
+                assert resume is not None
+                field[k] = resume(_budget(data.size))
         return contest.blend(field, self)
 
 
@@ -114,7 +117,7 @@ class _Contest:
         """Whether a mixture on this axis may earn its cost."""
         if self.data.size <= SCOUTED:
             return True
-        brief = self.mixture(warp, replace(self.sampling, draws=60, chains=1, doublings=0))
+        brief = self.mixture(warp, replace(self.sampling, draws=60, chains=1))
         lead = brief.score - spline.score
         if brief.components > CROWDED and lead < SLIGHT * self.data.size:
             self.misses_detail |= lead > FAR_BEHIND
@@ -122,8 +125,7 @@ class _Contest:
         return lead > -FAR_BEHIND
 
     def mixture(self, warp: Warp | None, sampling: Sampling) -> Candidate:
-        from stickbreak.priors.dp_mixture import DPMixture
-        from stickbreak.priors.mixture import light_stats
+        from stickbreak.priors.mixture.prior import DPMixture
 
         data = self.data
         if data.size > LARGEST_MIXTURE:
@@ -131,14 +133,19 @@ class _Contest:
             counts = whole_counts(data.counts * (LARGEST_MIXTURE / data.size))
             data = replace(data, counts=counts).take(counts > 0)
         data = data if warp is None else data.warped(warp)
-        fit = DPMixture().posterior_with(light_stats, data, sampling.spawn())
-        assert isinstance(fit.draws, Densities)
-        draws = straight_beyond(fit.draws, data.extremes)
-        draws = draws if warp is None else Warped(draws, warp)
-        name = "normal mixture" + " on a log axis" * (warp is not None)
-        score = self.score(draws) - WARP_COST * (warp is not None)
-        components = fit.parameters["clusters"].mean()
-        return Candidate(name, draws, score, fit.diagnostics, warp, components)
+        sample = DPMixture().start(data, sampling.spawn(), coarse=True)
+
+        def resume(budget: float) -> Candidate:
+            fit = sample(budget)
+            assert isinstance(fit.draws, Densities)
+            draws = straight_beyond(fit.draws, data.extremes)
+            draws = draws if warp is None else Warped(draws, warp)
+            name = "normal mixture" + " on a log axis" * (warp is not None)
+            score = self.score(draws) - WARP_COST * (warp is not None)
+            components = fit.parameters["clusters"].mean()
+            return Candidate(name, draws, score, fit.diagnostics, components, resume)
+
+        return resume(0)
 
     def blend(self, field: list[Candidate], prior: Prior) -> Fit:
         sizes = whole_counts(self.weights(field) * self.sampling.draws)
@@ -171,9 +178,9 @@ class _Contest:
         return np.asarray(weights)
 
 
-def _doublings(size: int) -> int:
-    """How often a mixture's run may double: less where sweeps are slow."""
-    return 6 if size <= 3000 else 4 if size <= 300_000 else 3
+def _budget(size: int) -> int:
+    """A mixture's most sweeps for each draw: fewer where sweeps are slow."""
+    return 192 if size <= 3000 else 32 if size <= 300_000 else 8
 
 
 def _promising_axes(models: list[Model]) -> list[Warp | None]:

@@ -8,10 +8,10 @@ involve B, so drawing it afterwards gives the exact posterior under that wider p
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.reweighted import Reweighted
+from stickbreak.numerics.arrays import Array
 
 LEAST_HIDDEN = 0.02
 STEPS = 40

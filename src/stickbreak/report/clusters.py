@@ -7,17 +7,17 @@ from functools import partial
 
 import numpy as np
 
-from stickbreak.arrays import Array
-from stickbreak.clusters import Clusters
-from stickbreak.multivariate import JointPosterior
+from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.text import Rows
 from stickbreak.plots import style
 from stickbreak.plots.posterior import plot
 from stickbreak.plots.window import plain
-from stickbreak.posterior import Posterior
+from stickbreak.posterior.clusters import Clusters
+from stickbreak.posterior.column import Posterior
+from stickbreak.priors.joint import JointPosterior
 from stickbreak.report import wording
 from stickbreak.report.fit import PICTURES
 from stickbreak.report.page import Picture, Run, Section, embedded, picture, render
-from stickbreak.tables import Rows
 
 SURE = 0.9
 COMPONENTS = (

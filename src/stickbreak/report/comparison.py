@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 from stickbreak.comparison import Comparison
+from stickbreak.numerics.text import shared_notes
 from stickbreak.plots.posterior import overlay, plot
 from stickbreak.report import wording
 from stickbreak.report.fit import PICTURES
 from stickbreak.report.page import Run, Section, picture, render
-from stickbreak.tables import shared_notes
 
 SCORES = (
     "The leave-one-out score says how well each value is predicted from the others; higher is "

@@ -8,16 +8,16 @@ from functools import partial
 
 import numpy as np
 
-from stickbreak.estimate import Estimate
+from stickbreak.numerics.text import counted
 from stickbreak.plots.curves import default_kind
 from stickbreak.plots.posterior import plot
 from stickbreak.plots.predictive import misfits
 from stickbreak.plots.window import censored_rows, data_ends, plain
-from stickbreak.posterior import Posterior
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.summary import Summary
 from stickbreak.report import wording
 from stickbreak.report.page import Picture, Run, Section, picture, render
-from stickbreak.summary import Summary
-from stickbreak.tables import counted
 
 PICTURES = {
     "density": (

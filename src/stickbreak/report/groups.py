@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.estimate import Estimate
 from stickbreak.groups import Groups
+from stickbreak.numerics.text import Rows, shared_notes
 from stickbreak.plots.posterior import overlay, plot
 from stickbreak.plots.window import censored_rows
-from stickbreak.posterior import Posterior
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
 from stickbreak.report import wording
 from stickbreak.report.fit import PICTURES
 from stickbreak.report.page import Picture, Run, Section, picture, render
-from stickbreak.tables import Rows, shared_notes
 
 MOST_DRAWN = 12  # groups on one plot
 MOST_DETAILED = 4  # groups with sentences and plots of their own

@@ -14,8 +14,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from stickbreak import __version__
+from stickbreak.numerics.text import Rows
 from stickbreak.plots import style
-from stickbreak.tables import Rows
 
 
 @dataclass(frozen=True)

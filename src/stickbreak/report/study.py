@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from stickbreak.lab.study import Study
+from stickbreak.lab.studies.study import Study
 from stickbreak.plots.study import CHANCES, plot_masses, plot_study
 from stickbreak.report import wording
 from stickbreak.report.page import Run, Section, picture, render

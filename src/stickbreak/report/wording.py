@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.diagnostics import Diagnostics
-from stickbreak.estimate import Estimate
+from stickbreak.inference.diagnostics import Diagnostics
+from stickbreak.numerics.text import Rows, interval_text, percent
+from stickbreak.posterior.estimate import Estimate
 from stickbreak.report.page import Card
-from stickbreak.tables import Rows, interval_text, percent
 
 INDEPENDENT = "The rows are taken as independent draws from one unchanging distribution."
 MOST_LISTED = 200  # fits with a row of their own in a table

@@ -9,10 +9,10 @@ from stickbreak.lab.charts.mixture import mixture_chart
 from stickbreak.lab.charts.parametric import Parametric, parametric_chart
 from stickbreak.lab.charts.series import series_chart
 from stickbreak.lab.charts.tree import tree_chart
-from stickbreak.priors.bernstein import Bernstein
-from stickbreak.priors.dp_mixture import DPMixture
-from stickbreak.priors.exponential_family import ExponentialFamily
-from stickbreak.priors.polya_tree import PolyaTree
+from stickbreak.priors.bernstein.prior import Bernstein
+from stickbreak.priors.log_density.exponential_family import ExponentialFamily
+from stickbreak.priors.mixture.prior import DPMixture
+from stickbreak.priors.trees.polya_tree import PolyaTree
 
 
 def charts_of(prior: Any, truth: Any, resolution: float) -> Iterator[Chart] | None:
@@ -29,6 +29,6 @@ def charts_of(prior: Any, truth: Any, resolution: float) -> Iterator[Chart] | No
     if isinstance(prior, PolyaTree):
         chart = tree_chart(prior, truth, resolution)
         return None if chart is None else iter([chart])
-    if isinstance(prior, DPMixture) and prior.has_density:
+    if isinstance(prior, DPMixture) and prior.capabilities.density:
         return iter([mixture_chart(prior, truth, resolution)])
     return None

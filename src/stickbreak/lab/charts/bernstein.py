@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, arcsine_grid
-from stickbreak.distributions.bernstein import BernsteinDensities
-from stickbreak.distributions.unit import Unit
+from stickbreak.distributions.warps import Unit
 from stickbreak.lab.charts.chart import Chart, Nodes
 from stickbreak.lab.charts.quantiles import at_scores, log_gamma
-from stickbreak.priors import bernstein, unit_axis
+from stickbreak.numerics.arrays import Array, arcsine_grid
+from stickbreak.priors import base_measure
+from stickbreak.priors.bernstein import prior as bernstein
+from stickbreak.priors.bernstein.draws import BernsteinDensities
 
 BLOCK = 1.3  # a change of order moves all weights, so chains travel only between similar orders
 
 
 def bernstein_charts(prior: bernstein.Bernstein, truth: Any) -> Iterator[Chart]:
     """A chart for each block of orders, from the lowest up."""
-    prior, placed = prior.with_hyperpriors(), unit_axis.own_axis(prior)
+    prior, placed = prior.with_hyperpriors(), base_measure.own_axis(prior)
     chances = bernstein.order_chances(prior.order)
     orders = np.flatnonzero(chances)
     blocks = np.floor(np.log(orders) / np.log(BLOCK))

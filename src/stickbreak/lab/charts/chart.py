@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
-from stickbreak.arrays import Array
 from stickbreak.distances.laws import law_of
 from stickbreak.distributions.warps import Warp
+from stickbreak.numerics.arrays import Array
 
 BALLS = ("kl", "kl-v", "chi2")
 

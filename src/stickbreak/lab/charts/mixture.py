@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
 from stickbreak.data.validation import WHOLE_LINE
 from stickbreak.distributions.fixed import is_scipy
 from stickbreak.lab.charts.chart import Chart, Nodes
 from stickbreak.lab.charts.quantiles import at_scores, log_gamma
-from stickbreak.priors.dp_mixture import DPMixture
+from stickbreak.numerics.arrays import Array
+from stickbreak.priors.mixture.prior import DPMixture
 
 MOST_STICKS = 40
 LEFT_OUT = 0.1  # the mean weight of the last stick, which takes the rest, over the resolution

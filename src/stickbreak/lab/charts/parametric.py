@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.lab.charts.chart import Chart, Nodes
 from stickbreak.lab.charts.quantiles import at_scores
+from stickbreak.numerics.arrays import Array
 
 
 @dataclass(frozen=True, init=False)

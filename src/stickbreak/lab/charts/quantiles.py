@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import ndimage, special
 
-from stickbreak.arrays import Array
 from stickbreak.distributions.fixed import Fixed, is_scipy
+from stickbreak.numerics.arrays import Array
 
 REACH, STEP = 30.0, 0.1
 SCORES = np.linspace(-REACH, REACH, 601)

@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array
-from stickbreak.distributions import bases
 from stickbreak.distributions.fixed import is_scipy
 from stickbreak.lab.charts.chart import Chart, Nodes
 from stickbreak.lab.charts.quantiles import at_scores
-from stickbreak.priors import unit_axis
-from stickbreak.priors.exponential_family import ExponentialFamily
+from stickbreak.numerics.arrays import Array
+from stickbreak.priors import base_measure
+from stickbreak.priors.log_density import bases
+from stickbreak.priors.log_density.exponential_family import ExponentialFamily
 
 LEFT_OUT = 0.03  # the share of the resolution that may come from terms that count as haze
 MOST_TERMS = 128
 
 
 def series_chart(prior: ExponentialFamily, truth: Any, resolution: float) -> Chart:
-    prior, axis = prior.with_hyperpriors(), unit_axis.own_axis(prior)
+    prior, axis = prior.with_hyperpriors(), base_measure.own_axis(prior)
     all_terms = prior.first_terms(np.inf)
     learnt = int(is_scipy(prior.amplitude) or is_scipy(prior.smoothness)) * 2
     given = None if prior.scales is None else prior.given_scales(all_terms)[None]

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.distributions.unit import Unit
+from stickbreak.distributions.warps import Unit
 from stickbreak.lab.charts.chart import Chart, Nodes
 from stickbreak.lab.charts.quantiles import log_gamma, logit_beta
-from stickbreak.priors.polya_tree import PolyaTree
+from stickbreak.numerics.arrays import Array
 from stickbreak.priors.trees import layout
+from stickbreak.priors.trees.polya_tree import PolyaTree
 
 FEWEST_LEVELS, MOST_LEVELS = 6, 8
 EVEN = 10.0  # from this strength on, a level's splits act as lognormal noise

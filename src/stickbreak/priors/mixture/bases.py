@@ -10,14 +10,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import is_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.warps import Affine
+from stickbreak.inference.hyperpriors import SCORES, check_learnable
 from stickbreak.model import Prior
-from stickbreak.priors.learnable import check_learnable
-from stickbreak.samplers.scores import SCORES
+from stickbreak.numerics.arrays import Array
 
 
 class Extent(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
+from stickbreak.numerics.arrays import Array
 from stickbreak.priors.mixture.bases import NormalInverseGamma
 
 MAX_SIZE = 10

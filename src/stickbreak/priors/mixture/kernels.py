@@ -10,7 +10,6 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support, as_support
 from stickbreak.distributions.base import Distributions
@@ -19,7 +18,8 @@ from stickbreak.distributions.mixture import KernelMixture, Mixture, NormalMixtu
 from stickbreak.distributions.poisson import PoissonMixture, poisson_cdf, poisson_logpmf, poisson_sf
 from stickbreak.distributions.warped import Warped
 from stickbreak.distributions.warps import Log, Warp, to_line
-from stickbreak.priors.learnable import check_learnable
+from stickbreak.inference.hyperpriors import check_learnable
+from stickbreak.numerics.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stickbreak.arrays import Array
 from stickbreak.data.cells import Cells
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.warps import Affine
+from stickbreak.numerics.arrays import Array
 from stickbreak.priors.mixture.kernels import Kernel
-from stickbreak.samplers.mixture.state import FAR, ROW, Rows
+from stickbreak.priors.mixture.state import FAR, ROW, Rows
 
 
 def lay_out(cells: Cells, support: Support, axis: Affine) -> Rows:

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import DECILES, Array
 from stickbreak.data import cells
-from stickbreak.data.coarsening import from_first_entry
+from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE
-from stickbreak.diagnostics import Diagnostics
 from stickbreak.distributions.fixed import is_scipy
 from stickbreak.distributions.mixture import Mixture
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warps import Affine
+from stickbreak.inference.chains import Run, Sampling, Trace
+from stickbreak.inference.diagnostics import Diagnostics
+from stickbreak.inference.hyperpriors import SCORES
+from stickbreak.numerics.arrays import DECILES, Array
+from stickbreak.numerics.sticks import break_sticks, by_owner
+from stickbreak.priors.mixture import state
 from stickbreak.priors.mixture.bases import Base, BoundedBase, tabulated
 from stickbreak.priors.mixture.kernels import Beta, Gamma, Kernel, Normal, Poisson, Weibull
 from stickbreak.priors.mixture.likelihood import curves, lay_out
-from stickbreak.samplers.mixture import state
-from stickbreak.samplers.scores import SCORES
-from stickbreak.samplers.sticks import break_sticks, by_owner
-from stickbreak.sampling import MAX_DOUBLINGS, Sampling, Trace, run_chains
 
 POSTERIOR_STICKS, PRIOR_STICKS = 50, 500
 
@@ -42,11 +43,14 @@ class Model:
         own = {name: getattr(self.base, name) for name in self.base.learnable}
         return {"concentration": self.concentration, "discount": self.discount, **own}
 
-    def posterior(
+    def start(
         self, data: Observations, axis: Affine, sampling: Sampling
-    ) -> tuple[Mixture, dict[str, Array], Diagnostics]:
-        """Draws, which are still to be cut to `data.support`, and the learnt parameters."""
-        from stickbreak.samplers.mixture.chain import MixtureChain, effort, expected_clusters
+    ) -> Callable[[float], tuple[Mixture, dict[str, Array], Diagnostics]]:
+        """Start the chains, and return a function that runs them on within a budget.
+
+        It gives draws, which are still to be cut to `data.support`, and the learnt parameters.
+        """
+        from stickbreak.priors.mixture.chain import MixtureChain, effort, expected_clusters
 
         target, probes = self.target(data, axis), data.quantile(DECILES)
         watched = from_first_entry(data)[0].support
@@ -61,27 +65,32 @@ class Model:
             draws = occupied(trace)
             return (draws if watched == WHOLE_LINE else Truncated(draws, watched)).pdf(probes)
 
-        trace, verdict = run_chains(
+        run = Run(
             lambda rng: MixtureChain(target, rng),
             monitor,
             sampling,
             warmup=75,
             thin=1 if cost > 2 else 2 if data.size > 300 else 3,  # more if sweeps are cheap
-            doublings=_affordable_doublings,
             sweeps_per_call=math.ceil(500 / (cost * (1 + expected_clusters(target) / 20) ** 2)),
         )
-        values = trace["hyper"].T
-        values[state.BASE :] = self.base.in_units(values[state.BASE :], axis)
-        seen, tolerance = occupied(trace), 0.01 / (data.size + 100)
-        named = zip(self.hyperparameters.items(), values, strict=True)
-        parameters = {name: draws for (name, given), draws in named if is_scipy(given)}
-        if self.kernel.scale == "common":
-            parameters["scale"] = seen.sds[:, 0]
-        parameters["clusters"] = np.count_nonzero(seen.weights, axis=1)
-        draws = self._complete(
-            seen, seen.sds[:, 0], values, tolerance, POSTERIOR_STICKS, sampling.rng
-        )
-        return draws, parameters, verdict
+        affordable = run.thin * 2 ** _affordable_doublings(run.trace)
+
+        def resume(budget: float) -> tuple[Mixture, dict[str, Array], Diagnostics]:
+            trace = run.extend(min(budget, affordable)).trace
+            values = trace["hyper"].T
+            values[state.BASE :] = self.base.in_units(values[state.BASE :], axis)
+            seen, tolerance = occupied(trace), 0.01 / (data.size + 100)
+            named = zip(self.hyperparameters.items(), values, strict=True)
+            parameters = {name: draws for (name, given), draws in named if is_scipy(given)}
+            if self.kernel.scale == "common":
+                parameters["scale"] = seen.sds[:, 0]
+            parameters["clusters"] = np.count_nonzero(seen.weights, axis=1)
+            draws = self._complete(
+                seen, seen.sds[:, 0], values, tolerance, POSTERIOR_STICKS, sampling.rng
+            )
+            return draws, parameters, run.diagnostics
+
+        return resume
 
     def target(self, data: Observations, axis: Affine) -> state.Target:
         limit = cell_limit(data.size)
@@ -93,7 +102,7 @@ class Model:
             bounds = axis.forward(np.array([self.base.low, self.base.high]))
         fixed, address = self.kernel.fixed_scale, 0
         if type(self.kernel) in (Beta, Gamma, Poisson, Weibull):
-            from stickbreak.samplers.mixture.curves import compiled
+            from stickbreak.priors.mixture.curves import compiled
 
             address = compiled(type(self.kernel).__name__.lower()).address
         return state.Target(
@@ -142,7 +151,7 @@ class Model:
 def _affordable_doublings(trace: Trace) -> int:
     """Fewer with many components, which make sweeps dear."""
     crowding = np.count_nonzero(trace["weights"], axis=1).mean() / 30
-    return max(2, MAX_DOUBLINGS - round(2 * math.log2(max(crowding, 1))))
+    return max(2, 6 - round(2 * math.log2(max(crowding, 1))))
 
 
 def cell_limit(size: int) -> int:

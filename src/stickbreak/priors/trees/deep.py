@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
-from stickbreak.distributions.deep_tree import DeepTree, leaf_of
 from stickbreak.distributions.lazy_tree import LazyTree
 from stickbreak.distributions.partition import Partition
+from stickbreak.inference.chains import Sampling
 from stickbreak.model import Fit, Prior
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.rising import log_excess
+from stickbreak.priors.trees.deep_draws import DeepTree, leaf_of
 from stickbreak.priors.trees.rows import Rows
-from stickbreak.samplers.rising import log_excess
-from stickbreak.sampling import Sampling
 
 
 def deep_draws(

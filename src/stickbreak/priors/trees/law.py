@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
-from stickbreak.samplers.tree_laws import Laws
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.priors.trees.laws import Laws
 
 
 class Exact(NamedTuple):

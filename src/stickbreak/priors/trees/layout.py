@@ -10,13 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
-from stickbreak.data.extrapolation import fitted_normal
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import as_finite
 from stickbreak.distributions.partition import Partition
-from stickbreak.priors.unit_axis import CROWDED, linear, straighten
-from stickbreak.samplers import heaps
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array
+from stickbreak.priors.base_measure import CROWDED, fitted_normal, linear, straighten
 
 Anchors: TypeAlias = tuple[tuple[float, float], ...]
 
@@ -36,12 +35,12 @@ class Layout:
     @cached_property
     def masses(self) -> Array:
         """The base's mass in each node."""
-        return heaps.totals(np.append(np.zeros(len(self.widths)), self.widths))
+        return binary_trees.totals(np.append(np.zeros(len(self.widths)), self.widths))
 
     @cached_property
     def shares(self) -> Array:
         """Each node's part of its parent's base mass."""
-        return np.asarray(self.masses / heaps.with_sibling(self.masses))
+        return np.asarray(self.masses / binary_trees.with_sibling(self.masses))
 
     def position(self, x: Array) -> Array:
         """Points measured in leaves, so that the cuts are at the whole numbers."""

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Integers, Mask
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array, Integers, Mask
+from stickbreak.numerics.rising import log_split_evidence
+from stickbreak.priors.trees import markov_tree
 from stickbreak.priors.trees.law import Exact, SplitLaw
-from stickbreak.samplers import heaps, markov_tree
-from stickbreak.samplers.rising import log_split_evidence
-from stickbreak.samplers.tree_laws import Laws
+from stickbreak.priors.trees.laws import Laws
 
 LOOSE = 4.0  # the highest precision of a loose split
 
@@ -34,7 +35,7 @@ def downward(messages: Messages, moves: Array, factors: Array) -> Array:
     own, inherited, _ = messages
     result, reach = np.zeros(inherited.shape), np.zeros(inherited.shape)
     result[:2, 0], reach[1] = 1, moves[-1] / (own[1] @ moves[-1])
-    for nodes, left, right in heaps.levels(len(own)):
+    for nodes, left, right in binary_trees.levels(len(own)):
         for children in (left, right):
             result[children] = reach[nodes] * own[nodes] * factors[children]
             reach[children] = (
@@ -81,7 +82,7 @@ class MarkovSplits(SplitLaw):
 
     def given(self, counts: Array, shares: Array) -> Exact:
         messages = self.upward(self.log_likelihoods(counts, shares))
-        precisions, totals = np.minimum(self.precisions, 1e100), heaps.with_sibling(counts)
+        precisions, totals = np.minimum(self.precisions, 1e100), binary_trees.with_sibling(counts)
 
         def means(fewer: int) -> Array:
             here, both = (np.maximum(n - fewer, 0)[:, None] for n in (counts, totals))

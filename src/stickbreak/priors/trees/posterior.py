@@ -8,17 +8,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array
-from stickbreak.data.extrapolation import beyond_the_data
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.piecewise import Piecewise
+from stickbreak.inference.chains import Sampling
 from stickbreak.model import Fit, Prior
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array
+from stickbreak.priors.base_measure import beyond_the_data
 from stickbreak.priors.trees.law import SplitLaw
 from stickbreak.priors.trees.layout import Layout
 from stickbreak.priors.trees.rows import Rows
-from stickbreak.samplers import heaps
-from stickbreak.sampling import Sampling
 
 JUDGED_DRAWS = 50  # of each chain and tree
 
@@ -48,7 +48,7 @@ def _drawn(
     law: SplitLaw, layout: Layout, counts: Array, size: int, rng: np.random.Generator
 ) -> Piecewise:
     return Piecewise(
-        layout.partition, heaps.leaf_masses(law.draw(counts, layout.shares, size, rng))
+        layout.partition, binary_trees.leaf_masses(law.draw(counts, layout.shares, size, rng))
     )
 
 
@@ -61,7 +61,7 @@ def fit_trees(
         tallies.append(rows.tally(layout))
         if len(tallies[-1].spans):
             return _sampled(prior, law, layouts, rows, sampling)
-    counts = [heaps.totals(tally.settled) for tally in tallies]
+    counts = [binary_trees.totals(tally.settled) for tally in tallies]
     parts = [
         _drawn(law, layouts[k], counts[k], size, sampling.rng)
         for k, size in enumerate(_sizes(sampling.draws, len(layouts)))

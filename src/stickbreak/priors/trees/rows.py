@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from stickbreak.arrays import Array, Integers
 from stickbreak.data.cells import overlapping
-from stickbreak.data.coarsening import from_first_entry, marked
+from stickbreak.data.landmarks import from_first_entry, marked
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.fixed import Fixed, describe
 from stickbreak.distributions.partition import Partition
+from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.priors.trees.layout import Layout, default_base
 
 HEAVY = 256  # observations in one interval

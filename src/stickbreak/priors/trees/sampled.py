@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from stickbreak.arrays import Array
-from stickbreak.diagnostics import Diagnostics
+from stickbreak.inference.chains import Run, Sampling, Trace
+from stickbreak.inference.diagnostics import Diagnostics
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array
+from stickbreak.priors.trees import chain as tree_chain
+from stickbreak.priors.trees import pieces as tree_pieces
+from stickbreak.priors.trees.hamiltonian import laplace
 from stickbreak.priors.trees.law import SplitLaw
 from stickbreak.priors.trees.layout import Layout
 from stickbreak.priors.trees.rows import Tally
-from stickbreak.samplers import heaps, tree_chain, tree_pieces
-from stickbreak.samplers.tree_hamiltonian import laplace
-from stickbreak.samplers.tree_target import Target
-from stickbreak.sampling import Sampling, Trace, run_chains
+from stickbreak.priors.trees.target import Target
 
 WATCHED = np.linspace(0.05, 0.95, 7)  # levels of the CDF by which chains are judged
 GIBBS_EVERY = 4  # sweeps, or half as many if there are hidden states, which only that step moves
@@ -25,7 +27,7 @@ FIRST_STEP = 0.5
 
 class _Tree:
     def __init__(self, law: SplitLaw, layout: Layout, tally: Tally) -> None:
-        self.counts, self.shares = heaps.totals(tally.settled), layout.shares
+        self.counts, self.shares = binary_trees.totals(tally.settled), layout.shares
         pieces = tree_pieces.into_pieces(tally.spans, tally.tops, len(layout.widths))
         self.nodes, self.parents = pieces.nodes, np.searchsorted(pieces.nodes, pieces.nodes // 2)
         laws = law.laws(self.nodes, self.counts, self.shares)
@@ -96,11 +98,12 @@ def sample_trees(
         return np.asarray(by_chain.reshape(-1, len(WATCHED)))
 
     each = replace(sampling, draws=-(-sampling.draws // len(trees)))
-    trace, verdict = run_chains(lambda rng: _Chain(trees, rng), watched, each, warmup=25)
+    run = Run(lambda rng: _Chain(trees, rng), watched, each, warmup=25).extend()
+    trace, verdict = run.trace, run.diagnostics
     masses = []
     for k, tree in enumerate(trees):
         states = trace[f"states {k}"]
         splits = law.draw_others(tree.nodes, states, tree.counts, tree.shares, sampling.rng)
         splits[:, tree.nodes] = trace[f"splits {k}"]
-        masses.append(heaps.leaf_masses(splits))
+        masses.append(binary_trees.leaf_masses(splits))
     return masses, verdict

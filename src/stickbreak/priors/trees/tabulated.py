@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stickbreak.arrays import Array, Integers, count_below
 from stickbreak.distributions.fixed import Fixed
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array, Integers, count_below
 from stickbreak.priors.trees.law import Exact, SplitLaw
-from stickbreak.samplers import heaps
-from stickbreak.samplers.tree_laws import Laws
+from stickbreak.priors.trees.laws import Laws
 
 REACH = 30.0  # of the grids, in logits
 NEGLIGIBLE = 25.0  # log densities this far below the peak
@@ -88,7 +88,7 @@ class TabulatedSplits(SplitLaw):
         splits = np.arange(2 ** len(laws))
         self._which = np.frexp(splits)[1].astype(np.int64) - 1  # each split's law
         if tails is not None and len(laws) > 1:
-            self._which[heaps.outermost(len(splits)) & (splits > 1)] = len(laws)
+            self._which[binary_trees.outermost(len(splits)) & (splits > 1)] = len(laws)
         groups = [(law, splits[self._which == k]) for k, law in enumerate([*laws, tails])]
         self._which = np.searchsorted(np.unique(self._which[1:]), self._which)
         self.levels = [
@@ -105,7 +105,9 @@ class TabulatedSplits(SplitLaw):
             fewer[left] = np.exp(logs - level.table(np.maximum(a - 1, 0), b)[2])
             fewer[right] = np.exp(logs - level.table(a, np.maximum(b - 1, 0))[2])
             log_ratio += logs @ (a + b > 0) - a @ np.log(shares[left]) - b @ np.log(shares[right])
-        return Exact(float(log_ratio), heaps.along_paths(mean), heaps.along_paths(fewer))
+        return Exact(
+            float(log_ratio), binary_trees.along_paths(mean), binary_trees.along_paths(fewer)
+        )
 
     def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
         splits = np.full((size, len(counts) // 2), 0.5)

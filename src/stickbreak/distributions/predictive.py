@@ -1,0 +1,169 @@
+"""One distribution, with the methods of a frozen SciPy distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stickbreak.data.validation import Support, check_level
+from stickbreak.distributions.base import Distributions, Function
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, Seed, evenly
+
+MANY_POINTS = 20_000  # beyond this, curves are interpolated between exact values
+TOLERANCE = 1e-7  # of the interpolation, relative to the value
+
+
+def density_of(draws: Distributions) -> Any:
+    """The draws, if they have `pdf` and `logpdf`."""
+    if not hasattr(draws, "logpdf"):
+        raise TypeError(
+            "These draws are discrete, so they have no density. Ask for cdf, sf or quantile, "
+            "or fit a density prior such as sb.DPMixture() or the default, sb.Auto()."
+        )
+    return draws
+
+
+class Bounds(tuple[float, float]):
+    """`support()` for callers used to frozen distributions, and a pair for `make_distribution`."""
+
+    def __call__(self) -> Support:
+        return self[0], self[1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictive:
+    """The distribution of the next value, or of one draw. Results have their argument's shape."""
+
+    batch: Distributions  # of one
+    parts: Distributions | None = None  # the draws whose mean it is, if it has no formula
+
+    def pdf(self, x: Any) -> Any:
+        if np.size(x) > MANY_POINTS:
+            return np.exp(self.logpdf(x))
+        return _at(density_of(self.batch).pdf, x)
+
+    def logpdf(self, x: Any) -> Any:
+        return _at(density_of(self.batch).logpdf, x, np.ones_like)
+
+    def cdf(self, x: Any) -> Any:
+        return _at(self.batch.cdf, x)
+
+    def sf(self, x: Any) -> Any:
+        return _at(self.batch.sf, x)
+
+    def ppf(self, p: Any) -> Any:
+        chances = np.asarray(p, float)
+        valid = np.where((chances >= 0) & (chances <= 1), chances, np.nan)
+        if valid.size <= 2000:
+            return _at(self.batch.ppf, valid)
+        spread = np.ptp(self.batch.ppf([0.05, 0.95]))
+        return _at(self.batch.ppf, valid, lambda x: np.full_like(x, spread), many=2000)
+
+    def rvs(self, size: Any = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
+        generator = np.random.default_rng(random_state if rng is None else rng)
+        levels = generator.random(size)
+        if self.parts is None or not np.size(levels):
+            return self.ppf(levels)
+        chosen = generator.integers(len(self.parts), size=np.size(levels))
+        return _own_quantiles(self.parts, chosen, np.ravel(levels)).reshape(np.shape(levels))[()]
+
+    @property
+    def support(self) -> Bounds:
+        return Bounds(self.batch.support)
+
+    def expect(self, f: Function | None = None) -> float:
+        return float((self.batch.moment(1) if f is None else self.batch.expect(f))[0])
+
+    def mean(self) -> float:
+        return self.expect()
+
+    def var(self) -> float:
+        mean = self.mean()
+        return float(self.batch.moment(2, mean)[0]) if np.isfinite(mean) else np.inf
+
+    def std(self) -> float:
+        return float(np.sqrt(self.var()))
+
+    def median(self) -> float:
+        return float(self.ppf(0.5))
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The central interval that holds this share of values."""
+        check_level(level)
+        low, high = self.ppf([(1 - level) / 2, (1 + level) / 2])
+        return float(low), float(high)
+
+    # What scipy.stats.make_distribution looks for.
+    __make_distribution_version__: ClassVar = "1.16.0"
+    parameters: ClassVar = ()
+    ccdf, icdf = sf, ppf
+
+    def __repr__(self) -> str:
+        low, median, high = self.ppf([0.025, 0.5, 0.975])
+        return f"Predictive(median {median:.4g}, 95% of values from {low:.4g} to {high:.4g})"
+
+
+def _own_quantiles(draws: Distributions, chosen: Integers, levels: Array) -> Array:
+    """The levels[i] quantile of draw chosen[i]. Inverting the mean would read every draw."""
+    values = np.empty(len(levels))
+    for start in range(0, len(levels), CHUNK_VALUES):
+        order = start + np.argsort(chosen[start : start + CHUNK_VALUES], kind="stable")
+        used, counts = np.unique(chosen[order], return_counts=True)
+        filled = np.arange(counts.max()) < counts[:, None]
+        table = np.full(filled.shape, 0.5)
+        table[filled] = levels[order]
+        values[order] = (draws if len(used) == len(draws) else draws.take(used)).ppf(table)[filled]
+    return values
+
+
+def _at(
+    curve: Callable[[Array], Array],
+    points: Any,
+    size_of: Callable[[Array], Array] = np.abs,
+    many: int = MANY_POINTS,
+) -> Any:
+    x = np.asarray(points, float)
+    if x.size <= many:
+        return curve(x.ravel())[0].reshape(x.shape)[()]
+    distinct, back = np.unique(x.ravel(), return_inverse=True)
+    with np.errstate(all="ignore"):  # where the curve isn't finite, it is evaluated exactly
+        return _interpolate(curve, distinct, size_of, many // 20)[back].reshape(x.shape)
+
+
+def _interpolate(
+    curve: Callable[[Array], Array], x: Array, size_of: Callable[[Array], Array], knots: int
+) -> Array:
+    """Halve runs of sorted points until a cubic through four exact values predicts the middle."""
+    y = np.full(len(x), np.nan)
+    known = evenly(len(x), knots)
+    y[known] = curve(x[known])[0]
+    open_runs = known[:-1][np.diff(known) > 1]
+    while len(open_runs):
+        run = np.searchsorted(known, open_runs)
+        middle = (known[run] + known[run + 1]) // 2
+        y[middle] = curve(x[middle])[0]
+        error = abs(_cubic(x[known], y[known], run, x[middle]) - y[middle])
+        # Across a gap in the points, one good guess says little about the rest of the run.
+        share = (x[middle] - x[known[run]]) / (x[known[run + 1]] - x[known[run]])
+        rough = ~(error <= 4 * share * (1 - share) * TOLERANCE * size_of(y[middle]))
+        known = np.union1d(known, middle)
+        starts = np.concatenate([open_runs[rough], middle[rough]])
+        open_runs = np.sort(starts[known[np.searchsorted(known, starts) + 1] - starts > 1])
+    unknown = np.ones(len(x), bool)
+    unknown[known] = False
+    for rest in np.array_split(np.flatnonzero(unknown), 1 + len(x) // 200_000):
+        y[rest] = _cubic(x[known], y[known], np.searchsorted(known, rest) - 1, x[rest])
+    return y
+
+
+def _cubic(knots: Array, heights: Array, run: Array, x: Array) -> Array:
+    """Lagrange's cubic through the four knots around each run, in Newton's form."""
+    around = np.clip(run - 1, 0, len(knots) - 4) + np.arange(4)[:, None]
+    t, d = knots[around], heights[around]
+    for order in (1, 2, 3):
+        d[order:] = (d[order:] - d[order - 1 : -1]) / ((t[order:] - t[:-order]) / (t[3] - t[0]))
+    u = (x - t[:3]) / (t[3] - t[0])
+    return np.asarray(d[0] + u[0] * (d[1] + u[1] * (d[2] + u[2] * d[3])))

@@ -1,0 +1,1 @@
+"""What all samplers share: the chain runner, diagnostics, hyperpriors and Hamiltonian steps."""

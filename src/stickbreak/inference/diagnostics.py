@@ -1,0 +1,70 @@
+"""Whether chains agree, and how many independent draws they are worth (Vehtari et al., 2021)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from stickbreak.numerics.arrays import Array
+
+MAX_RHAT = 1.05
+
+
+class ConvergenceWarning(UserWarning):
+    """A sampler reached its cap before its chains agreed."""
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The worst R-hat and bulk effective size over the label-free quantities that were watched."""
+
+    rhat: float
+    ess: float
+    sweeps: int = 0  # of each chain, warm-up included; 0 if no chain was needed
+    converged: bool = True
+
+    def __str__(self) -> str:
+        if self.sweeps == 0:
+            return "independent draws"
+        if np.isnan(self.rhat):
+            return "too few draws to check convergence"
+        figures = f"R-hat {self.rhat:.3f}, {self.ess:,.0f} effective draws, {self.sweeps:,} sweeps"
+        if self.converged:
+            return f"converged ({figures})"
+        return f"NOT CONVERGED ({figures}): intervals may be wrong; raise draws= to run longer"
+
+
+def rhat(draws: Array, chains: int) -> Array:
+    """Rank-normalised split R-hat of draws that come chain after chain."""
+    from arviz_stats.base import array_stats
+
+    return _by_chain(array_stats.rhat, draws, max(chains, 2), 1.0)
+
+
+def ess(draws: Array, chains: int, method: str = "bulk") -> Array:
+    """The effective size of the draws' ranks ("bulk"), or for estimating their "mean"."""
+    from arviz_stats.base import array_stats
+
+    return _by_chain(partial(array_stats.ess, method=method), draws, chains, len(draws))
+
+
+def _by_chain(
+    statistic: Callable[[Array], Array], draws: Array, chains: int, if_constant: float
+) -> Array:
+    """`statistic` takes the quantities that vary, with shape (quantities, chains, draws)."""
+    length = len(draws) // chains
+    if length < 4:
+        return np.full(draws.shape[1:], np.nan)
+    series = draws[: chains * length].reshape(chains, length, draws[0].size).transpose(2, 0, 1)
+    varies = (series != series[:, :1, :1]).any(axis=(1, 2))
+    result = np.full(len(series), if_constant, float)
+    if varies.any():
+        with np.errstate(all="ignore"):  # infinite draws, or a chain that never moved
+            series = series[varies].astype(float)
+            # ArviZ takes a spread below 1e-15 for a constant, whatever the units.
+            spread = np.ptp(series, axis=(1, 2), keepdims=True)
+            result[varies] = statistic(series / np.where(np.isfinite(spread), spread, 1))
+    return result.reshape(draws.shape[1:])

@@ -1,0 +1,185 @@
+"""Diaconis and Freedman's location model, whose posterior can settle on a wrong answer.
+
+xᵢ = θ + eᵢ, with θ ~ N(0, 1) and errors from P ~ DP(M, g). The posterior of θ has the density
+L(θ) = μ(θ)·∏g(xᵢ − θ). If each error also gets a fair random sign, it gains an atom at every
+(xᵢ + xⱼ)/2, of weight L((xᵢ + xⱼ)/2) / [4M·g((xᵢ − xⱼ)/2)].
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak.data.validation import as_finite, check_positive
+from stickbreak.distributions.fixed import Fixed
+from stickbreak.lab.studies.replicates import Location, Measures, check_sizes, run_replicates
+from stickbreak.lab.studies.study import Study
+from stickbreak.lab.studies.truths import sample, two_bumps
+from stickbreak.lab.wording import name_of
+from stickbreak.numerics.arrays import Array, Seed
+
+EXACT_SIZE = 600  # larger samples are binned
+NEGLIGIBLE = 200.0  # below the peak of log L
+GRID = 513
+
+
+@dataclass(frozen=True, eq=False)
+class LocationPosterior:
+    """The posterior of θ as masses at sorted points, of which `atom_share` is in true atoms."""
+
+    points: Array
+    masses: Array
+    atom_share: float
+
+    @property
+    def mean(self) -> float:
+        return float(self.points @ self.masses)
+
+    def mass(self, low: float, high: float) -> float:
+        return float(self.masses[(self.points > low) & (self.points <= high)].sum())
+
+    def quantile(self, p: float) -> float:
+        return _quantile(self.points, self.masses, p)
+
+
+def location_posterior(
+    x: Any, *, base: Any = None, concentration: float = 1.0, symmetrised: bool = True
+) -> LocationPosterior:
+    """The posterior of θ for distinct values x. The base is symmetric, and Cauchy unless given."""
+    from scipy import interpolate
+
+    errors = _error_law(base)
+    check_positive(concentration, "concentration")
+    column = as_finite(x, "x")
+    if len(column) < 2:
+        raise ValueError(f"x has {len(column)} values; give at least two.")
+    values, counts = _binned(column, float(errors.ppf(0.75)[0, 0]))
+
+    def log_g(z: Array) -> Array:
+        return errors.logpdf(z.ravel()).reshape(z.shape)
+
+    def log_l(grid: Array) -> Array:
+        return np.asarray(log_g(values - grid[:, None]) @ counts - grid**2 / 2)
+
+    points, logs, atoms, atom_logs = [], [], [np.empty(0)], [np.empty(0)]
+    for low, high in _plausible(log_l, min(values[0], 0) - 8, max(values[-1], 0) + 8):
+        knots = np.linspace(low, high, GRID)
+        curve = interpolate.CubicSpline(knots, log_l(knots))
+        step = (high - low) / (16 * GRID)
+        points.append(low + step * (np.arange(16 * GRID) + 0.5))
+        logs.append(curve(points[-1]) + np.log(step))
+        if symmetrised:
+            middles, halves, pairs = _pairs(values, counts, low, high)
+            atoms.append(middles)
+            atom_logs.append(curve(middles) + np.log(pairs / (4 * concentration)) - log_g(halves))
+    where, masses = (
+        np.concatenate(points + atoms),
+        special.softmax(np.concatenate(logs + atom_logs)),
+    )
+    order = np.argsort(where)
+    return LocationPosterior(where[order], masses[order], masses[sum(map(len, points)) :].sum())
+
+
+def diaconis_freedman(
+    *,
+    sizes: Sequence[int] = (100, 1000, 10_000),
+    replicates: int = 20,
+    truth: Any = None,
+    base: Any = None,
+    concentration: float = 1.0,
+    symmetrised: bool = True,
+    ball: float = 0.5,
+    rng: Seed = None,
+    executor: Executor | None = None,
+    checkpoint: "Location | None" = None,
+    progress: bool | None = None,
+) -> Study:
+    """A study of the distance from θ to the truth's centre. By default the posterior fails.
+
+    `above` is the mass above the centre: it is near 0 in some samples and near 1 in others.
+    """
+    truth, base = two_bumps() if truth is None else truth, _error_law(base).distribution
+    model = {"base": base, "concentration": concentration, "symmetrised": symmetrised}
+    centre = float(Fixed(truth).ppf(0.5 - 1e-6)[0, 0] + Fixed(truth).ppf(0.5 + 1e-6)[0, 0]) / 2
+    measure = partial(_measure, truth, centre, model, check_positive(ball, "ball"))
+    experiments = {size: partial(measure, size) for size in check_sizes(sizes)}
+    title = f"Diaconis-Freedman, {'symmetrised' if symmetrised else 'plain'}, base {name_of(base)}"
+    measures, seed = run_replicates(
+        experiments,
+        replicates,
+        f"{title}, M {concentration}, truth {name_of(truth)}, ball {ball}",
+        rng=rng,
+        executor=executor,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    return Study(title, "location", np.array(list(experiments)), measures, seed)
+
+
+def _measure(
+    truth: Any, centre: float, model: Any, ball: float, size: int, rng: np.random.Generator
+) -> Measures:
+    posterior = location_posterior(sample(truth, size, rng), **model)
+    errors = abs(posterior.points - centre)
+    order = np.argsort(errors)
+    return {
+        "radius": _quantile(errors[order], posterior.masses[order], 0.95),
+        "mean_error": abs(posterior.mean - centre),
+        "outside_ball": posterior.masses[errors >= ball].sum(),
+        "above": posterior.mass(centre, np.inf),
+        "coverage": posterior.quantile(0.025) <= centre <= posterior.quantile(0.975),
+    }
+
+
+def _error_law(base: Any) -> Fixed:
+    from scipy import stats
+
+    law = Fixed(stats.cauchy() if base is None else base)
+    low, high = law.ppf([[0.05, 0.25, 0.95, 0.75]]).reshape(2, 2)
+    if law.is_discrete or law.support != (-np.inf, np.inf) or not np.allclose(low, -high):
+        raise ValueError(
+            f"base is {name_of(base)}; give a density that is symmetric about 0 and positive "
+            "everywhere, such as scipy.stats.cauchy()."
+        )
+    return law
+
+
+def _binned(x: Array, scale: float) -> tuple[Array, Array]:
+    """Sorted values and counts. Bins are far narrower than g, and about as wide as a mode of L."""
+    if len(x) <= EXACT_SIZE:
+        return np.sort(x), np.ones(len(x))
+    width = scale * min(0.02, 2 / np.sqrt(len(x)))
+    x = np.sort(x)
+    starts = np.flatnonzero(np.diff(np.floor(x / width), prepend=-np.inf))
+    counts = np.diff(starts, append=len(x))
+    return np.add.reduceat(x, starts) / counts, counts.astype(float)
+
+
+def _plausible(log_l: Any, low: float, high: float) -> list[tuple[float, float]]:
+    """The stretches that hold L's mass: around each of its peaks, unless that is negligible."""
+    grid = np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), GRID))
+    logs = log_l(grid)
+    # A peak may hide between two points, so a point is credited with the steps beside it.
+    steps = np.pad(abs(np.diff(logs)), 1)
+    kept = logs + 2 * np.maximum(steps[1:], steps[:-1]) > logs.max() - NEGLIGIBLE
+    changes = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
+    return [(grid[max(start - 1, 0)], grid[min(stop, GRID - 1)]) for start, stop in changes]
+
+
+def _pairs(values: Array, counts: Array, low: float, high: float) -> tuple[Array, Array, Array]:
+    """Midpoints within [low, high), their half differences, and how many pairs each stands for."""
+    rows = np.arange(len(values))
+    start = np.maximum(np.searchsorted(values, 2 * low - values), rows + (counts == 1))
+    lengths = np.maximum(np.searchsorted(values, 2 * high - values) - start, 0)
+    i = np.repeat(rows, lengths)
+    j = np.arange(len(i)) + np.repeat(start - np.cumsum(lengths) + lengths, lengths)
+    pairs = counts[i] * np.where(i == j, (counts[i] - 1) / 2, counts[j])
+    return (values[i] + values[j]) / 2, (values[j] - values[i]) / 2, pairs
+
+
+def _quantile(ordered: Array, masses: Array, p: float) -> float:
+    return float(ordered[min(int(np.searchsorted(np.cumsum(masses), p)), len(ordered) - 1)])

@@ -1,0 +1,147 @@
+"""The frequentist and Bayes risks of an estimator, and dominance.
+
+An `estimator` maps a sample to an estimate, and a `model` maps θ to a SciPy distribution. A `loss`
+is "squared", "absolute", "zero-one", or a function of θ and the estimate.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from stickbreak.data.validation import check_choice, check_level, check_positive, check_whole
+from stickbreak.lab.studies.truths import sample
+from stickbreak.lab.theory.results import Simulated
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Seed
+from stickbreak.posterior.estimate import Estimate
+
+Estimator: TypeAlias = Callable[[Array], Any]
+Model: TypeAlias = Callable[[Any], Any]
+
+LOSSES: dict[str, Callable[[Any, Any], Any]] = {
+    "squared": lambda theta, estimate: np.sum(np.square(estimate - theta)),
+    "absolute": lambda theta, estimate: np.sum(np.abs(estimate - theta)),
+    "zero-one": lambda theta, estimate: np.any(estimate != theta),
+}
+MAX_VALUES = 10**9
+
+
+def risk(
+    estimator: Estimator,
+    model: Model,
+    thetas: Any,
+    n: int,
+    *,
+    loss: Any = "squared",
+    replicates: int = 2000,
+    rng: Seed = None,
+) -> Estimate:
+    """R(θ), the mean loss over samples of size n, at one θ or at each in a list."""
+    single = not isinstance(thetas, Sequence | np.ndarray)
+    losses = _losses([estimator], model, [thetas] if single else thetas, n, loss, replicates, rng)[
+        0
+    ]
+    return Simulated.mean_of(losses[0] if single else losses.T)
+
+
+def bayes_risk(
+    estimator: Estimator,
+    model: Model,
+    prior: Any,
+    n: int,
+    *,
+    loss: Any = "squared",
+    replicates: int = 2000,
+    rng: Seed = None,
+) -> Estimate:
+    """∫R dΠ. The prior is a SciPy distribution of θ, or a prior whose draws are the θ."""
+    generator = np.random.default_rng(rng)
+    check_whole(replicates, "replicates", 2, 100_000)
+    if hasattr(prior, "draw"):
+        draws = prior.draw(replicates, rng=generator)
+        thetas: Any = [draws[k] for k in range(replicates)]
+    else:
+        thetas = sample(prior, replicates, generator)
+    return Simulated.mean_of(_losses([estimator], model, thetas, n, loss, None, generator).ravel())
+
+
+@dataclass(frozen=True, eq=False)
+class Dominance:
+    """A simulation's verdict, for the θ that were tried."""
+
+    difference: Estimate  # the first estimator's risk less the second's, at each θ
+    winner: str | None  # "first" or "second": its risk is somewhere smaller and nowhere larger
+
+    def __repr__(self) -> str:
+        verdict = f"The {self.winner} estimator dominates" if self.winner else "Neither dominates"
+        return f"{verdict} at these {self.difference.shape[0]} values (estimate)."
+
+
+def dominance(
+    first: Estimator,
+    second: Estimator,
+    model: Model,
+    thetas: Any,
+    n: int,
+    *,
+    loss: Any = "squared",
+    replicates: int = 2000,
+    level: float = 0.99,
+    rng: Seed = None,
+) -> Dominance:
+    """Compare two estimators on the same samples. Differences count if sure at `level` jointly."""
+    check_level(level)
+    one, other = _losses([first, second], model, thetas, n, loss, replicates, rng)
+    # Equal estimators can differ by rounding, and always in the same direction.
+    gaps = np.where(np.isclose(one, other, rtol=1e-9, atol=0), 0, one - other)
+    difference = Simulated.mean_of(gaps.T)
+    margin = special.stdtrit(replicates - 1, 1 - (1 - level) / 2 / len(gaps)) * difference.mcse
+    better, worse = np.any(difference.median < -margin), np.any(difference.median > margin)
+    return Dominance(difference, None if better == worse else "first" if better else "second")
+
+
+def beta_risk(a: float, b: float, n: int, theta: Any = None) -> Any:
+    """The exact squared risk of a Beta(a, b) prior's posterior mean; without θ, its Bayes risk."""
+    total, n = check_positive(a, "a") + check_positive(b, "b"), check_whole(n, "n", 0, 10**15)
+    if theta is None:
+        return a * b / (total * (total + 1) * (total + n))
+    p = np.asarray(theta, float)
+    if not np.all((p >= 0) & (p <= 1)):
+        raise ValueError(f"theta is {theta!r}; give chances from 0 to 1.")
+    return (n * p * (1 - p) + (a - total * p) ** 2) / (total + n) ** 2
+
+
+def normal_risk(mean: float, sd: float, noise: float, n: int, theta: Any = None) -> Any:
+    """The same for a N(mean, sd²) prior and N(θ, noise²) data."""
+    variance = check_positive(noise, "noise") ** 2 / check_whole(n, "n", 1, 10**15)
+    w = check_positive(sd, "sd") ** 2 / (sd**2 + variance)
+    if theta is None:
+        return w * variance
+    return w**2 * variance + (1 - w) ** 2 * (np.asarray(theta, float) - mean) ** 2
+
+
+def _losses(
+    estimators: list[Estimator],
+    model: Model,
+    thetas: Any,
+    n: int,
+    loss: Any,
+    replicates: int | None,
+    rng: Seed,
+) -> Array:
+    """Shape (estimators, thetas, replicates), with one replicate for None."""
+    if not callable(loss):
+        check_choice(loss, "loss", LOSSES)
+        loss = LOSSES[loss]
+    most = MAX_VALUES // check_whole(n, "n", 1, MAX_VALUES // 10)
+    count = 1 if replicates is None else check_whole(replicates, "replicates", 2, most)
+    if not len(thetas):
+        raise ValueError("thetas is empty; give the values of θ to try.")
+    generator, losses = np.random.default_rng(rng), np.empty((len(estimators), len(thetas), count))
+    for t, theta in enumerate(thetas):
+        for block in np.array_split(np.arange(count), min(count, 1 + count * n // CHUNK_VALUES)):
+            for r, x in zip(block, sample(model(theta), (len(block), n), generator), strict=True):
+                losses[:, t, r] = [loss(theta, estimator(x.copy())) for estimator in estimators]
+    return losses

@@ -1,0 +1,146 @@
+"""Sieve maximum likelihood estimators, the frequentist counterparts of the density priors."""
+
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from stickbreak.data import cells
+from stickbreak.data.intake import observe
+from stickbreak.data.validation import Support, check_positive, check_whole
+from stickbreak.distributions.mixture import NormalMixture
+from stickbreak.distributions.predictive import Predictive
+from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warps import Unit
+from stickbreak.numerics.arrays import Array
+from stickbreak.priors import base_measure
+from stickbreak.priors.bernstein.draws import BernsteinDensities
+from stickbreak.priors.log_density import bases
+from stickbreak.priors.log_density.draws import LogSeries
+from stickbreak.priors.log_density.exponential_family import MAX_TERMS, ExponentialFamily
+
+CELLS = 256
+MOST_STEPS = 200
+SETTLED = 0.01  # a gain in the whole sample's log-likelihood
+
+
+def series_mle(
+    x: Any, terms: int, *, basis: str = "cosine", base: Any = None, support: Support | None = None
+) -> Predictive:
+    """The exponential family with E b = the sample's mean of b. Arguments are as for the prior."""
+    axis = base_measure.own_axis(ExponentialFamily(basis=basis, base=base, support=support))
+    u, weights, size = _on_axis(x, axis, max(CELLS, 4 * check_whole(terms, "terms", 1, MAX_TERMS)))
+    nodes = bases.grid(basis, terms)
+    design, widths = bases.design(basis, nodes, terms), np.diff(nodes)
+    # The log-density is a straight line between nodes, so each point is shared by two of them.
+    panel = np.minimum(np.searchsorted(nodes, u, side="right"), len(widths)) - 1
+    far = weights * (u - nodes[panel]) / widths[panel]
+    seen = np.bincount(np.append(panel, panel + 1), np.append(weights - far, far), len(nodes))
+
+    def loss(theta: Array) -> tuple[float, Array]:
+        logs = design @ theta
+        # Simpson's rule on each panel.
+        ends, middles = np.exp(logs - logs.max()), np.exp((logs[1:] + logs[:-1]) / 2 - logs.max())
+        masses = np.append(widths * (ends[:-1] + 2 * middles), 0)
+        masses[1:] += widths * (ends[1:] + 2 * middles)
+        log_total = logs.max() + np.log(masses.sum() / 6)
+        return log_total - seen @ logs, (masses / masses.sum() - seen) @ design
+
+    options = {"maxiter": 5 * MOST_STEPS, "ftol": 0, "gtol": 1e-4 / np.sqrt(size)}
+    theta = optimize.minimize(loss, np.zeros(terms), jac=True, method="L-BFGS-B", options=options).x
+    return Predictive(Warped(LogSeries(theta[None], basis, nodes), axis))
+
+
+def bernstein_mle(
+    x: Any, order: int, *, base: Any = None, support: Support | None = None
+) -> Predictive:
+    """The likeliest mixture of the Beta(j, order − j + 1) densities of base.cdf(x).
+
+    It is the fixed point of EM, reached by Newton steps that keep the weights from going negative.
+    """
+    axis = base_measure.own_axis(ExponentialFamily(base=base, support=support))
+    u, weights, size = _on_axis(x, axis, max(CELLS, 2 * check_whole(order, "order", 1, 1000)))
+    betas = BernsteinDensities(np.eye(order), np.full(order, order)).pdf(u).T
+    mixing, steps = np.full(order, 1 / order), 0.5 ** np.arange(20)[:, None]
+    for _ in range(MOST_STEPS):
+        fitted = betas @ mixing
+        rows = np.vstack(
+            [np.sqrt(weights)[:, None] * (betas / fitted[:, None] - 2), np.ones(order)]
+        )
+        aim = optimize.nnls(rows, np.arange(len(rows)) == len(u), maxiter=50 * order)[0]
+        trials = mixing + steps * (aim / aim.sum() - mixing)
+        gains = np.log(np.maximum(trials @ betas.T / fitted, 1e-300)) @ weights
+        mixing = trials[gains.argmax()]
+        if size * gains.max() < SETTLED**2:
+            break
+    return Predictive(Warped(BernsteinDensities(mixing[None], np.array([order])), axis))
+
+
+def mixture_mle(x: Any, atoms: int, *, least_sd: float | None = None) -> Predictive:
+    """A local maximum over normal mixtures with one scale, and atoms within the sample's range.
+
+    The scale is at least `least_sd`, by default the sample's over log n.
+    """
+    points, weights, size = _reduced(x, CELLS)
+    centre = points @ weights
+    unit = np.sqrt((points - centre) ** 2 @ weights)
+    if not unit > 0:
+        raise ValueError("Every value of x is the same; a density needs some spread.")
+    t, atoms = (points - centre) / unit, check_whole(atoms, "atoms", 1, 200)
+    least = (
+        1 / np.log(size + 1) if least_sd is None else check_positive(least_sd, "least_sd") / unit
+    )
+    low = np.repeat([-30, t.min(), np.log(least)], [atoms, atoms, 1])
+    high = np.repeat([30, t.max(), np.inf], [atoms, atoms, 1])
+
+    def scores(state: Array) -> tuple[float, Array]:
+        """The mean log-likelihood, and each point's gradient."""
+        log_mixing, sd = special.log_softmax(state[:atoms]), np.exp(state[-1])
+        z = (t[:, None] - state[atoms:-1]) / sd
+        logs = log_mixing - z**2 / 2 - state[-1]
+        shares = np.exp(logs - (top := logs.max(axis=1, keepdims=True)))
+        shares /= (total := shares.sum(axis=1, keepdims=True))
+        widen = np.sum(shares * z**2, axis=1, keepdims=True) - 1
+        gradients = np.hstack([shares - np.exp(log_mixing), shares * z / sd, widen])
+        return float(weights @ (top + np.log(total))[:, 0]), gradients
+
+    means = np.interp((np.arange(atoms) + 0.5) / atoms, np.cumsum(weights), t)
+    state = np.clip(np.concatenate([np.zeros(atoms), means, [np.log(0.3)]]), low, high)
+    (height, gradients), damping, quiet = scores(state), 1e-2, 0
+    for _ in range(MOST_STEPS):  # Levenberg–Marquardt, with the scores' outer product as curvature
+        slope = weights @ gradients
+        free = gradients * ~((state <= low) & (slope < 0) | (state >= high) & (slope > 0))
+        curvature = free.T * weights @ free + damping * np.eye(len(state))
+        trial = np.clip(state + np.linalg.solve(curvature, weights @ free), low, high)
+        new_height, new_gradients = scores(trial)
+        quiet = quiet + 1 if size * abs(new_height - height) < SETTLED else 0
+        damping = max(damping * (0.3 if new_height > height else 5), 1e-10)
+        if new_height > height:
+            state, height, gradients = trial, new_height, new_gradients
+        if quiet == 4:
+            break
+    sds = np.full(atoms, unit * np.exp(state[-1]))
+    return Predictive(
+        NormalMixture(special.softmax(state[:atoms]), centre + unit * state[atoms:-1], sds)
+    )
+
+
+def _reduced(x: Any, limit: int) -> tuple[Array, Array, int]:
+    """Two points a cell, which keep its mean and variance; their weights; the sample size."""
+    data = observe(x, counts=None, weights=None, nan_policy="raise")[0].merged()
+    if not data.is_exact:
+        raise ValueError("The sieve estimators need exact values, and x has intervals.")
+    reduced = cells.reduce(data, limit)
+    points = (reduced.mean[:, None] + np.sqrt(reduced.variance)[:, None] * [-1, 1]).ravel()
+    points = np.clip(points, data.lower[0], data.upper[-1])
+    return points, np.repeat(reduced.counts / (2 * data.size), 2), data.size
+
+
+def _on_axis(x: Any, axis: Unit, limit: int) -> tuple[Array, Array, int]:
+    points, weights, size = _reduced(x, limit)
+    if points.min() < axis.support[0] or points.max() > axis.support[1]:
+        raise ValueError(
+            f"x runs from {points.min():g} to {points.max():g}, outside {axis.support}; "
+            "give support= or base=."
+        )
+    return axis.forward(points), weights, size

@@ -1,0 +1,135 @@
+"""Known distributions to test a posterior against, and samples from any of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from stickbreak.data.validation import Support, check_positive
+from stickbreak.distances.laws import Law, law_of
+from stickbreak.distributions.fixed import Fixed, is_scipy
+from stickbreak.numerics.arrays import Array, Seed
+
+PANELS = 2**15
+TERMS = 2**12
+
+
+def law_of_truth(truth: Any) -> Law:
+    if not is_scipy(truth):
+        raise TypeError(
+            f"truth is a {type(truth).__name__}; give a SciPy distribution, a posterior's "
+            "predictive, or sb.lab.smooth_truth(s)."
+        )
+    law = law_of(truth)
+    law.landmarks  # noqa: B018  (cached here, and so sent along to every worker)
+    return law
+
+
+def sample(truth: Any, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Values from a SciPy distribution of either style, or from a predictive."""
+    Fixed(truth)  # refuses anything else
+    if not hasattr(truth, "rvs"):
+        return np.asarray(truth.sample(size, rng=rng), float)
+    return np.asarray(truth.rvs(size=size, random_state=rng), float)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Truth:
+    """A positive density on [0, 1], linear between equally spaced points, in SciPy's style."""
+
+    heights: Array  # their trapezoid sum is one
+    smoothness: float
+    name: str
+
+    @cached_property
+    def _below(self) -> Array:
+        masses = (self.heights[1:] + self.heights[:-1]) / 2 / (len(self.heights) - 1)
+        return np.concatenate([[0], np.cumsum(masses)])
+
+    def _locate(self, x: Any) -> tuple[Array, Array, Array, Array]:
+        """The panel, the share of it that lies below x, its first height, and its rise."""
+        position = np.clip(x, 0, 1) * (len(self.heights) - 1)
+        panel = np.fmin(position, len(self.heights) - 2).astype(np.intp)
+        start = self.heights[panel]
+        return panel, position - panel, start, self.heights[panel + 1] - start
+
+    def support(self) -> Support:
+        return 0.0, 1.0
+
+    def pdf(self, x: Any) -> Any:
+        _, share, start, rise = self._locate(x)
+        return (start + share * rise) * (np.clip(x, 0, 1) == x)
+
+    def logpdf(self, x: Any) -> Any:
+        with np.errstate(divide="ignore"):
+            return np.log(self.pdf(x))
+
+    def cdf(self, x: Any) -> Any:
+        panel, share, start, rise = self._locate(x)
+        inside = share * (start + share * rise / 2) / (len(self.heights) - 1)
+        return np.minimum(self._below[panel] + inside, 1)
+
+    def sf(self, x: Any) -> Any:
+        return 1 - self.cdf(x)
+
+    def ppf(self, p: Any) -> Any:
+        panels = len(self.heights) - 1
+        panel = np.clip(np.searchsorted(self._below, p) - 1, 0, panels - 1)
+        start, rest = self.heights[panel], (p - self._below[panel]) * panels
+        rise = self.heights[panel + 1] - start
+        share = 2 * rest / (start + np.sqrt(np.maximum(start**2 + 2 * rise * rest, 0)))
+        return np.clip((panel + share) / panels, 0, 1)
+
+    def isf(self, p: Any) -> Any:
+        return self.ppf(1 - np.asarray(p))
+
+    def rvs(self, size: int | tuple[int, ...] = 1, random_state: Seed = None) -> Array:
+        """The density is a mixture of tents, one at each point, folded at 0 and 1."""
+        rng, count = np.random.default_rng(random_state), int(np.prod(size))
+        panels = len(self.heights) - 1
+        weights = self.heights / panels
+        weights[[0, -1]] /= 2
+        tents = np.repeat(np.arange(panels + 1.0), rng.multinomial(count, weights / weights.sum()))
+        rng.shuffle(tents)
+        values = abs(tents + rng.random(count) - rng.random(count)) / panels
+        return np.minimum(values, 2 - values).reshape(size)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def smooth_truth(smoothness: float, amplitude: float = 0.3) -> Truth:
+    """A density on [0, 1] that is exactly this smooth, and equally rough everywhere.
+
+    log f = amplitude · Σ ±j^(−s−½) · √2 cos(jπx) + constant, over 4,096 terms. With Rudin and
+    Shapiro's signs no stretch of terms piles up at one point, so f has Hölder smoothness s (in
+    Zygmund's sense at whole numbers), as well as smoothness s in the cosine basis.
+    """
+    check_positive(smoothness, "smoothness")
+    if check_positive(amplitude, "amplitude") > 10:
+        raise ValueError(f"amplitude is {amplitude!r}; above 10 the density is a mere spike.")
+    j = np.arange(1, TERMS + 1)
+    coefficients = np.zeros(PANELS + 1)
+    coefficients[j] = (-1.0) ** np.bitwise_count(j & (j >> 1)) * j ** (-smoothness - 0.5)
+    logs = amplitude * fft.dct(coefficients, type=1) / np.sqrt(2)
+    heights = np.exp(logs - logs.max())
+    heights /= np.trapezoid(heights, dx=1 / PANELS)
+    return Truth(heights, smoothness, f"smooth_truth({smoothness:g}, {amplitude:g})")
+
+
+def linear_truth() -> Truth:
+    """f(x) = ½ + x, on which an over-rigid Pólya tree stalls."""
+    return Truth(np.array([0.5, 1.5]), np.inf, "linear_truth()")
+
+
+def two_bumps(centre: float = 2.0, sd: float = 0.5) -> Any:
+    """½ N(−centre, sd²) + ½ N(centre, sd²), the truth of the Diaconis–Freedman example."""
+    from scipy import stats
+
+    check_positive(centre, "centre")
+    check_positive(sd, "sd")
+    return stats.Mixture([stats.Normal(mu=side * centre, sigma=sd) for side in (-1, 1)])

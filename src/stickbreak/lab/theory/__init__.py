@@ -1,0 +1,1 @@
+"""The theory's bounds, made computable."""

@@ -1,0 +1,206 @@
+"""The concentration half of a rate: what the prior's mass near the truth implies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak.data.validation import check_choice, check_level, check_positive
+from stickbreak.lab.studies.replicates import check_size
+from stickbreak.lab.theory.masses import DEEPEST, PARTICLES, check_radii, mass_curve, prior_mass
+from stickbreak.lab.theory.results import Quantity, Simulated
+from stickbreak.lab.theory.roots import MOST_N, smallest_radius
+from stickbreak.lab.theory.splitting import RUNS
+from stickbreak.lab.theory.walker import spread_rate
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.posterior.estimate import Estimate
+
+MARGIN = 3.0  # how far past the crossing the mass is followed
+
+
+@dataclass(frozen=True, eq=False)
+class KlSupport:
+    """A numerical check of KL support, which can speak only for the radii that it tried."""
+
+    radii: Array
+    log_mass: Estimate  # −∞ where no mass was found
+    closest: float  # the smallest radius at which mass was found
+    holds: bool | None  # None if the mass grew too small to follow
+
+    def __repr__(self) -> str:
+        if self.closest == np.inf:
+            return "Not in the KL support (estimate): every draw is infinitely far from the truth."
+        verdict = {
+            True: "In the KL support as far as was checked (estimate): there is mass within",
+            False: "Not in the KL support (estimate): the prior comes no closer than",
+            None: "Undecided (estimate): the mass is too small to follow below",
+        }
+        return f"{verdict[self.holds]} radius {self.closest:.3g}."
+
+
+def kl_support(
+    prior: Any,
+    truth: Any,
+    radii: Any = (0.4, 0.2, 0.1, 0.05),
+    *,
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> KlSupport:
+    """Whether KL balls have mass, which by Schwartz's theorem gives weak consistency."""
+    radii = check_radii(radii)
+    least = float(radii.min()) ** 2
+    curve = mass_curve(prior, truth, "kl", least, least, lambda _: DEEPEST, particles, rng)
+    holds = curve.lowest <= least
+    verdict = None if curve.gave_up and not holds else holds
+    return KlSupport(radii, curve.estimate(radii), float(np.sqrt(curve.lowest)), verdict)
+
+
+@dataclass(frozen=True, eq=False)
+class Concentration:
+    """With a chance that tends to one, the evidence ratio Iₙ exceeds exp(−n·rate²)."""
+
+    route: str
+    rate: Estimate  # φₙ
+    critical: Estimate  # δₙ on the KL route, βₙ on the χ² route
+    log_mass: float  # of the ball there
+
+
+def concentration_rate(
+    prior: Any,
+    truth: Any,
+    n: int,
+    *,
+    route: str = "kl",
+    constant: float = 1.0,
+    kappa: float = 1.1,
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> Concentration:
+    """An estimate of φₙ, with `constant` as C or c.
+
+    "kl"    δₙ is the smallest δ with −log Π(B(δ)) ≤ Cnδ², and φₙ = √(C + 2)·δₙ.
+    "chi2"  βₙ is the smallest β with −log π(β) ≤ cn·log(1 + β), and
+            φₙ = κ·√(log(1 + βₙ) − log π(βₙ)/n).
+    """
+    check_choice(route, "route", ("kl", "chi2"))
+    n, constant = check_size(n, most=MOST_N), check_positive(constant, "constant")
+    if check_positive(kappa, "kappa") <= 1:
+        raise ValueError(f"kappa is {kappa!r}; the bound needs a number above 1.")
+
+    def allowed(threshold: float) -> float:
+        return float(-constant * n * (threshold if route == "kl" else np.log1p(threshold)))
+
+    def floor(threshold: float) -> float:
+        return max(allowed(threshold) - MARGIN, DEEPEST)
+
+    ball, unit = "kl-v" if route == "kl" else "chi2", 1 / (constant * n)
+    curve = mass_curve(prior, truth, ball, 1e-3 * unit, 20 * unit, floor, particles, rng)
+
+    def crossing(shift: float) -> float:
+        return smallest_radius(lambda r: curve.log_mass(r**2) + shift - allowed(r**2)) ** 2
+
+    threshold = crossing(0.0)
+    if curve.gave_up and threshold < 1.001 * curve.lowest:
+        raise ValueError(
+            f"At n = {n:,} the balls that matter have too little mass to follow (below "
+            f"e^{curve.log_mass(curve.lowest):.0f}); use a smaller n or constant."
+        )
+    error = curve.error(threshold)
+    spread = 0.0 if threshold == np.inf else (crossing(-error) - crossing(error)) / 2
+    with np.errstate(invalid="ignore"):
+        squared: Any = np.maximum(Simulated(threshold, spread, RUNS - 1), 0)  # type: ignore[call-overload]
+    log_mass = curve.log_mass(threshold)
+    if route == "kl":
+        return Concentration(route, ((constant + 2) * squared) ** 0.5, squared**0.5, log_mass)
+    rate = kappa * ((1 + constant) * np.log1p(squared)) ** 0.5
+    return Concentration(route, rate, squared, log_mass)
+
+
+@dataclass(frozen=True, eq=False)
+class EvidenceBound:
+    """P(log Iₙ < log_level) ≤ chance, where Iₙ is the evidence over the truth's likelihood.
+
+    The inequality is a theorem, and the prior mass in it an estimate.
+    """
+
+    log_level: Estimate
+    chance: Quantity
+    log_mean_inverse: Estimate | None  # a bound on log E(1/Iₙ), on the χ² route
+
+
+def evidence_bound(
+    prior: Any,
+    truth: Any,
+    n: int,
+    radius: float,
+    *,
+    route: str = "kl",
+    chance: float = 0.05,
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> EvidenceBound:
+    """How small the evidence can be.
+
+    "kl"    P(Iₙ ≤ Π(B(δ))·exp(−2nδ²)) ≤ 1/(nδ²), for δ = radius.
+    "chi2"  E(1/Iₙ) ≤ (1 + β)ⁿ/π(β), for β = radius², and Markov's inequality at `chance`.
+    """
+    check_choice(route, "route", ("kl", "chi2"))
+    check_level(chance, "chance")
+    n, squared = check_size(n, most=MOST_N), check_positive(radius, "radius") ** 2
+    ball = "kl-v" if route == "kl" else "chi2"
+    log_mass = prior_mass(prior, truth, radius, ball=ball, particles=particles, rng=rng)
+    if route == "kl":
+        at_most = Quantity(min(1 / (n * squared), 1), "upper bound")
+        return EvidenceBound(log_mass - 2 * n * squared, at_most, None)
+    inverse = n * float(np.log1p(squared)) - log_mass
+    return EvidenceBound(float(np.log(chance)) - inverse, Quantity(chance, "upper bound"), inverse)
+
+
+def rate_floor(
+    n: int, *, dimension: float = 1.0, scale: float = 1.0, constant: float = 1.0
+) -> Quantity:
+    """A lower bound on δₙ if Π(B(δ)) ≤ scale·δ^dimension. It is of order √(log n / n).
+
+    This limits the prior-mass method, not the posterior, which may contract like 1/√n.
+    """
+    n, dimension = check_size(n, most=MOST_N), check_positive(dimension, "dimension")
+    u = 2 * check_positive(constant, "constant") * n / dimension
+    # Wright's ω(z) is Lambert's W(e^z), without the overflow.
+    w = special.wrightomega(np.log(u) - 2 / dimension * np.log(check_positive(scale, "scale")))
+    return Quantity(np.sqrt(w / u), "lower bound")
+
+
+@dataclass(frozen=True, eq=False)
+class Rate:
+    """εₙ = max(ηₙ, φₙ), up to a constant."""
+
+    spread: Quantity  # ηₙ
+    concentration: Quantity  # φₙ
+
+    @property
+    def dominant(self) -> str:
+        return "spread" if self.spread >= self.concentration else "concentration"
+
+    @property
+    def value(self) -> Quantity:
+        return max(self.spread, self.concentration)
+
+    @property
+    def radius(self) -> float:
+        """The Hellinger radius that the theorem covers: max(ηₙ, √8·φₙ)."""
+        return float(max(self.spread, np.sqrt(8) * self.concentration))
+
+    def __repr__(self) -> str:
+        return (
+            f"Rate {self.value:.3g}, set by the {self.dominant}: "
+            f"spread {self.spread!r}, concentration {self.concentration!r}"
+        )
+
+
+def rate(prior: Any, truth: Any, n: int, *, shares: Any = None, **options: Any) -> Rate:
+    """Both halves of the rate. `options` are those of `concentration_rate`."""
+    spread = spread_rate(prior, n, shares=shares)
+    return Rate(spread, Quantity(concentration_rate(prior, truth, n, **options).rate.median))

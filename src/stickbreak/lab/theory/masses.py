@@ -1,0 +1,193 @@
+"""How much prior mass lies close to the truth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak import distances
+from stickbreak.data.validation import check_choice, check_positive, check_whole
+from stickbreak.lab.charts import charts_of
+from stickbreak.lab.charts.chart import BALLS
+from stickbreak.lab.charts.parametric import Parametric
+from stickbreak.lab.studies.truths import law_of_truth
+from stickbreak.lab.theory.results import Simulated
+from stickbreak.lab.theory.splitting import RUNS, Level, descend
+from stickbreak.lab.wording import name_of
+from stickbreak.model import Prior
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.posterior.estimate import Estimate
+
+PARTICLES = 2000
+DEEPEST = -300.0
+NEGLIGIBLE = 5.0  # a part of the prior whose log mass is this far below the rest's
+FINEST = 1e-7  # smaller radii are lost in the rounding of a divergence
+
+Floor = Callable[[float], float]  # the log mass at which to give up, for each squared radius
+
+
+def prior_mass(
+    prior: Any,
+    truth: Any,
+    radius: Any,
+    *,
+    ball: str = "kl",
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> Estimate:
+    """The log prior mass of a ball around the truth, with its Monte Carlo error.
+
+    `ball` is "kl" (KL < radius²), "kl-v" (KL and V < radius²) or "chi2" (χ² < radius²). Several
+    radii cost as much as the smallest. The estimate is −∞ where the ball was found to be empty.
+    """
+    radii = check_radii(radius)
+    least = float(radii.min()) ** 2
+    curve = mass_curve(prior, truth, ball, least, least, lambda _: DEEPEST, particles, rng)
+    if curve.lowest > least and curve.gave_up:
+        raise ValueError(
+            f"The mass is already too small to follow at radius {np.sqrt(curve.lowest):.3g} "
+            f"(about e^{curve.log_mass(curve.lowest):.0f}); ask for a radius of at least that."
+        )
+    return curve.estimate(radii)
+
+
+def check_radii(radius: Any) -> Array:
+    radii = [check_positive(each, "radius") for each in np.ravel(radius).tolist()]
+    if not radii or min(radii) < FINEST:
+        raise ValueError(f"radius is {radius!r}; give at least {FINEST:g}.")
+    return np.reshape(radii, np.shape(radius))
+
+
+@dataclass(frozen=True, eq=False)
+class MassCurve:
+    """log Π(divergence < t) for each run: the sum of parts, each known at a list of thresholds."""
+
+    parts: list[list[Level]]
+    gave_up: bool = False  # a part stopped at the floor, rather than running empty
+
+    @property
+    def lowest(self) -> float:
+        """The smallest threshold under which mass was found."""
+        found = (level for part in self.parts for level in part if level.log_masses.max() > -np.inf)
+        return min((level.threshold for level in found), default=np.inf)
+
+    def runs(self, threshold: float) -> Array:
+        logs = [np.full(RUNS, -np.inf), *(_between(levels, threshold) for levels in self.parts)]
+        return np.asarray(np.logaddexp.reduce(logs))
+
+    def log_mass(self, threshold: float) -> float:
+        # Masses are averaged, not their logs: it is the mass that each run estimates fairly.
+        return float(np.logaddexp.reduce(self.runs(threshold)) - np.log(RUNS))
+
+    def error(self, threshold: float) -> float:
+        runs = self.runs(threshold)
+        if runs.max() == -np.inf:
+            return 0.0
+        # The runs' masses are skewed, so their plain spread is too small just when their mean is
+        # too low. Cox's formula for the mean of lognormals isn't.
+        plain = special.softmax(runs).var(ddof=1) * RUNS
+        v = runs[runs > -np.inf].var() * RUNS / (RUNS - 1)
+        return float(np.sqrt(max(plain, v / RUNS + v**2 / (2 * (RUNS - 1)))))
+
+    def estimate(self, radii: Array) -> Estimate:
+        value, error = (np.vectorize(f)(radii**2)[()] for f in (self.log_mass, self.error))
+        result = Simulated(value, error, RUNS - 1)
+        result.at = radii
+        return result
+
+
+def mass_curve(
+    prior: Any,
+    truth: Any,
+    ball: str,
+    target: float,
+    resolution: float,
+    floor: Floor,
+    particles: int,
+    rng: Seed,
+) -> MassCurve:
+    """Follow the mass down to the squared radius `target`, or until it falls below the floor."""
+    check_choice(ball, "ball", BALLS)
+    check_whole(particles, "particles", 20 * RUNS, 100_000)
+    if not isinstance(prior, Prior | Parametric):
+        raise TypeError(f"prior is {name_of(prior)}; give a prior, such as sb.PolyaTree().")
+    law, generator = law_of_truth(truth), np.random.default_rng(rng)
+    if (
+        isinstance(prior, Parametric) or prior.capabilities.density
+    ) and law.density is not law.batch:
+        return MassCurve([])
+    charts = charts_of(prior, law, resolution)
+    if charts is None:
+        assert isinstance(prior, Prior)
+        return _plain_curve(prior, law, ball, target, 5 * particles, generator)
+    curve, unseen, previous = MassCurve([]), 1.0, -np.inf
+    for chart in charts:
+        covered = np.clip(law.batch.support, *chart.support)
+        if not np.allclose(covered, law.batch.support, rtol=1e-12, atol=0):
+            break
+        levels = descend(partial(chart.score, ball), chart.dimension, target, particles, generator)
+        part = _follow(levels, chart.chance, target, floor, curve.log_mass(target) - NEGLIGIBLE)
+        curve = MassCurve(curve.parts + part.parts, curve.gave_up or part.gave_up)
+        # Higher orders spread their mass more thinly, so once they fall behind they stay behind.
+        own, unseen = part.log_mass(curve.lowest) - np.log(chart.chance), unseen - chart.chance
+        fading = own <= previous and (part.gave_up or own > -np.inf)
+        if fading and own + np.log(max(unseen, 1e-300)) < curve.log_mass(curve.lowest) - NEGLIGIBLE:
+            break
+        previous = own
+    return curve
+
+
+def _follow(
+    levels: Iterable[Level], chance: float, target: float, floor: Floor, negligible: float
+) -> MassCurve:
+    """One part of the prior, down to the target unless it runs empty or ceases to matter."""
+    seen: list[Level] = []
+    for level in levels:
+        threshold = level.threshold
+        seen.append(Level(threshold, level.log_masses + np.log(chance)))
+        log_mass = MassCurve([seen[-1:]]).log_mass(threshold)
+        if threshold > target and -np.inf < log_mass < max(floor(threshold), negligible):
+            return MassCurve([seen], gave_up=True)
+        # Thresholds that settle above the target have found the closest that the prior comes.
+        if len(seen) > 8 and seen[-8].threshold - threshold < 0.02 * (threshold - target):
+            break
+    return MassCurve([seen])
+
+
+def _between(levels: list[Level], threshold: float) -> Array:
+    """Interpolate on the log-log scale. Below the last level there is taken to be no mass."""
+    index = sum(level.threshold >= threshold for level in levels) - 1
+    if index < 0:
+        return levels[0].log_masses
+    upper = levels[index]
+    if upper.threshold == threshold:
+        return upper.log_masses
+    if index == len(levels) - 1:
+        return np.full(RUNS, -np.inf)
+    lower = levels[index + 1]
+    share = np.log(threshold / lower.threshold) / np.log(upper.threshold / lower.threshold)
+    return np.asarray(np.maximum(share, 1e-300) * upper.log_masses + (1 - share) * lower.log_masses)
+
+
+def _plain_curve(
+    prior: Prior, truth: Any, ball: str, target: float, size: int, rng: np.random.Generator
+) -> MassCurve:
+    """Plain Monte Carlo, for priors that can only be drawn from."""
+    draws = prior.draw(size // RUNS * RUNS, rng=rng)
+    measures = {"kl": [distances.kl], "kl-v": [distances.kl, distances.v], "chi2": [distances.chi2]}
+    scores = np.max([measure(truth, draws).draws for measure in measures[ball]], axis=0)
+    finite = np.sort(scores[np.isfinite(scores)])[2 * RUNS :]
+    if not len(finite):
+        return MassCurve([])
+    ranks = np.geomspace(len(finite), 1, 60).astype(int) - 1
+    thresholds = np.unique(np.maximum(np.append(finite[ranks], np.inf), target))[::-1]
+    with np.errstate(divide="ignore"):
+        levels = [
+            Level(t, np.log(np.mean(scores.reshape(RUNS, -1) < t, axis=1))) for t in thresholds
+        ]
+    return MassCurve([levels], gave_up=True)

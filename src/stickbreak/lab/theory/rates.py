@@ -1,0 +1,97 @@
+"""The rate that theory gives for a prior and a truth, and the sieve estimator that matches it."""
+
+from typing import Any
+
+import numpy as np
+
+from stickbreak.distributions.fixed import is_scipy
+from stickbreak.distributions.predictive import Predictive
+from stickbreak.lab.studies import sieves
+from stickbreak.lab.studies.metrics import OF_DENSITIES
+from stickbreak.lab.studies.study import Theory
+from stickbreak.lab.theory.product import listed
+from stickbreak.model import Prior
+from stickbreak.posterior.column import Posterior
+from stickbreak.priors.bernstein.prior import Bernstein
+from stickbreak.priors.dirichlet_process.prior import DirichletProcess
+from stickbreak.priors.log_density.exponential_family import ExponentialFamily
+from stickbreak.priors.mixture.kernels import NAMED, Normal
+from stickbreak.priors.mixture.prior import DPMixture
+from stickbreak.priors.trees.polya_tree import PolyaTree
+
+USUAL_SMOOTHNESS = 2.0  # for the sieve, when the truth's is unknown or infinite
+MOST_TERMS = 512
+
+
+def theoretical_rate(prior: Prior, truth: Any, distance: str = "hellinger") -> Theory | None:
+    """The known rate, if there is one. Trees and series need a truth with a `smoothness`."""
+    if isinstance(prior, DirichletProcess):
+        return Theory(0.5) if distance in ("kolmogorov", "levy") else None
+    if distance not in OF_DENSITIES:
+        return None
+    if _is_normal_mixture(prior):
+        parts = getattr(truth, "components", [getattr(truth, "dist", truth)])
+        names = {type(part).__name__ for part in parts}
+        return Theory(0.5, 1) if names <= {"norm_gen", "Normal", "StandardNormal"} else None
+    s = getattr(truth, "smoothness", None)
+    if s is None:
+        return None
+    if isinstance(prior, Bernstein) and s >= 2 and (prior.order is None or is_scipy(prior.order)):
+        return Theory(1 / 3, 5 / 6)
+    if isinstance(prior, PolyaTree) and (t := _tree_smoothness(prior)):
+        return Theory(*2 * [min(s, t, 1) / (2 * t + 1)])
+    if isinstance(prior, ExponentialFamily) and (t := _series_smoothness(prior, s)):
+        return Theory(min(s, t) / (2 * t + 1))
+    return None
+
+
+def _tree_smoothness(prior: PolyaTree) -> float | None:
+    """t, if a_k grows as k·4^(kt)."""
+    if not callable(prior.strength):
+        return None
+    return _steady(
+        np.log(listed(prior.strength, 12, "strength")[7:] / np.arange(8, 13)) / np.log(4)
+    )
+
+
+def _series_smoothness(prior: ExponentialFamily, s: float) -> float | None:
+    """t, if σ_j falls as j^(−t−½). A prior that learns t adapts to the truth's."""
+    if prior.terms is not None or isinstance(prior.scales, tuple):
+        return None
+    if prior.scales is None:
+        learnt = prior.smoothness is None or is_scipy(prior.smoothness)
+        return (s if s < np.inf else None) if learnt else float(prior.smoothness)
+    j = np.array([32, 64, 128, 256])
+    sigma = np.maximum(listed(prior.scales, j[-1], "scales")[j - 1], 1e-300)
+    return _steady(-np.log2(sigma * np.sqrt(j)))
+
+
+def _steady(values: Any) -> float | None:
+    """The step between values, if it is always the same."""
+    steps = np.diff(np.nan_to_num(values))
+    return float(steps[-1]) if steps[-1] > 0.1 and np.ptp(steps) < 0.02 * steps[-1] else None
+
+
+def _is_normal_mixture(prior: Prior) -> bool:
+    if not isinstance(prior, DPMixture):
+        return False
+    return (
+        type(NAMED.get(prior.kernel) if isinstance(prior.kernel, str) else prior.kernel) is Normal
+    )
+
+
+def matching_sieve(posterior: Posterior, smoothness: float | None) -> Predictive | None:
+    """The sieve MLE of the posterior's own family, of the size that theory asks for."""
+    prior, data = posterior.prior, posterior.data
+    n = data.size
+    if _is_normal_mixture(prior):
+        return sieves.mixture_mle(data, int(np.ceil(np.log(n))))
+    if not isinstance(prior, ExponentialFamily | Bernstein):
+        return None
+    axis = posterior.fit.draws.warp  # type: ignore[attr-defined]
+    where = {"base": axis.distribution, "support": axis.support}
+    if isinstance(prior, Bernstein):
+        return sieves.bernstein_mle(data, int(np.ceil((n / np.log(n)) ** (1 / 3))), **where)
+    s = smoothness if smoothness is not None and smoothness < np.inf else USUAL_SMOOTHNESS
+    terms = min(int(np.ceil(n ** (1 / (2 * s + 1)))), MOST_TERMS)
+    return sieves.series_mle(data, terms, basis=prior.basis, **where)

@@ -1,0 +1,237 @@
+"""Tests that tell the truth from its alternatives with exponentially small errors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from stickbreak.data.validation import check_choice, check_positive, check_whole
+from stickbreak.distances import divergences
+from stickbreak.distances.comparing import compare
+from stickbreak.distances.laws import Law, law_of
+from stickbreak.lab.studies.metrics import metric, metric_name
+from stickbreak.lab.studies.truths import sample
+from stickbreak.lab.theory.results import Quantity
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Mask, Seed
+from stickbreak.numerics.text import text_table
+from stickbreak.posterior.estimate import Estimate
+
+MAX_VALUES = 10**9
+
+
+class Separation(ABC):
+    """A test of a null set of distributions against an alternative set."""
+
+    @abstractmethod
+    def _rejects(self, samples: Array) -> Mask: ...
+
+    @abstractmethod
+    def _bounds(self, n: int) -> tuple[float, float]: ...
+
+    def rejects(self, x: Any) -> Any:
+        """Whether a sample rejects the null; for a table, whether each row does."""
+        samples = np.asarray(x, float)
+        if samples.ndim not in (1, 2) or np.isnan(samples).any():
+            raise ValueError(
+                "x must be a sample, or a table with a sample in each row, without NaN."
+            )
+        return self._rejects(np.atleast_2d(samples)).reshape(samples.shape[:-1])[()]
+
+    def bounds(self, n: int) -> tuple[Quantity, Quantity]:
+        """The chances of a false rejection and of a miss, uniformly over both sets."""
+        first, second = self._bounds(check_whole(n, "n", 1, 10**15))
+        return Quantity(min(first, 1), "upper bound"), Quantity(min(second, 1), "upper bound")
+
+    def simulate(
+        self, null: Any, alternative: Any, n: int, *, replicates: int = 2000, rng: Seed = None
+    ) -> Errors:
+        """The errors under one member of each set, beside their bounds."""
+        bounds, generator = self.bounds(n), np.random.default_rng(rng)
+        check_whole(replicates, "replicates", 1, MAX_VALUES // n)
+        rows = np.diff([*range(0, replicates, max(1, CHUNK_VALUES // n)), replicates]).tolist()
+        wrong = [
+            sum(np.sum(self._rejects(sample(law, (r, n), generator)) != right) for r in rows)
+            for law, right in ((null, False), (alternative, True))
+        ]
+        # Jeffreys' posterior, which keeps an honest interval when no error was seen.
+        first, second = (
+            Estimate(generator.beta(k + 0.5, replicates - k + 0.5, 2000)) for k in wrong
+        )
+        return Errors(first, second, *bounds)
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    false_rejection: Estimate
+    miss: Estimate
+    false_rejection_bound: Quantity
+    miss_bound: Quantity
+
+    def __repr__(self) -> str:
+        rows = [["error", "simulated", "95% interval", "upper bound"]]
+        for name, seen, bound in (
+            ("false rejection", self.false_rejection, self.false_rejection_bound),
+            ("miss", self.miss, self.miss_bound),
+        ):
+            interval = "{:.2g} to {:.2g}".format(*seen.interval())
+            rows.append([name, f"{seen.median:.2g}", interval, f"{bound:.2g}"])
+        return text_table(rows)
+
+
+@dataclass(frozen=True)
+class Amplified(Separation):
+    """Hoeffding's amplification: average a test over disjoint blocks, and reject above the middle.
+
+    `test` maps an array (blocks, block) to a value in [0, 1] for each block. Its mean is at most
+    `size` under the null and at least `power` under every alternative.
+    """
+
+    test: Callable[[Array], Any]
+    size: float
+    power: float
+    block: int = 1
+
+    def __post_init__(self) -> None:
+        check_whole(self.block, "block", 1, MAX_VALUES)
+        if not 0 <= self.size < self.power <= 1:
+            raise ValueError(
+                f"size is {self.size!r} and power {self.power!r}; they need 0 ≤ size < power ≤ 1."
+            )
+
+    def _rejects(self, samples: Array) -> Mask:
+        blocks = samples.shape[1] // self.block
+        if not blocks:
+            raise ValueError(
+                f"The sample has {samples.shape[1]} values; a block needs {self.block}."
+            )
+        values = np.asarray(
+            self.test(samples[:, : blocks * self.block].reshape(-1, self.block)), float
+        )
+        if values.size != len(samples) * blocks or not np.all((values >= 0) & (values <= 1)):
+            raise ValueError("test must give one value from 0 to 1 for each row of its argument.")
+        return np.asarray(values.reshape(-1, blocks).mean(axis=1) > (self.size + self.power) / 2)
+
+    def _bounds(self, n: int) -> tuple[float, float]:
+        bound = np.exp(-(n // self.block) * (self.power - self.size) ** 2 / 2)
+        return bound, bound
+
+
+@dataclass(frozen=True)
+class BirgeLeCam(Separation):
+    """The likelihood ratio of the two balls' nearest points, on the arc between their centres."""
+
+    null: Law
+    alternative: Law
+    angle: float  # ω, between the centres' square roots
+    null_angle: float
+    alternative_angle: float
+
+    def _rejects(self, samples: Array) -> Mask:
+        roots = _log_likelihoods(self.null, self.alternative, samples) / 2
+
+        def log_root(t: float) -> Array:
+            weights = np.log(np.sin([self.angle - t, t]))
+            return np.asarray(np.logaddexp(roots[0] + weights[0], roots[1] + weights[1]))
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = log_root(self.angle - self.alternative_angle) - log_root(self.null_angle)
+            return np.asarray(~(ratios.sum(axis=1) <= 0))  # 0/0 rejects
+
+    def _bounds(self, n: int) -> tuple[float, float]:
+        bound = np.cos(self.angle - self.null_angle - self.alternative_angle) ** n
+        return bound, bound
+
+
+@dataclass(frozen=True)
+class Maximum(Separation):
+    """Reject if any of the tests does."""
+
+    tests: tuple[Separation, ...]
+
+    def _rejects(self, samples: Array) -> Mask:
+        return np.asarray(np.any([test._rejects(samples) for test in self.tests], axis=0))
+
+    def _bounds(self, n: int) -> tuple[float, float]:
+        first, second = zip(*(test._bounds(n) for test in self.tests), strict=True)
+        return sum(first), max(second)
+
+
+def ball_test(
+    null: Any,
+    alternative: Any,
+    radii: Sequence[float] | None = None,
+    *,
+    distance: Any = "hellinger",
+) -> Separation:
+    """A test between two balls, in "hellinger" or "total_variation" distance.
+
+    The radii r₀ and r₁ must add to less than the centres' distance d, and are 0 and d/2 unless
+    given. Both errors are at most exp(−n(d − r₀ − r₁)²/2).
+    """
+    check_choice(name := metric_name(distance), "distance", ("hellinger", "total_variation"))
+    p, q = law_of(null), law_of(alternative)
+    if len(p) > 1 or len(q) > 1:
+        raise TypeError(
+            "A ball's centre is one distribution; for a posterior, give its predictive."
+        )
+    apart = metric(name)(p, q)
+    r0, r1 = (0.0, apart / 2) if radii is None else radii
+    if not (r0 >= 0 and r1 >= 0 and r0 + r1 < apart):
+        raise ValueError(
+            f"The radii are {r0:g} and {r1:g}; give two that aren't negative, and add to less than "
+            f"the centres' distance, {apart:.6g}."
+        )
+    if name == "hellinger":
+        return BirgeLeCam(p, q, *(2 * np.arcsin(np.array([apart, r0, r1]) / 2)))
+    # Scheffé's set, where the alternative's density is greater, is the event that differs most.
+    size = compare(partial(divergences.divergence, divergences.OVERTAKEN), p, q)
+    return Amplified(partial(_overtaken, p, q), size + r0, min(size + apart - r1, 1))
+
+
+def complement_test(
+    truth: Any, alternatives: Sequence[Any], radius: float, *, distance: Any = "hellinger"
+) -> Maximum:
+    """A test of the truth against those alternatives that are at least `radius` from it.
+
+    They are covered by balls that reach halfway to the truth, and the test is the maximum of the
+    ball tests. Its bounds hold for everything within those balls.
+    """
+    null, laws, measure = law_of(truth), [law_of(each) for each in alternatives], metric(distance)
+    check_positive(radius, "radius")
+    left = sorted(
+        (apart, k) for k, law in enumerate(laws) if (apart := measure(null, law)) >= radius
+    )
+    if not left:
+        raise ValueError(f"No alternative is {radius:g} or more from the truth; lower the radius.")
+    tests = []
+    while left:
+        apart, farthest = left.pop()  # it has the largest ball
+        tests.append(ball_test(null, laws[farthest], distance=distance))
+        left = [
+            (d, k) for d, k in left if d < apart / 2 or measure(laws[farthest], laws[k]) > apart / 2
+        ]
+    return Maximum(tuple(tests))
+
+
+def _overtaken(p: Law, q: Law, samples: Array) -> Mask:
+    under_p, under_q = _log_likelihoods(p, q, samples)
+    return np.asarray(under_q > under_p)
+
+
+def _log_likelihoods(p: Law, q: Law, samples: Array) -> Array:
+    """Shape (2, *samples.shape): masses where either law has an atom, and densities elsewhere."""
+    x, back = samples.ravel(), np.arange(samples.size)
+    if len(p.atoms) or len(q.atoms):
+        x, back = np.unique(x, return_inverse=True)
+    with np.errstate(divide="ignore"):
+        logs = np.vstack([law.log_masses(x, blocks=False) for law in (p, q)])
+        smooth = np.all(logs == -np.inf, axis=0)
+        for row, law in zip(logs, (p, q), strict=True):
+            if law.density is not None:
+                row[smooth] = law.logpdf(x[smooth])[0]
+    return np.asarray(logs[:, back].reshape(2, *samples.shape))

@@ -1,0 +1,1 @@
+"""General numerical tools, which know nothing of data or priors."""

@@ -1,0 +1,46 @@
+"""Stick-breaking with a controlled remainder."""
+
+import numpy as np
+
+from stickbreak.numerics.arrays import Array, Integers
+
+
+def break_sticks(
+    masses: Array,
+    concentrations: Array,
+    tolerance: float,
+    rng: np.random.Generator,
+    discounts: Array | None = None,
+    most: float = np.inf,
+) -> tuple[Integers, Array]:
+    """Break each mass by Beta(1 − d, concentration + k·d) shares. Gives owners and weights.
+
+    Once no more than `tolerance` of a mass is left, the piece just broken off takes that too. With
+    no discount d, a mass breaks into 1 + Poisson(concentration × log(mass / tolerance)) pieces, in
+    their order. What `most` sticks leave is a dust of tiny weights, which as many pieces share.
+    """
+    owners, weights = [np.empty(0, np.int64)], [np.empty(0)]
+    owner = np.flatnonzero(masses > 0)
+    left = masses[owner]
+    while len(owner) and (stick := len(owners)) <= most:
+        if discounts is None:
+            with np.errstate(divide="ignore", over="ignore"):  # no concentration leaves nothing
+                rest = left * np.exp(-rng.standard_exponential(len(owner)) / concentrations[owner])
+        else:
+            discount = discounts[owner]
+            rest = left * rng.beta(concentrations[owner] + stick * discount, 1 - discount)
+        more = rest > tolerance
+        owners.append(owner)
+        weights.append(left - rest * more)
+        owner, left = owner[more], rest[more]
+    dust = len(owners) - 1 if len(owner) else 0
+    return np.concatenate(owners + [owner] * dust), np.concatenate(weights + [left / most] * dust)
+
+
+def by_owner(owners: Integers, values: Array, size: int, fill: float = 0.0) -> Array:
+    """Shape (size, most): each owner's values in their order, padded with `fill`."""
+    order = np.argsort(owners, kind="stable")
+    counts = np.bincount(owners, minlength=size)
+    table = np.full((size, max(1, counts.max())), fill)
+    table[np.arange(table.shape[1]) < counts[:, None]] = values[order]
+    return table

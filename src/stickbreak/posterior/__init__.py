@@ -1,0 +1,1 @@
+"""Posteriors, and every question that can be asked of them."""

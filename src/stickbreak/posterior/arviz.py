@@ -1,0 +1,80 @@
+"""A posterior as the DataTree that ArviZ's summaries, plots and `loo` take."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stickbreak.distributions.predictive import density_of
+from stickbreak.numerics.arrays import Array
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.summary import QUANTILES
+from stickbreak.recording.likelihood import log_likelihood
+
+MAX_TERMS = 50_000_000  # draws × observations in the log-likelihood: 400 MB
+
+
+def to_arviz(posterior: Posterior) -> Any:
+    """Groups `posterior`, and where they make sense `log_likelihood` and `observed_data`.
+
+    Observations come in sorted order, each repeated as often as it was seen. Weighted data, and
+    draws with atoms at the data, have no likelihood to score.
+    """
+    try:
+        from arviz_base import from_dict
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "to_arviz needs ArviZ 1.0 or later, which needs Python 3.12: "
+            "pip install 'stickbreak[arviz]'."
+        ) from error
+
+    data, chains, chances = posterior.data, posterior.origin.chains, list(QUANTILES.values())
+    variables = {
+        "mu": posterior.expect().draws,
+        "sigma": posterior.std().draws,
+        "quantiles": posterior.quantile(chances).draws,
+        **posterior.fit.parameters,
+    }
+    if posterior.atom_masses is not None:
+        variables["point_mass"] = posterior.atom_masses
+    groups = {"posterior": {name: _by_chain(draws, chains) for name, draws in variables.items()}}
+    if data.weights is None and (posterior.has_density or not posterior.prior.capabilities.weights):
+        if data.size * len(posterior.draws) <= MAX_TERMS:
+            terms = np.repeat(_log_likelihood(posterior), data.counts, axis=1)
+            groups["log_likelihood"] = {"x": _by_chain(terms, chains)}
+            groups["observed_data"] = {"x": np.repeat(data.values, data.counts)}
+        else:
+            warnings.warn(
+                f"The log-likelihood is left out: {len(posterior.draws):,} draws of {data.size:,} "
+                f"values make more than {MAX_TERMS:,} terms. Use post.loo(), which has no limit.",
+                stacklevel=3,
+            )
+    return from_dict(
+        groups,
+        sample_dims=["chain", "draw"],
+        dims={"quantiles": ["p"], "point_mass": ["value"], "x": ["observation"]},
+        coords={"p": chances, "value": list(posterior.atoms)},
+    )
+
+
+def _by_chain(draws: Array, chains: int) -> Array:
+    length = len(draws) // chains
+    return draws[: chains * length].reshape(chains, length, *draws.shape[1:]).copy()
+
+
+def _log_likelihood(posterior: Posterior) -> Array:
+    """Of the recorded rows: a chance for a rounded value or a point mass, otherwise a density."""
+    data = posterior.data
+    if posterior.lattice is not None:
+        lower = data.lower - posterior.lattice.step * data.points
+        return log_likelihood(posterior.draws, replace(data, lower=lower))
+    terms = log_likelihood(posterior.draws, data)
+    if posterior.has_density and posterior.atoms:
+        smooth = data.points & ~np.isin(data.lower, list(posterior.atoms))
+        terms[:, smooth] = density_of(posterior.draws).logpdf(data.lower[smooth])
+        if data.entry is not None:
+            terms[:, smooth] -= np.log(posterior.draws.sf(data.entry[smooth]))
+    return terms

@@ -1,0 +1,214 @@
+"""The clusters that a mixture's posterior implies, in one column or many.
+
+Given a drawn mixture, rows choose their components independently, so the draws say all there is to
+say about the partition. The best partition is sought for a bounded sample of *anchor* rows, and
+extended to any row by asking which cluster it would do least harm to join.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+
+from stickbreak.data.validation import as_column
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.text import html_table, text_table
+from stickbreak.posterior.components import ColumnComponents
+from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.partitions import Partitions, check_loss
+from stickbreak.recording.point_masses import whole_counts
+
+if TYPE_CHECKING:
+    from stickbreak.posterior.column import Posterior
+
+ANCHORS = 2000
+LABELS = 200_000  # draws × anchors in the search
+FEWEST_DRAWS = 50
+CHUNK = 50_000  # draws × rows whose components are weighed at a time
+STARTS = 3
+LARGE_ATOM = 0.05  # a point mass with this share of one column is a cluster of its own
+
+
+class Components(Protocol):
+    """Drawn mixtures, read component by component."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, indices: Integers) -> Self: ...
+
+    def log_components(self, rows: Array) -> Array:
+        """log(weight × likelihood): (draws, components, rows)."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clusters:
+    """What `post.clusters()` returns. Clusters are numbered from 0, the largest first.
+
+    `count` is the number of occupied components, which is usually more than the number of labels.
+    A row with a missing value has the label −1, and NaN for its probabilities.
+    """
+
+    count: Estimate
+    loss: str
+    _draws: Components
+    _rows: Array
+    _counts: Integers  # of each of `_rows` in the fit
+    _read: Callable[[Any], Array]  # from a caller's new rows to the form of `_rows`
+    _index: Integers | slice  # from `_rows` to the caller's
+
+    def __post_init__(self) -> None:
+        check_loss(self.loss)
+
+    @property
+    def labels(self) -> Integers:
+        """The partition with the least expected loss, in the caller's row order."""
+        return self._solution[0][self._index].copy()
+
+    @property
+    def sizes(self) -> Integers:
+        """How many of the fitted rows have each label."""
+        return self._tally(self._solution[0], self._solution[1].shape[1])
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """(rows, clusters): the chance that a row's component is one that lies in the cluster."""
+        return self._average(self._rows, self._solution[2])[self._index]
+
+    def assign(self, rows: Any) -> Integers:
+        """Labels for new rows, by the rule that labelled the fitted ones."""
+        return self._cheapest(self._read(rows), self._solution[1])
+
+    def membership(self, rows: Any) -> Array:
+        """`probabilities` for new rows."""
+        return self._average(self._read(rows), self._solution[2])
+
+    @cached_property
+    def _few(self) -> Components:
+        """The draws that are read: more rows make do with fewer."""
+        draws = len(self._draws)
+        wanted = min(draws, max(FEWEST_DRAWS, LABELS // self._counts.sum()))
+        return self._draws.take(np.arange(wanted) * draws // wanted)
+
+    @cached_property
+    def _solution(self) -> tuple[Integers, Array, Array]:
+        """The labels of `_rows`, and two (draws × components, clusters) tables.
+
+        The first is the cost of joining a cluster, the second marks where each component lies.
+        """
+        rng = np.random.default_rng(0)
+        anchors, weights = self._anchors(rng)
+        shares = _shares(self._few, anchors)
+        draws, width, _ = shares.shape
+        thresholds = rng.random((draws, 1, len(anchors)))
+        drawn = np.sum(shares.cumsum(axis=1)[:, :-1] < thresholds, axis=1)
+        partitions = Partitions(drawn, width, weights, self.loss)
+        starts = shares[np.arange(STARTS) * draws // STARTS].argmax(axis=1)
+        best = partitions.best(starts, int(self.count.draws.max()))
+
+        costs = partitions.joining_costs(best)
+        labels = self._cheapest(self._rows, costs)
+        sizes = self._tally(labels, costs.shape[1])
+        kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        renumbered = np.full(len(sizes) + 1, -1)
+        renumbered[kept] = np.arange(len(kept))
+        overlaps = shares.reshape(-1, len(anchors)) @ (weights[:, None] * (best[:, None] == kept))
+        return renumbered[labels], costs[:, kept], np.eye(len(kept))[overlaps.argmax(axis=1)]
+
+    def _anchors(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Weighted observations that stand for all. Small components get more than their share."""
+        order = np.lexsort(self._rows.T)
+        order = order[self._counts[order] > 0]
+        rows, counts = self._rows[order], self._counts[order]
+        if counts.sum() <= ANCHORS:
+            return np.repeat(rows, counts, axis=0), np.ones(counts.sum())
+        one = self._few.take(np.array([0]))
+        chunks = np.array_split(rows, 1 + len(rows) // CHUNK)
+        likeliest = np.concatenate([one.log_components(c)[0].argmax(axis=0) for c in chunks])
+        sizes = np.bincount(likeliest, counts)
+        rates = 1 / counts.sum() + 1 / (sizes[likeliest] * np.count_nonzero(sizes))
+        rates = np.minimum(rates * ANCHORS / 2, 1)
+        copies = whole_counts(rates * counts, rng.random())
+        return np.repeat(rows, copies, axis=0), np.repeat(1 / rates, copies)
+
+    def _tally(self, labels: Integers, clusters: int) -> Integers:
+        return np.bincount(labels + 1, self._counts, clusters + 1)[1:].astype(np.int64)
+
+    def _cheapest(self, rows: Array, costs: Array) -> Integers:
+        expected = self._average(rows, costs)
+        return np.where(np.isnan(expected[:, 0]), -1, expected.argmin(axis=1))
+
+    def _average(self, rows: Array, table: Array) -> Array:
+        """For each row, the table's line for its component, averaged over components and draws."""
+        result = np.full((len(rows), table.shape[1]), np.nan)
+        complete = np.flatnonzero(~np.isnan(rows).any(axis=1))
+        step = max(128, CHUNK // len(self._few))
+        for start in range(0, len(complete), step):
+            chunk = complete[start : start + step]
+            shares = _shares(self._few, rows[chunk]).reshape(-1, len(chunk))
+            with np.errstate(invalid="ignore"):  # a row that no component can produce
+                result[chunk] = (table.T @ shares / shares.sum(axis=0)).T
+        return result
+
+    def table(self) -> list[list[str]]:
+        """The clusters' sizes as text, header first."""
+        sizes = self.sizes
+        body = [[str(k), f"{n:,}", f"{n / sizes.sum():.1%}"] for k, n in enumerate(sizes)]
+        return [["cluster", "rows", "share"], *body]
+
+    def count_text(self) -> str:
+        median, (low, high) = self.count.median, self.count.interval()
+        return f"Occupied components: {median:.0f} (95% interval {low:.0f} to {high:.0f})."
+
+    def __repr__(self) -> str:
+        return f"{text_table(self.table())}\n{self.count_text()}"
+
+    def _repr_html_(self) -> str:
+        return f"{html_table(self.table())}<p>{self.count_text()}</p>"
+
+
+def _shares(draws: Components, rows: Array) -> Array:
+    """The chance of each component, (draws, components, rows); all 0 if a draw rules a row out."""
+    scores = draws.log_components(rows)
+    top = scores.max(axis=1, keepdims=True)
+    possible = np.isfinite(top)
+    scores -= np.where(possible, top, 0)
+    np.exp(np.fmax(scores, -100, out=scores), out=scores)  # underflow is slow
+    scores *= possible / scores.sum(axis=1, keepdims=True)
+    return scores
+
+
+def of_column(posterior: Posterior, loss: str) -> Clusters:
+    """The clusters of one column. A fit to `Observations` labels their distinct, sorted rows."""
+    fit, data = posterior.fit, posterior.data
+    if "clusters" not in fit.parameters:
+        raise TypeError(
+            f"This {type(posterior.prior).__name__} posterior has no mixture components to make "
+            "clusters of; fit a continuous column with sb.DPMixture()."
+        )
+    read = partial(_as_intervals, step=posterior.lattice.step if posterior.lattice else 0.0)
+    index: Integers | slice
+    if posterior.rows is None:
+        rows, counts, index = np.column_stack([data.lower, data.upper]), data.counts, slice(None)
+    else:
+        values, index = np.unique(posterior.rows, return_inverse=True)
+        seen = values[~np.isnan(values)]
+        # The fit may have snapped values to their lattice, so match each to the nearest.
+        nearest = np.searchsorted(seen[:-1] + np.diff(seen) / 2, data.values)
+        rows, counts = read(values), np.bincount(nearest, data.counts, len(values)).astype(np.int64)
+    low, high = fit.draws.support
+    inside = data.values[(data.values > low) & (data.values < high)]
+    extremes = np.array([inside.min(), inside.max()] if len(inside) else [(low + high) / 2] * 2)
+    atoms = np.array([value for value, mass in posterior.atoms.items() if mass.mean >= LARGE_ATOM])
+    count = posterior.estimate(fit.parameters["clusters"] + len(atoms))
+    components = ColumnComponents(fit.draws, extremes, atoms)
+    return Clusters(count, loss, components, rows, counts, read, index)
+
+
+def _as_intervals(values: Any, step: float) -> Array:
+    column = as_column(values, "rows")
+    finite = np.where(np.isinf(column), np.nan, column)
+    return np.column_stack([finite - step / 2, finite + step / 2])

@@ -1,0 +1,278 @@
+"""The posterior over a sample's distribution, and every question that can be asked of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support
+from stickbreak.distributions.atoms import WithAtoms
+from stickbreak.distributions.average import average
+from stickbreak.distributions.base import Densities, Distributions, Function
+from stickbreak.distributions.predictive import Predictive, density_of
+from stickbreak.inference.diagnostics import Diagnostics
+from stickbreak.model import Fit, Prior
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.posterior import functionals
+from stickbreak.posterior.estimate import Estimate, Origin
+from stickbreak.posterior.loo import Score, leave_one_out
+from stickbreak.recording.heaping import Heaps
+from stickbreak.recording.lattice import Lattice
+from stickbreak.recording.rounded import Rounded
+
+if TYPE_CHECKING:
+    from stickbreak.posterior.summary import Summary
+
+CHANCE: Support = (0.0, 1.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """What `fit` returns. All its answers read the same draws, so they agree with one another."""
+
+    fit: Fit  # of the smooth part, before rounding
+    data: Observations  # as recorded
+    origin: Origin = field(default_factory=Origin)
+    seen: Observations | None = None  # the rows that the prior was given, if they differ
+    lattice: Lattice | None = None
+    atom_values: Array | None = None
+    atom_masses: Array | None = None  # (draws, atoms)
+    heaps: Heaps | None = None
+    rows: Array | None = None  # the caller's values in their order, for labelling clusters
+    resolution: float | str = "auto"  # as asked for
+    notes: tuple[str, ...] = ()  # what was assumed about the data
+
+    # The distribution's curves. Each is an Estimate with the shape of its argument.
+
+    def pdf(self, x: Any) -> Estimate:
+        """The density of the smooth part before rounding."""
+        return self._curve(density_of(self.draws).pdf, x, POSITIVE)
+
+    def cdf(self, x: Any) -> Estimate:
+        """The chance of recording x or less."""
+        return self._curve(self.draws.cdf, x, CHANCE)
+
+    def sf(self, x: Any) -> Estimate:
+        """The chance of recording more than x: the survival curve."""
+        return self._curve(self.draws.sf, x, CHANCE)
+
+    def hazard(self, x: Any) -> Estimate:
+        """pdf / sf before rounding; infinite where a draw has no survivors."""
+        draws = density_of(self.latent.draws)
+
+        def ratio(points: Array) -> Array:
+            survivors = draws.sf(points)
+            spent = np.full_like(survivors, np.inf)
+            return np.asarray(np.divide(draws.pdf(points), survivors, spent, where=survivors > 0))
+
+        return self._curve(ratio, x, POSITIVE)
+
+    def quantile(self, p: Any) -> Estimate:
+        """The smallest value whose `cdf` is at least p."""
+        chances = np.asarray(p, float)
+        if (bad := ~((chances >= 0) & (chances <= 1))).any():
+            raise ValueError(f"p has {chances[bad][0]:g}; give chances from 0 to 1, such as 0.99.")
+        return self._curve(self.draws.ppf, chances, self.draws.support)
+
+    # Numbers that describe it.
+
+    def expect(self, f: Function | None = None) -> Estimate:
+        """E f(X), or the mean. `f` takes and returns an array."""
+        if f is None:
+            return self.estimate(self._means)
+        if np.isnan(draws := self.draws.expect(f)).any():
+            raise ValueError(
+                "f gives NaN somewhere that the posterior has mass. If such values can't occur, "
+                "say so when fitting, for instance with support=(0, None)."
+            )
+        return self.estimate(draws)
+
+    def var(self) -> Estimate:
+        return self.estimate(functionals.variance(self.draws))
+
+    def std(self) -> Estimate:
+        return self.estimate(np.sqrt(functionals.variance(self.draws)))
+
+    def skewness(self) -> Estimate:
+        return self.estimate(functionals.skewness(self.draws))
+
+    def tail_mean(self, p: float, side: str = "upper") -> Estimate:
+        """The mean beyond the p quantile: the expected shortfall."""
+        return self.estimate(functionals.tail_mean(self.draws, p, side))
+
+    def gini(self) -> Estimate:
+        return self.estimate(functionals.gini(self.draws))
+
+    def entropy(self) -> Estimate:
+        return self.estimate(functionals.entropy(self.latent.draws))
+
+    def modes(self, **options: Any) -> Estimate:
+        """The number of the density's peaks; `prominence=` sets how distinct a peak must be."""
+        return self.estimate(functionals.modes(self.latent.draws, **options))
+
+    def highest_density_region(self, mass: float = 0.95) -> Any:
+        """The shortest union of intervals that holds this share of values."""
+        return functionals.highest_density_region(self.latent.draws, mass, self.estimate)
+
+    def functional(self, f: Callable[[Predictive], Any]) -> Estimate:
+        """Anything computed from one drawn distribution: `lambda d: d.ppf(0.9) / d.ppf(0.1)`."""
+        return self.estimate(np.array([f(self.draws[k]) for k in range(len(self.draws))], float))
+
+    def estimate(self, draws: Array) -> Estimate:
+        """Wrap values computed from `self.draws`, so that they pair with this fit's answers."""
+        return Estimate(draws, self.origin)
+
+    # Its parts.
+
+    @cached_property
+    def draws(self) -> Distributions:
+        """The drawn distributions of recorded values."""
+        return self._recorded(self.fit.draws, self.atom_masses, self.heaps)
+
+    @cached_property
+    def predictive(self) -> Predictive:
+        """The distribution of the next value: the posterior mean."""
+        mean = average(self.fit.draws) if self.fit.predictive is None else self.fit.predictive
+        masses = None if self.atom_masses is None else self.atom_masses.mean(axis=0, keepdims=True)
+        parts = self.draws if self.fit.predictive is None else None
+        return Predictive(self._recorded(mean, masses, self.heaps and self.heaps.mean()), parts)
+
+    @cached_property
+    def latent(self) -> Posterior:
+        """The posterior of the quantity before rounding."""
+        if self.lattice is None:
+            return self
+        return replace(
+            self, lattice=None, heaps=None, notes=(*self.notes, "Answers are before rounding.")
+        )
+
+    @property
+    def atoms(self) -> dict[float, Estimate]:
+        """Each point mass, by its value."""
+        if self.atom_values is None or self.atom_masses is None:
+            return {}
+        values = self.atom_values.tolist()
+        return dict(zip(values, map(self.estimate, self.atom_masses.T), strict=True))
+
+    @property
+    def has_density(self) -> bool:
+        return isinstance(self.fit.draws, Densities)
+
+    @property
+    def prior(self) -> Prior:
+        return self.fit.prior
+
+    @property
+    def parameters(self) -> dict[str, Estimate]:
+        return {name: self.estimate(draws) for name, draws in self.fit.parameters.items()}
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.fit.diagnostics or Diagnostics(1.0, float(len(self.fit.draws)))
+
+    @property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood of the ordered sample."""
+        if self.fit.log_evidence is None or self.atom_values is not None:
+            raise ValueError(
+                f"{type(self.prior).__name__} has no formula for the evidence of these data. "
+                "Compare priors with loo(); resolution=0 takes tied values as exact."
+            )
+        return self.fit.log_evidence
+
+    def loo(self) -> Score:
+        """The leave-one-out log score, with its standard error."""
+        rows = self.seen or self.data
+        if self.fit.loo is not None:
+            score = Score(self.fit.loo, rows.counts)
+        elif not self.has_density and self.prior.capabilities.weights:
+            raise TypeError(
+                "Draws with atoms at the data have no density to score; "
+                "use a density prior such as sb.DPMixture()."
+            )
+        else:
+            score = leave_one_out(self.fit.draws, rows)
+        if self.atom_masses is None or not self.has_density:
+            return score
+        masses = self.atom_masses.mean(axis=0)
+        counts = np.rint(masses * rows.size / (1 - masses.sum())).astype(np.int64)
+        others = rows.size + counts.sum() - 1
+        smooth = score.pointwise + np.log(max(rows.size - 1, 1) / others)
+        pointwise = np.append(smooth, np.log(np.maximum(counts - 1, 1) / others))
+        return Score(pointwise, np.append(rows.counts, counts), score.unreliable)
+
+    # Doors to the layers above.
+
+    def update(self, more: Any, *, rng: Seed = None, **options: Any) -> Posterior:
+        """The posterior after more data, for a conjugate prior. Takes `counts` and `nan_policy`."""
+        from stickbreak.fitting import update
+
+        return update(self, more, rng=rng, **options)
+
+    def clusters(self, loss: str = "vi") -> Any:
+        from stickbreak.fitting import with_components
+        from stickbreak.posterior.clusters import of_column
+
+        return of_column(with_components(self), loss)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        from stickbreak.posterior.summary import summarize
+
+        return summarize(self, level)
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Plot the density, "cdf", "survival", "hazard", "check" or "predictive"; give the axes."""
+        from stickbreak.plots.posterior import plot
+
+        return plot(self, kind, **options)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        from stickbreak.storage.saving import save
+
+        save(self, path)
+
+    def to_arviz(self) -> Any:
+        from stickbreak.posterior.arviz import to_arviz
+
+        return to_arviz(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"Posterior({self.data.size:,} values, {type(self.prior).__name__}, "
+            f"{len(self.fit.draws):,} draws, {self.diagnostics})"
+        )
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @cached_property
+    def _means(self) -> Array:
+        return self.draws.moment(1)
+
+    def _recorded(
+        self, smooth: Distributions, masses: Array | None, heaps: Heaps | None
+    ) -> Distributions:
+        if not isinstance(smooth, Densities):
+            return smooth
+        draws: Distributions = smooth
+        if self.lattice is not None:
+            draws = Rounded(smooth, self.lattice, self.data.support)
+        slack = 0.0 if self.lattice is None else self.lattice.noise
+        if self.atom_values is not None and masses is not None:
+            draws = WithAtoms(self.atom_values, masses, draws, slack=slack)
+        return draws if heaps is None else heaps.added_to(draws, slack)
+
+    def _curve(
+        self, method: Callable[[Array], Array], at: Any, limits: Support = WHOLE_LINE
+    ) -> Estimate:
+        points = np.array(at, float)
+        if np.isnan(points).any():
+            raise ValueError("The points include NaN; ask at numbers only.")
+        draws = method(points.ravel()).reshape(len(self.draws), *points.shape)
+        return Estimate(draws, self.origin, at=points, limits=limits)

@@ -1,0 +1,164 @@
+"""Where a density is high: how many peaks it has, and the shortest region that holds its mass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from stickbreak.data.validation import check_level
+from stickbreak.distributions.atoms import WithAtoms
+from stickbreak.distributions.base import Densities, Distributions
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.jit import kernel
+from stickbreak.numerics.text import html_table, interval_text, percent, text_table
+from stickbreak.posterior.estimate import Estimate
+
+CELLS = 1024
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Region:
+    """The shortest union of intervals that holds a share `mass` of the predictive distribution."""
+
+    mass: float
+    intervals: tuple[tuple[float, float], ...]
+    ends: tuple[tuple[Estimate, Estimate], ...]  # each interval's, as the draws place them
+    points: tuple[float, ...]  # point masses, which take no length and so are always in it
+    content: Estimate  # the share of the unknown distribution that the region holds
+
+    def contains(self, x: Any) -> Array:
+        x = np.asarray(x, float)
+        inside = [(low <= x) & (x <= high) for low, high in self.intervals]
+        return np.asarray(np.any([np.isin(x, self.points), *inside], axis=0))
+
+    def _rows(self) -> list[list[str]]:
+        rows = [["from", "95% interval", "to", "95% interval"]]
+        for (low, high), (start, stop) in zip(self.intervals, self.ends, strict=True):
+            rows.append(
+                [*interval_text(low, *start.interval()), *interval_text(high, *stop.interval())]
+            )
+        return rows + [[f"{point:.6g}", "point mass", f"{point:.6g}", ""] for point in self.points]
+
+    def __repr__(self) -> str:
+        low, high = self.content.interval()
+        title = f"{percent(self.mass)} highest-density region (it holds {low:.1%} to {high:.1%})"
+        return f"{title}\n{text_table(self._rows())}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._rows())
+
+
+def modes(draws: Distributions, prominence: float = 0.01) -> Array:
+    """The number of the density's peaks. Point masses are not counted.
+
+    A valley parts two peaks if, on each side, a share `prominence` of the mass lies above its
+    floor. Unlike a rule on heights, this sees a broad peak beside a narrow one, and ignores a spike
+    that holds no mass.
+    """
+
+    check_level(prominence, "prominence")
+    edges, masses = _cells(_smooth_part(draws, "modes"), prominence)
+    return 1 + count_valleys(np.ascontiguousarray(masses), np.diff(edges), float(prominence))
+
+
+def highest_density_region(
+    draws: Distributions, mass: float = 0.95, estimate: Callable[[Array], Estimate] = Estimate
+) -> Region:
+    """The predictive's region, with the ends of each draw's own region around the same peaks."""
+    check_level(mass, "mass")
+    smooth = _smooth_part(draws, "a highest-density region")
+    points, lumped = np.empty(0), np.zeros(len(draws))
+    if isinstance(draws, WithAtoms):
+        points, lumped = draws.values, draws.masses.sum(axis=1)
+    if lumped.mean() >= mass:
+        return Region(mass, (), (), tuple(points.tolist()), estimate(lumped))
+
+    edges, masses = _cells(smooth, 1 - mass)
+    masses *= 1 - lumped[:, None]
+    mean = masses.mean(axis=0)
+    starts, stops = _highest(mean, edges, mass - lumped.mean())
+    gaps = np.searchsorted(edges, [stops[:-1], starts[1:]]).T - [1, 0]
+    heights, middles = mean / np.diff(edges), (edges[1:] + edges[:-1]) / 2
+    cuts = np.array([0, *(a + heights[a:b].argmin() for a, b in gaps), len(mean)])
+
+    ends = np.empty((len(starts), 2, len(draws)))
+    for d, own in enumerate(masses):
+        lows, highs = _highest(own, edges, mass - lumped[d])
+        for k, (a, b) in enumerate(pairwise(cuts)):
+            met = (highs > edges[a]) & (lows < edges[b])
+            if met.any():
+                ends[k, :, d] = max(lows[met][0], edges[a]), min(highs[met][-1], edges[b])
+            else:  # the interval has shrunk to nothing, at this draw's peak
+                ends[k, :, d] = middles[a + np.argmax(own[a:b] / np.diff(edges[a : b + 1]))]
+    return Region(
+        mass,
+        tuple(zip(starts.tolist(), stops.tolist(), strict=True)),
+        tuple((estimate(low), estimate(high)) for low, high in ends),
+        tuple(points.tolist()),
+        estimate(lumped + (1 - lumped) * smooth.mass(starts, stops).sum(axis=1)),
+    )
+
+
+def _smooth_part(draws: Distributions, wanted: str) -> Densities:
+    smooth = draws.smooth if isinstance(draws, WithAtoms) else draws
+    if not isinstance(smooth, Densities):
+        raise TypeError(
+            f"These draws are discrete, so they have no density to find {wanted} in; "
+            "use a density prior such as sb.DPMixture()."
+        )
+    return smooth
+
+
+def _cells(draws: Densities, smallest: float) -> tuple[Array, Array]:
+    """Edges of cells on which the densities are nearly flat, and each draw's mass in them."""
+    edges = draws.edges()
+    below = draws.spread(64).cdf(edges).mean(axis=0)
+    inner = edges[1:-1][np.minimum(below, 1 - below)[1:-1] > 1e-4 * smallest]
+    low, high = np.where(np.isfinite(draws.support), draws.support, edges[[0, -1]])
+    edges = np.concatenate([[low], inner, [high]])
+    pieces = -(-CELLS // len(edges))
+    places = np.arange((len(edges) - 1) * pieces + 1) / pieces
+    edges = np.unique(np.interp(places, np.arange(len(edges)), edges))
+    return edges, np.maximum(np.diff(draws.cdf(edges), axis=1), 0)
+
+
+def _highest(masses: Array, edges: Array, mass: float) -> tuple[Array, Array]:
+    """Where the density rises above, and falls below, the level that has this mass over it."""
+    heights, middles = masses / np.diff(edges), (edges[1:] + edges[:-1]) / 2
+    order = np.argsort(-heights)
+    level = np.interp(mass, np.cumsum(masses[order]) - masses[order] / 2, heights[order])
+    inside = heights >= level * (1 - 1e-9)  # a flat stretch is wholly in or out
+    at = np.flatnonzero(inside[1:] != inside[:-1])
+    share = np.clip((level - heights[at]) / (heights[at + 1] - heights[at]), 0, 1)
+    crossings = middles[at] + share * (middles[at + 1] - middles[at])
+    ends = np.concatenate([edges[:1][inside[:1]], crossings, edges[-1:][inside[-1:]]])
+    return ends[::2], ends[1::2]
+
+
+@kernel
+def count_valleys(masses: Array, widths: Array, prominence: float) -> Integers:
+    """For each row of `masses`, the cells with more than `prominence` above them on each side.
+
+    A side reaches as far as the density stays above the cell's. An equal one ends only the right
+    side, so that a level floor counts once.
+    """
+    counts, heights = np.zeros(len(masses), np.int64), np.empty(len(widths))
+    for row in range(len(masses)):
+        for cell in range(len(widths)):
+            heights[cell] = masses[row, cell] / widths[cell]
+        for cell in range(1, len(widths) - 1):
+            floor, left, right, before, after = heights[cell], 0.0, 0.0, cell - 1, cell + 1
+            if heights[before] < floor or heights[after] <= floor:
+                continue
+            while before >= 0 and heights[before] >= floor and left <= prominence:
+                left += (heights[before] - floor) * widths[before]
+                before -= 1
+            while after < len(widths) and heights[after] > floor and right <= prominence:
+                right += (heights[after] - floor) * widths[after]
+                after += 1
+            counts[row] += left > prominence and right > prominence
+    return counts

@@ -1,0 +1,87 @@
+"""A posterior's main answers and assumptions, as a table."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stickbreak.data.validation import check_level
+from stickbreak.numerics.text import (
+    html_notes,
+    html_table,
+    interval_text,
+    percent,
+    text_notes,
+    text_table,
+)
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
+
+QUANTILES = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
+SHOWN_ATOMS = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    title: str
+    estimates: dict[str, Estimate]
+    notes: tuple[str, ...]
+    level: float
+
+    def __getitem__(self, name: str) -> Estimate:
+        return self.estimates[name]
+
+    def rows(self) -> list[list[str]]:
+        """The table as text, header first. An estimate is the posterior median."""
+        body = [
+            [name, *interval_text(estimate.median, *estimate.interval(self.level))]
+            for name, estimate in self.estimates.items()
+        ]
+        return [["", "estimate", f"{percent(self.level)} interval"], *body]
+
+    def to_pandas(self) -> Any:
+        import pandas as pd
+
+        frames = {name: e.to_pandas(self.level) for name, e in self.estimates.items()}
+        return pd.concat(frames).droplevel(1)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.title, "", text_table(self.rows()), "", *text_notes(self.notes)])
+
+    def _repr_html_(self) -> str:
+        title = f"<p><b>{html.escape(self.title)}</b></p>"
+        return title + html_table(self.rows()) + html_notes(self.notes)
+
+
+def summarize(posterior: Posterior, level: float) -> Summary:
+    check_level(level)
+    quantiles = posterior.quantile(list(QUANTILES.values()))
+    estimates = {"mean": posterior.expect(), "sd": posterior.std()}
+    estimates |= {name: quantiles[k] for k, name in enumerate(QUANTILES)}
+    largest = sorted(posterior.atoms.items(), key=lambda atom: -atom[1].mean)[:SHOWN_ATOMS]
+    estimates |= {f"point mass at {value:.10g}": mass for value, mass in sorted(largest)}
+    estimates |= {name: e for name, e in posterior.parameters.items() if not e.shape}
+    notes = (
+        *posterior.notes,
+        *posterior.fit.notes,
+        *_infinite_moments(posterior, estimates, level),
+        f"Prior: {posterior.prior!r}.",
+        f"Sampler: {posterior.diagnostics}.",
+    )
+    return Summary(f"Posterior from {posterior.data.size:,} values", estimates, notes, level)
+
+
+def _infinite_moments(
+    posterior: Posterior, estimates: dict[str, Estimate], level: float
+) -> list[str]:
+    for name, word, order in (("mean", "mean", 1), ("sd", "standard deviation", 2)):
+        if np.isinf(estimates[name].interval(level)).any():
+            share = np.isinf(estimates[name].draws).mean()
+            return [
+                f"The {word} may be infinite: in {share:.0%} of draws a tail falls no faster than "
+                f"1/x{'²' * (order - 1)}, so rare huge values dominate it. Quantiles stay reliable."
+            ]
+    return []

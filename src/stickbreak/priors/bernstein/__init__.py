@@ -1,0 +1,1 @@
+"""The Bernstein–Dirichlet prior."""

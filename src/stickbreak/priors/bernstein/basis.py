@@ -1,0 +1,108 @@
+"""Bernstein polynomials, and the likelihood of a mixture of Beta(j, k − j + 1), j = 1…k."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stickbreak.data.cells import Cells
+from stickbreak.data.observations import Increasing
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.jit import kernel
+
+NARROW = 1e-9  # an interval this short counts as a point
+
+
+class Rows(NamedTuple):
+    """Data on [0, 1]: log L(w) = Σ_i counts_i·log(w·table_i), points first and then intervals.
+
+    The last intervals are the ranges (entry, 1] in which values could be seen. Their counts are
+    negative and cancel those of the `seen` rows before them, so L ignores the scale of w.
+    """
+
+    points: Array
+    lower: Array
+    upper: Array
+    counts: Array
+    seen: int
+
+
+def unit_rows(cells: Cells, axis: Increasing) -> Rows:
+    lower, upper = axis.forward(cells.lower), axis.forward(cells.upper)
+    point = upper - lower < NARROW
+    entries = np.append(0.0, np.minimum(axis.forward(cells.entries), 1 - NARROW))
+    at_risk = np.append(cells.counts.sum() - cells.entry_counts.sum(), cells.entry_counts)
+    entries, at_risk = entries[at_risk > 0], at_risk[at_risk > 0]
+    return Rows(
+        lower[point],
+        np.append(lower[~point], entries),
+        np.append(upper[~point], np.ones(len(entries))),
+        np.concatenate([cells.counts[point], cells.counts[~point], -at_risk], dtype=float),
+        len(point),
+    )
+
+
+@kernel
+def polynomials(coefficients: Array, lengths: Integers, points: Array) -> Array:
+    """Σ_i coefficients_i·Binomial(i; length − 1, u) for each row, by Horner's rule.
+
+    `points` has one row for all, or one for each. No term is negative, so no digits cancel.
+    """
+    result = np.zeros((len(lengths), points.shape[1]))
+    for row in range(len(lengths)):
+        u, total = points[row % len(points)], result[row]
+        power, choose = np.ones(len(u)), 1.0
+        for i in range(lengths[row]):
+            factor = choose * coefficients[row, i]
+            for m in range(len(u)):
+                total[m] = total[m] * (1 - u[m]) + factor * power[m]
+                power[m] *= u[m]
+            choose *= (lengths[row] - 1 - i) / (i + 1)
+    return result
+
+
+@kernel
+def table(rows: Rows, order: int) -> Array:
+    """Each component's density at the points and mass in the intervals, shape (order, rows)."""
+    points, intervals = len(rows.points), len(rows.lower)
+    result = np.empty((order, points + intervals))
+    at_points = _binomial(order - 1, rows.points)
+    at_lower, at_upper = _binomial(order, rows.lower), _binomial(order, rows.upper)
+    # Component j has the CDF P(Binomial(order, u) > j). Sum from the nearer end, to keep digits.
+    from_left, from_right = np.zeros(intervals), np.zeros(intervals)
+    for j in range(order):
+        for m in range(points):
+            result[j, m] = order * at_points[j, m]
+        for m in range(intervals):
+            from_left[m] += at_lower[j, m] - at_upper[j, m]
+            result[j, points + m] = from_left[m]
+    for j in range(order - 1, -1, -1):
+        for m in range(intervals):
+            from_right[m] += at_upper[j + 1, m] - at_lower[j + 1, m]
+            mass = from_right[m] if j >= order * rows.upper[m] else result[j, points + m]
+            result[j, points + m] = max(mass, 0.0)
+    return result
+
+
+@kernel
+def _binomial(degree: int, u: Array) -> Array:
+    result, power, choose = np.empty((degree + 1, len(u))), np.ones(len(u)), 1.0
+    for i in range(degree + 1):
+        for m in range(len(u)):
+            result[i, m] = choose * power[m]
+            power[m] *= u[m]
+        choose *= (degree - i) / (i + 1)
+    power = np.ones(len(u))
+    for i in range(degree, -1, -1):
+        for m in range(len(u)):
+            result[i, m] *= power[m]
+            power[m] *= 1 - u[m]
+    return result
+
+
+@kernel
+def log_likelihood(counts: Array, fitted: Array) -> float:
+    """Σ counts·log fitted, or −inf where a row has no mass."""
+    total = 0.0
+    for m in range(len(counts)):
+        total += counts[m] * np.log(fitted[m])
+    return total if np.isfinite(total) else -np.inf

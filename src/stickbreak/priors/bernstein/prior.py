@@ -1,0 +1,224 @@
+"""The Bernstein–Dirichlet prior: a random mixture of beta densities."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stickbreak.data import cells
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import Support, as_support, check_whole
+from stickbreak.distributions.base import Densities
+from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warps import Unit
+from stickbreak.inference.chains import Run, Sampling, Trace
+from stickbreak.inference.diagnostics import rhat
+from stickbreak.inference.hyperpriors import at_scores, check_learnable
+from stickbreak.model import Fit, Prior
+from stickbreak.numerics.arrays import Array, Seed, arcsine_grid
+from stickbreak.priors import base_measure
+from stickbreak.priors.base_measure import Plateau, beyond_the_data
+from stickbreak.priors.bernstein import order as bernstein_order
+from stickbreak.priors.bernstein.draws import BernsteinDensities
+from stickbreak.priors.hidden_tails import with_doubt_beyond
+
+MAX_ORDER = 1000  # binomial coefficients overflow from 1,030 on
+LEARNS_UP_TO = 500  # observations; beyond that, moves between orders are rarely accepted
+LEAST_SHAPE = 0.1
+STUCK = 1.2  # an R-hat
+MAX_CELLS = 320
+REACH = 1.8  # the default base's normal score at the extreme values; less for few values
+MAX_ENUMERATED = 1000  # observations
+MAX_DRAWS = 100_000
+
+
+@dataclass(frozen=True, repr=False)
+class Bernstein(Prior):
+    """f = Σ w_j·BetaPdf(u; j, k − j + 1), j = 1…k, with w ~ Dirichlet(M·G((j − 1)/k, j/k]).
+
+    order          k, or a discrete SciPy distribution for it.
+    concentration  M, or a hyperprior. Both are learnt if left out; for more than 500
+                   observations they are set from the data instead.
+    base           G, a SciPy distribution. If it is bounded, u runs evenly over its support.
+                   Otherwise u = G(x). If left out, it is uniform on a bounded support and
+                   otherwise set from the data.
+    support        Bounds to which the base is cut back. A fit fills in its own.
+    """
+
+    order: Any = None
+    concentration: Any = None
+    base: Any = None
+    support: Support | None = None
+
+    def __post_init__(self) -> None:
+        check_learnable(self.concentration, "concentration")
+        base_measure.check_base(self.base)
+        as_support(self.support)
+        if self.order is not None:
+            order_chances(self.order)
+
+    def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        from stickbreak.priors.bernstein.basis import unit_rows
+        from stickbreak.priors.bernstein.chain import BernsteinChain
+        from stickbreak.priors.bernstein.hamiltonian import Slab
+
+        reach = min(REACH, -0.8 * special.ndtri(1 / (data.size + 1.5)))
+        data, placed = base_measure.place(self, data, flat=self.order is not None, reach=reach)
+        reduced = cells.reduce(data, min(cells.cell_limit(data.size), MAX_CELLS))
+        prior = replace(self, base=placed.distribution, support=placed.support)
+        if data.size > LEARNS_UP_TO:
+            prior = self._set_from(data, reduced, placed)
+        prior = prior.with_hyperpriors()
+        placed = base_measure.own_axis(prior)
+        axis = polynomial_axis(placed)
+        rows = unit_rows(reduced, axis)
+        law, chances = prior._tabulated(placed, axis), order_chances(prior.order)
+        typical = float(at_scores(prior.concentration, np.zeros(1))[0])
+
+        @functools.lru_cache(16)
+        def slab(order: int) -> Slab:
+            return Slab(rows, order, max(typical / order, LEAST_SHAPE))
+
+        possible = np.flatnonzero(chances)
+        likely = bernstein_order.likeliest(lambda k: slab(k).log_evidence, chances)
+
+        def start(rng: np.random.Generator) -> BernsteinChain:
+            # Chains start at different orders, so that the diagnostics show if they can't travel.
+            order = possible[np.abs(possible - likely * rng.uniform(0.8, 1.5)).argmin()]
+            centre = slab(int(order)).centre
+            return BernsteinChain(rows, law, slab, centre / centre.sum(), rng)
+
+        def batch(trace: Trace) -> BernsteinDensities:
+            return BernsteinDensities(trace["weights"], trace["orders"])
+
+        deciles, first = base_measure.watched(data, axis)
+        run = Run(
+            start,
+            lambda trace: batch(trace).pdf(deciles) / batch(trace).sf(first),
+            sampling,
+            warmup=75,
+            sweeps_per_call=50,
+        ).extend(16)
+        trace, diagnostics = run.trace, run.diagnostics
+        parameters = {"order": trace["orders"]} if is_scipy(prior.order) else {}
+        if is_scipy(prior.concentration):
+            parameters["concentration"] = at_scores(prior.concentration, trace["scores"])
+        notes = []
+        if self.order is None and prior.order == bernstein_order.highest_order(data.size):
+            notes.append(
+                f"The data may have finer detail than order {prior.order} can follow, and the "
+                f"density's intervals would then be too narrow; raise order= (up to {MAX_ORDER:,}) "
+                "or use sb.DPMixture()."
+            )
+        if rhat(trace["orders"], sampling.chains) > STUCK:
+            notes.append(
+                "The chains disagree on the order, so its interval is unreliable; "
+                "the diagnostics are of the density."
+            )
+        draws: Densities
+        draws = plain = Warped(batch(trace), axis)
+        if self.concentration is None:
+            # One that was set, not learnt, leaves the tail next to no doubt of its own.
+            drift = 1.0 if is_scipy(prior.concentration) else 3.0
+            draws = with_doubt_beyond(draws, data, drift, sampling.rng)
+        notes += beyond_the_data(data, draws.sf)
+        evidence = None if is_scipy(prior.concentration) else _log_evidence(data, axis, law)
+        mean = Warped(batch(trace).mean(), axis) if draws is plain else None
+        return Fit(draws, prior, parameters, mean, evidence, None, diagnostics, tuple(notes))
+
+    def draw(self, size: int, *, rng: Seed = None) -> Warped:
+        """Draws from the prior. With no base and no support they are on [0, 1]."""
+        size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
+        prior, placed = self.with_hyperpriors(), base_measure.own_axis(self)
+        axis, chances = polynomial_axis(placed), order_chances(prior.order)
+        orders = rng.choice(len(chances), size, p=chances)
+        cuts = np.minimum(np.arange(orders.max() + 1) / orders[:, None], 1)
+        shapes = np.diff(placed.forward(axis.inverse(cuts)), axis=1)
+        shapes *= at_scores(prior.concentration, rng.standard_normal(size))[:, None]
+        with np.errstate(divide="ignore"):  # gammas in logs, since small shapes underflow
+            logs = (
+                np.log(rng.standard_gamma(shapes + 1)) - rng.exponential(size=shapes.shape) / shapes
+            )
+        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return Warped(BernsteinDensities(weights / weights.sum(axis=1)[:, None], orders), axis)
+
+    def _set_from(self, data: Observations, reduced: cells.Cells, placed: Unit) -> Bernstein:
+        """The prior for a large sample, with what was left out set and not learnt."""
+        order, concentration = self.order, self.concentration
+        if order is None:
+            options = [placed]
+            if self.base is None and isinstance(placed.distribution, Plateau):
+                # A closer bell resolves the bulk better, and the tails worse.
+                reach = -special.ndtri(1 / data.size) - 0.6
+                options.append(base_measure.place(self, data, flat=False, reach=reach)[1])
+            scored = [(bernstein_order.choose(reduced, polynomial_axis(o)), o) for o in options]
+            (_, order), placed = max(scored, key=lambda pair: pair[0])
+        if concentration is None and not is_scipy(order):
+            concentration = bernstein_order.shape_for(data.size) * order
+        return Bernstein(order, concentration, placed.distribution, placed.support)
+
+    def with_hyperpriors(self) -> Bernstein:
+        """The same prior, with the default hyperprior for each argument that was left out."""
+        from scipy import stats
+
+        learnt = stats.lognorm(1.5, scale=10)
+        return replace(
+            self,
+            order=stats.nbinom(3, 0.04, loc=1) if self.order is None else self.order,
+            concentration=learnt if self.concentration is None else self.concentration,
+        )
+
+    def _tabulated(self, placed: Unit, axis: Unit) -> Any:
+        from stickbreak.inference.hyperpriors import SCORES
+        from stickbreak.priors.bernstein.gibbs import Law
+
+        nodes = arcsine_grid(2049)
+        with np.errstate(divide="ignore"):
+            log_orders = np.log(order_chances(self.order))
+        base = nodes if axis is placed else placed.forward(axis.inverse(nodes))
+        return Law(nodes, base, log_orders, np.log(at_scores(self.concentration, SCORES)))
+
+
+def _log_evidence(data: Observations, axis: Unit, law: Any) -> float | None:
+    """Exact, where there are few enough label vectors to add up."""
+    from stickbreak.priors.bernstein import evidence as exact
+    from stickbreak.priors.bernstein.basis import table, unit_rows
+    from stickbreak.priors.bernstein.gibbs import base_cuts
+
+    orders = np.flatnonzero(np.isfinite(law.log_orders)).tolist()
+    if data.entry is not None or data.size > MAX_ENUMERATED:
+        return None
+    if sum(exact.work(data.size, order) for order in orders) > exact.MAX_WORK:
+        return None
+    unmerged = cells.reduce(data, data.size)
+    rows, terms = unit_rows(unmerged, axis), []
+    for order in orders:
+        columns = table(rows, order)[:, : rows.seen].repeat(rows.counts[: rows.seen].astype(int), 1)
+        shapes = np.exp(law.log_concentrations[0]) * np.diff(base_cuts(law, order))
+        terms.append(law.log_orders[order] + exact.log_evidence(columns, shapes))
+    return float(special.logsumexp(terms)) + bernstein_order.log_stretch(unmerged, axis)
+
+
+def polynomial_axis(placed: Unit) -> Unit:
+    """The axis u: even over a bounded base, and otherwise its CDF."""
+    bounded = np.isfinite(Fixed(placed.distribution).support).all()
+    return base_measure.linear(placed.support) if bounded else placed
+
+
+def order_chances(order: Any) -> Array:
+    """P(k) for k = 0, 1, …, up to the largest that is possible."""
+    if not is_scipy(order):
+        return np.append(np.zeros(check_whole(order, "order", 1, MAX_ORDER)), 1.0)
+    valid = Fixed(order).is_discrete
+    chances = np.append(0.0, order.pmf(np.arange(1, MAX_ORDER + 1)) if valid else 0.0)
+    if not (valid and chances.sum() > 0.99 * (1 - order.pmf(0)) > 0):
+        raise ValueError(
+            f"order is {describe(order)}; give a whole number, or a discrete SciPy distribution "
+            f"on 1 to {MAX_ORDER:,}, such as geom(0.05)."
+        )
+    return np.asarray(np.trim_zeros(chances, "b") / chances.sum())

@@ -1,0 +1,166 @@
+"""The Dirichlet process."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stickbreak.data.landmarks import from_first_entry
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, Support, check_whole, is_number
+from stickbreak.distributions.base import Distributions
+from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.partition import Partition
+from stickbreak.inference.chains import Sampling
+from stickbreak.inference.hyperpriors import at_scores, check_learnable
+from stickbreak.model import Capabilities, Fit, Prior
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.rising import log_rising
+from stickbreak.numerics.tabulation import tabulate
+from stickbreak.priors.base_measure import beyond_the_data, fitted_normal
+from stickbreak.priors.dirichlet_process.blocks import Blocks, into_blocks
+from stickbreak.priors.dirichlet_process.masses import Masses, block_masses
+from stickbreak.priors.dirichlet_process.within import fill
+
+MAX_CONCENTRATION = 1e9
+NARROWEST = 1 / 30  # of the data's range: the default base's density is then a float at every row
+
+
+@dataclass(frozen=True, repr=False)
+class DirichletProcess(Prior):
+    """DP(M, G): the masses of any partition are Dirichlet(M·G(cell)). Its draws are discrete.
+
+    The posterior is DP(M + n, Gₙ), and the predictive Gₙ = (M·G + Σ δ_x)/(M + n).
+
+    Parameters
+    ----------
+    concentration : M, the number of observations that the base is worth; 0 gives the Bayesian
+        bootstrap. A SciPy distribution is a hyperprior, for exact and unweighted data.
+    base : G, a SciPy distribution, which is conditioned on `support`. By default a normal fitted
+        to the data, and widened if censoring hides a tail.
+    """
+
+    concentration: Any = 1.0
+    base: Any = None
+
+    capabilities = Capabilities(density=False, updates=True, weights=True)
+
+    def __post_init__(self) -> None:
+        given = self.concentration
+        if is_scipy(given):
+            check_learnable(given, "concentration")
+        elif not (is_number(given) and 0 <= float(given) <= MAX_CONCENTRATION):
+            raise ValueError(
+                f"concentration is {describe(given)}; give a number from 0 (the Bayesian "
+                f"bootstrap) to {MAX_CONCENTRATION:g}, or a SciPy distribution to learn it."
+            )
+        if self.base is not None:
+            Fixed(self.base)
+
+    def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        data, notes = from_first_entry(data)
+        blocks = into_blocks(data, bootstrap=data.weights is not None or self.concentration == 0)
+        prior = self._resolved(data)
+        if prior.base is None and self.concentration != 0:
+            notes += ("All values are equal, so the base has no scale and is left out.",)
+        partition = prior._partition(blocks, data.support)
+        plain = data.is_exact and data.weights is None
+        parameters, evidence = {}, None
+        if is_scipy(prior.concentration):
+            if not plain:
+                raise ValueError(
+                    "A hyperprior on the concentration needs exact, unweighted data; "
+                    "give concentration as a number."
+                )
+            assert partition is not None
+            parameters["concentration"] = _learn(prior.concentration, partition, data, sampling)
+        concentration = parameters.get("concentration", np.array([prior.concentration]))[:, None]
+        if plain and partition is not None and not parameters:
+            evidence = _log_evidence(prior.concentration, partition, data)
+
+        base = np.zeros(blocks.size) if partition is None else partition.masses
+        shapes = concentration[0] * base / (base.sum() or 1)
+        masses = block_masses(blocks, shapes, data.weights is not None, sampling)
+        draws, predictive = fill(blocks, masses, partition, concentration, sampling.rng)
+        notes += blocks.notes + beyond_the_data(data, predictive.sf)
+        return Fit(draws, prior, parameters, predictive, evidence, None, masses.diagnostics, notes)
+
+    def draw(self, size: int, *, rng: Seed = None) -> Distributions:
+        if self.base is None:
+            raise ValueError("DirichletProcess has no draws without a base; give base=.")
+        size, generator = check_whole(size, "size", 1, 1_000_000), np.random.default_rng(rng)
+        scores = generator.standard_normal(size if is_scipy(self.concentration) else 1)
+        nothing = Blocks(*[np.empty(0)] * 11)  # type: ignore[arg-type]
+        return fill(
+            nothing,
+            Masses(np.ones((size, 1)), np.ones(1)),
+            Partition.whole(self.base, WHOLE_LINE),
+            at_scores(self.concentration, scores)[:, None],
+            generator,
+        )[0]
+
+    def _resolved(self, data: Observations) -> DirichletProcess:
+        if self.base is not None or (self.concentration == 0 and data.is_exact):
+            return self
+        if (span := np.ptp(data.extremes)) == 0:
+            if data.points.all():
+                return replace(self, concentration=0.0)
+            raise ValueError(f"Every row is at {data.values[0]:g}, so give the process a base=.")
+        from scipy import stats
+
+        origin = data.values[0]
+        mean, sd = fitted_normal(data, lambda x: (x - origin) / span)
+        sd = max(sd, NARROWEST)
+        return replace(self, base=stats.norm(float(origin + span * mean), float(span * sd)))
+
+    def _partition(self, blocks: Blocks, support: Support) -> Partition | None:
+        if self.base is None or (self.concentration == 0 and blocks.size == 1):
+            return None
+        whole = Partition.whole(self.base, support)
+        low, high = whole.support
+        edges = np.concatenate([support[:1], blocks.cuts, support[1:]])
+        seen = np.flatnonzero(np.diff(blocks.starts))
+        empty = np.searchsorted(seen, blocks.first) == np.searchsorted(seen, blocks.last, "right")
+        start, stop = edges[blocks.first], edges[blocks.last + 1]
+        if (impossible := empty & ((start >= high) | (stop < low))).any():
+            raise ValueError(
+                f"A row lies in ({start[impossible][0]:g}, {stop[impossible][0]:g}], where the "
+                f"base {describe(self.base)} has no mass; widen the base, or leave it out."
+            )
+        return whole.cut(np.clip(blocks.cuts, np.nextafter(low, -np.inf), high))
+
+
+def _log_ties(concentration: Array, partition: Partition, data: Observations) -> Array:
+    """The log chance of the data, for each concentration, less the factors free of it."""
+    base = Fixed(partition.base)
+    if base.is_discrete:
+        chances = base.mass(np.nextafter(data.lower, -np.inf), data.lower)[0] / partition.masses[0]
+        rows = [log_rising(each * chances, data.counts).sum() for each in concentration]
+        return np.asarray(rows - log_rising(concentration, data.size))
+    return np.asarray(
+        len(data.counts) * np.log(concentration) - log_rising(concentration, data.size)
+    )
+
+
+def _log_evidence(concentration: float, partition: Partition, data: Observations) -> float | None:
+    """With a continuous base, ties have a chance but no density; then there is no evidence."""
+    discrete = Fixed(partition.base).is_discrete
+    if not discrete and len(data.counts) < data.size:
+        return None
+    ties = _log_ties(np.array([concentration], float), partition, data)[0]
+    if discrete:
+        return float(ties)
+    return float(ties + np.sum(partition.log_density(data.lower) - np.log(partition.masses[0])))
+
+
+def _learn(hyperprior: Any, partition: Partition, data: Observations, sampling: Sampling) -> Array:
+    """Posterior draws of the concentration, from a table of its log's density."""
+    law, (low, high) = Fixed(hyperprior), Fixed(hyperprior).support
+    edges, chances, _ = tabulate(
+        lambda t: law.logpdf(np.exp(t))[0] + t + _log_ties(np.exp(t), partition, data),
+        *np.log([max(low, 1e-100), min(high, MAX_CONCENTRATION)]),
+    )
+    below = np.append(0, np.cumsum(chances))
+    return np.exp(np.interp(sampling.rng.random(sampling.draws), below, edges))

@@ -1,0 +1,1 @@
+"""Gaussian priors on a log density."""

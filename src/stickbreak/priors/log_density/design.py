@@ -1,0 +1,222 @@
+"""From a shape to its grid, its features and its likelihood.
+
+Three coordinates appear: the data's x; u, which stretches the support over the whole line and
+carries the grid; and the shape's axis t, on which the log density is smooth.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from stickbreak.distributions.warps import Asinh, Log, Warp
+from stickbreak.numerics.arrays import Array, arcsine_grid
+from stickbreak.priors.log_density.runs import Runs
+from stickbreak.priors.log_density.sample import Sample
+from stickbreak.priors.log_density.shapes import SHIFT_STEP, Shape, position
+from stickbreak.priors.log_density.smoothing import Likelihood
+
+GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
+TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # of the data's range
+FAR_TAIL = np.geomspace(1.3, 8, 8)
+APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
+MARGIN = 0.15  # of the range: beyond it the log density is straight in t
+LEVELS = arcsine_grid(17)
+FADING_SIZE = 80  # at this sample size, a power tail's index grows by one beyond the data
+ROUGHEST_GRID = 0.5  # the share of the mass on which two rules may differ
+LARGE_TABLE = 30_000  # values
+SMOOTH, ROUGH = 3.0, 1.5  # the j-th cosine's amplitude falls like j to minus this power
+
+
+class Design:
+    def __init__(self, sample: Sample, shape: Shape) -> None:
+        self.sample, self.shape = sample, shape
+        self.ends = (position(sample, 0, shape.edges[0]), position(sample, 1, shape.edges[1]))
+        self.bounded = tuple(edge is not None for edge in shape.edges)
+        self.warp: Warp = (
+            Log(*self.ends, sample.spread)
+            if any(self.bounded)
+            else Asinh(sample.centre, sample.spread * 0.7)
+        )
+        self.shift = np.exp(SHIFT_STEP * shape.shift)
+        landmarks = np.concatenate([sample.quantile(LEVELS), sample.inmost])
+        self.landmarks = np.sort(self._finite(self.warp.forward(landmarks)))
+        t = self.axis(self.landmarks)[0]
+        self.range = (t[0], t[-1]) if t[-1] > t[0] else (t[0] - 1, t[0] + 1)
+        self.middle = t[len(t) // 2]
+        self.width = t[-6] - t[5] + 1e-3 * np.ptp(self.range)  # about the middle half of the data
+        start, stop = self._compressed(np.array(self.range))
+        self.span = (start, stop)
+        self.breaks = sorted(shape.breaks)
+        self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
+        self.profile = np.arange(1, shape.terms + 1) ** -(ROUGH if shape.rough else SMOOTH)
+        self.cuts = self._cuts()
+        self._kept: Likelihood | None = self._likelihood()
+
+    @property
+    def likelihood(self) -> Likelihood:
+        self._kept = self._kept or self._likelihood()
+        return self._kept
+
+    def release(self) -> None:
+        """Free a large table of features. It is made again if it is needed."""
+        if self._kept is not None and self._kept.features.size > LARGE_TABLE:
+            self._kept = None
+
+    @staticmethod
+    def _finite(values: Array) -> Array:
+        return np.asarray(values[np.isfinite(values)])
+
+    def axis(self, u: Array) -> tuple[Array, Array]:
+        """t and log dt/du, from u: near an edge x itself has too few digits."""
+        if self.shape.axis == "log":
+            return u, np.zeros_like(u)
+        if all(self.bounded):
+            above, below = self._log_distances(u)
+            return np.exp(above), above + below
+        if not any(self.bounded):
+            return np.sinh(u), np.logaddexp(u, -u)
+        sign = 1 if self.bounded[0] else -1
+        if self.shape.axis == "linear":
+            return sign * np.exp(sign * u), sign * u
+        t = np.log1p(np.exp(sign * u) / self.shift)
+        return sign * t, sign * u - t
+
+    def on_axis(self, x: Array) -> Array:
+        return self.axis(self.warp.forward(x))[0]
+
+    def from_axis(self, t: Array) -> Array:
+        """u from t; not finite beyond an edge."""
+        if self.shape.axis == "log":
+            return t
+        if all(self.bounded):
+            return np.asarray(np.log(t) - np.log1p(-t))
+        if not any(self.bounded):
+            return np.arcsinh(t)
+        sign = 1 if self.bounded[0] else -1
+        distance = sign * t if self.shape.axis == "linear" else self.shift * np.expm1(sign * t)
+        return np.asarray(sign * np.log(distance))
+
+    def _log_distances(self, u: Array) -> tuple[Array, Array]:
+        return (-np.logaddexp(0, -u), -np.logaddexp(0, u)) if all(self.bounded) else (u, -u)
+
+    def _compressed(self, t: Array) -> Array:
+        """The cosines' coordinate, which gives the bulk more room than the tails."""
+        return np.asarray(np.arcsinh((t - self.middle) / self.width))
+
+    def _cuts(self) -> Array:
+        """Ends, in u, of the segments on which integrals are taken."""
+        (low, high), (first, last) = self.range, self.landmarks[[0, -1]]
+        even = np.linspace(*self.span, 8 + 3 * self.shape.terms // 2)
+        reach = (high - low) * (1 + 3 / self.sample.size)
+        # Censored rows may put much of the mass far beyond the last value.
+        left, right = (np.append(TAIL, FAR_TAIL) if far else TAIL for far in self.sample.open_ended)
+        t = [low - reach * left, self.middle + self.width * np.sinh(even), high + reach * right]
+        u = [self.from_axis(np.concatenate([*t, self.places])), self.landmarks]
+        u.append(np.linspace(first, last, 2 + min(40, int((last - first) / 0.7))))
+        # The fit can gain n times the rule's error, so the grid grows finer with n.
+        stride = max(1, round(len(self.sample.values) / (5 * self.sample.size**0.25)))
+        u.append(self.warp.forward(self.sample.values[::stride]))
+        approach = APPROACH * max(1, (last - first) / 15)
+        u += [first - approach] * self.bounded[0] + [last + approach] * self.bounded[1]
+        u.append(self.warp.forward(np.concatenate([self.sample.lower, self.sample.upper])))
+        cuts = np.sort(self._finite(np.concatenate(u)))
+        return np.asarray(cuts[np.append(True, np.diff(cuts) > 1e-9)])
+
+    def _features(self, u: Array) -> tuple[Array, Array]:
+        """Raw free terms and cosines, a row a point, and log dt/du."""
+        shape, (low, high) = self.shape, self.range
+        t, log_slope = self.axis(u)
+        free = [t]
+        if shape.axis == "log" and not any(self.bounded):
+            # Student's log density, and its derivatives by location and scale.
+            # Beyond the data nothing would stop them from bending a tail upwards.
+            held = np.clip(t, low, high)
+            tanh, sech, beyond = np.tanh(held), 1 / np.cosh(held), t - held
+            free += [np.logaddexp(held, -held) + tanh * beyond, tanh * sech, sech**2]
+        if shape.curved:
+            margin = MARGIN * (high - low) * (shape.axis != "log" or any(self.bounded))
+            held = np.clip(t, low - margin, high + margin) - self.middle
+            free.append(held * (2 * (t - self.middle) - held))
+        for edge, distance in zip(shape.edges, self._log_distances(u), strict=True):
+            if edge is not None and edge.power:
+                free.append(distance)
+                log_slope = log_slope - distance  # coefficients stay small near a pole
+        if shape.axis != "linear":
+            # A small sample can't show that a tail goes on as heavily as it ends.
+            beyond = np.maximum(low - t, 0) * (not self.bounded[0]) + np.maximum(t - high, 0) * (
+                not self.bounded[1]
+            )
+            log_slope = (
+                log_slope - shape.fading * min(1.0, (FADING_SIZE / self.sample.size) ** 2) * beyond
+            )
+        for place, (_, jump) in zip(self.places, self.breaks, strict=True):
+            free.append(t > place if jump else abs(t - place))
+        start, stop = self.span
+        angle = np.pi * np.clip((self._compressed(t) - start) / (stop - start), 0, 1)
+        cosines = np.cos(angle[:, None] * np.arange(1, shape.terms + 1))
+        return np.hstack([np.array(free).T, cosines]), log_slope
+
+    def _likelihood(self) -> Likelihood:
+        sample, widths = self.sample, np.diff(self.cuts)
+        self.nodes = (self.cuts[:-1, None] + widths[:, None] * GAUSS).ravel()
+        guides = np.clip(self.warp.forward(sample.values), *self.landmarks[[0, -1]])
+        raw, log_slope = self._features(
+            np.concatenate([self.nodes, self.warp.forward(sample.points), guides])
+        )
+        split = [len(self.nodes), len(self.nodes) + len(sample.points)]
+        self.free = raw.shape[1] - self.shape.terms
+        self._standardise(*np.split(raw[:, : self.free], split)[::2])
+        at_nodes, at_points, _ = np.split(self._standard(raw), split)
+        jacobian = log_slope[split[0] : split[1]] + self.warp.log_slope(sample.points)
+        runs = np.searchsorted(
+            self.nodes, self.warp.forward(np.array([sample.lower, sample.upper]))
+        )
+        middle = int(np.searchsorted(self.nodes, np.median(self.landmarks)))
+        return Likelihood(
+            at_nodes,
+            np.log(np.repeat(widths, 2) / 2) + log_slope[: split[0]],
+            sample.point_counts @ at_points,
+            float(sample.point_counts @ jacobian),
+            sample.point_counts.sum() + sample.interval_counts.sum(),
+            Runs(runs[0], runs[1], len(self.nodes), middle),
+            sample.interval_counts,
+        )
+
+    def _standardise(self, at_nodes: Array, at_values: Array) -> None:
+        """Make the free terms orthonormal over the data, so that one prior suits every shape."""
+        near = abs(self.nodes - self.landmarks[[0, -1]].mean()) < 0.3 + 0.5 * np.ptp(self.landmarks)
+        weights = np.append(
+            self.sample.shares, np.full(near.sum(), 1 / self.sample.size / near.sum())
+        )
+        terms = np.vstack([at_values, at_nodes[near]])
+        self.centre = weights @ terms / weights.sum()
+        terms = terms - self.centre
+        covariance = (terms.T * weights) @ terms
+        factor = lapack.dpotrf(covariance + 1e-12 * np.diag(np.diag(covariance)), lower=True)[0]
+        self.whitening = lapack.dtrtri(factor, lower=True)[0].T
+
+    def _standard(self, raw: Array) -> Array:
+        raw[:, : self.free] = (raw[:, : self.free] - self.centre) @ self.whitening
+        return raw
+
+    def log_density(self, theta: Array, u: Array) -> Array:
+        """On the u axis, up to a constant; theta is (..., coefficients)."""
+        raw, log_slope = self._features(u)
+        return np.asarray(theta @ self._standard(raw).T + log_slope)
+
+    def valleys(self, theta: Array) -> int:
+        """How many kinks bend the log density upwards."""
+        bends = (self.whitening @ theta[: self.free])[self.free - len(self.breaks) :]
+        return sum(
+            bend > 0 and not jump for bend, (_, jump) in zip(bends, self.breaks, strict=True)
+        )
+
+    def is_resolved(self, theta: Array) -> bool:
+        """Whether the grid is fine enough for this density: a second rule finds the same mass."""
+        at_cuts = self.log_density(theta, self.cuts)
+        at_nodes = self.likelihood.features @ theta + self.likelihood.log_weights
+        top = at_nodes.max()
+        ends, gauss = np.exp(at_cuts - top), np.exp(at_nodes - top).reshape(-1, 2).sum(axis=1)
+        trapezoid = np.diff(self.cuts) * (ends[1:] + ends[:-1]) / 2
+        return bool(abs(trapezoid - gauss).sum() < ROUGHEST_GRID * gauss.sum())

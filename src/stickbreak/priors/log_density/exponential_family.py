@@ -1,0 +1,226 @@
+"""The infinite-dimensional exponential family: a Gaussian process on the log-density."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import (
+    Support,
+    as_column,
+    as_support,
+    check_choice,
+    check_whole,
+    refuse_rows,
+)
+from stickbreak.distributions.base import Densities
+from stickbreak.distributions.fixed import describe, is_scipy
+from stickbreak.distributions.warped import Warped
+from stickbreak.inference.chains import Run, Sampling, Trace
+from stickbreak.inference.hyperpriors import at_scores, check_learnable
+from stickbreak.model import Fit, Prior
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.priors import base_measure
+from stickbreak.priors.base_measure import beyond_the_data
+from stickbreak.priors.hidden_tails import with_doubt_beyond
+from stickbreak.priors.log_density import bases
+from stickbreak.priors.log_density.draws import LogSeries
+
+MAX_TERMS = 1024
+AUTOMATIC_TERMS = 256  # the most that are used unasked
+MAX_SCALE = 1e6  # a log-density of this size is all but a point mass
+MAX_DRAWS = 100_000
+FAINT = 0.03  # a term with n·σ² below this is hardly moved by the data, and adds little doubt
+INFORMED = 0.1  # more terms are needed if the data remove this share of the last ones' variance
+
+
+@dataclass(frozen=True, repr=False)
+class ExponentialFamily(Prior):
+    """f(x) = g(x)·exp(Σ θ_j·b_j(G(x)) − c(θ)), with independent θ_j ~ N(0, σ_j²), j = 1…terms.
+
+    scales      σ_j, as a sequence or a function of j. If left out,
+                σ_j = amplitude·j^(−smoothness − ½).
+    basis       "cosine", "legendre" or "bspline" (local).
+    amplitude   A number or a hyperprior. Learnt if left out.
+    smoothness  A number or a hyperprior. Learnt if left out.
+    terms       Where the series is cut. If left out, it grows with n, up to 256.
+    base        G, a SciPy distribution. If left out, it is uniform on a bounded support and
+                otherwise set from the data.
+    support     Bounds to which the base is cut back. A fit fills in its own.
+    """
+
+    scales: Any = None
+    basis: str = "cosine"
+    amplitude: Any = None
+    smoothness: Any = None
+    terms: int | None = None
+    base: Any = None
+    support: Support | None = None
+
+    def __post_init__(self) -> None:
+        check_choice(self.basis, "basis", bases.BASES)
+        check_learnable(self.amplitude, "amplitude")
+        check_learnable(self.smoothness, "smoothness")
+        base_measure.check_base(self.base)
+        as_support(self.support)
+        if self.terms is not None:
+            check_whole(self.terms, "terms", 1, MAX_TERMS)
+        if self.amplitude is not None and at_scores(self.amplitude, np.zeros(1))[0] > MAX_SCALE:
+            raise ValueError(f"amplitude is {describe(self.amplitude)}; keep it below 1e6.")
+        if self.scales is None:
+            return
+        if self.amplitude is not None or self.smoothness is not None:
+            raise ValueError("scales replace amplitude and smoothness; give one or the other.")
+        if not callable(self.scales):
+            object.__setattr__(self, "scales", tuple(_checked(self.scales).tolist()))
+            if self.terms is not None and self.terms > len(self.scales):
+                raise ValueError(
+                    f"terms is {self.terms}, but there are only {len(self.scales)} scales; "
+                    "leave terms out."
+                )
+
+    def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        from stickbreak.priors.log_density.series_hamiltonian import SeriesChain
+        from stickbreak.priors.log_density.series_laplace import approximate
+        from stickbreak.priors.log_density.series_rows import SeriesRows
+
+        data, axis = base_measure.place(self, data, flat=self.scales is not None)
+        prior = replace(self.with_hyperpriors(), base=axis.distribution, support=axis.support)
+        rows, laplace = SeriesRows(data, axis), None
+        terms = self.first_terms(min(data.size, len(data.counts) ** 4))  # few bars show no detail
+        while True:
+            nodes = rows.with_ends(bases.grid(self.basis, terms))
+            model = rows.likelihood(nodes, bases.design(self.basis, nodes, terms))
+            scales = prior._tabulated(terms)
+            laplace = approximate(model, scales, laplace)
+            cramped = laplace.learnt[3 * terms // 4 :].mean() > INFORMED and self._truncates
+            if not cramped or terms >= AUTOMATIC_TERMS:
+                break
+            terms = bases.whole_levels(self.basis, min(terms * 3 // 2, AUTOMATIC_TERMS))
+
+        deciles, first = base_measure.watched(data, axis)
+        watched = bases.design(self.basis, deciles, terms).T
+
+        def monitor(trace: Trace) -> Array:
+            logs = trace["theta"] @ watched - trace["log_normalizer"][:, None]
+            if first > 0:
+                logs -= np.log(LogSeries(trace["theta"], self.basis, nodes).sf(first))
+            return np.asarray(logs)
+
+        run = Run(
+            lambda rng: SeriesChain(model, scales, laplace, rng),
+            monitor,
+            sampling,
+            warmup=75,
+            sweeps_per_call=max(25, 20_000 // terms),
+        ).extend(16 if terms < 100 else 4)
+        trace, diagnostics = run.trace, run.diagnostics
+        parameters = {
+            name: at_scores(getattr(prior, name), scores)
+            for name, scores in zip(prior._learnt, trace["scores"].T, strict=True)
+        }
+        note = f"The data show finer detail than {terms} terms can follow; pass a larger terms=."
+        given = None if self.scales is None else self.given_scales(terms)
+        draws: Densities = Warped(LogSeries(trace["theta"], self.basis, nodes), axis)
+        if self.scales is None and self.amplitude is None:
+            draws = with_doubt_beyond(draws, data, 1.0, sampling.rng)
+        return Fit(
+            draws,
+            replace(prior, scales=given, terms=terms),
+            parameters,
+            diagnostics=diagnostics,
+            notes=((note,) if cramped else ()) + beyond_the_data(data, draws.sf),
+        )
+
+    def draw(self, size: int, *, rng: Seed = None) -> Warped:
+        """Draws from the prior. With no base and no support they are on [0, 1]."""
+        size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
+        terms = self.first_terms(np.inf)
+        prior = self.with_hyperpriors()
+        if self.scales is None:
+            amplitude = at_scores(prior.amplitude, rng.standard_normal(size))[:, None]
+            smoothness = at_scores(prior.smoothness, rng.standard_normal(size))[:, None]
+            sigma = amplitude * bases.frequencies(self.basis, terms) ** (-smoothness - 0.5)
+        else:
+            sigma = self.given_scales(terms)
+        return self.densities(sigma * rng.standard_normal((size, terms)), panels=256)
+
+    def densities(self, coefficients: Any, *, panels: int = 4096) -> Warped:
+        """The densities with these θ, of shape (terms,) or (draws, terms).
+
+        The series is tabulated on at least `panels` panels. The result's `inner` is the batch on
+        [0, 1], with `coefficients` and `log_normalizer`.
+        """
+        theta = np.array(coefficients, float, ndmin=2)
+        if theta.ndim > 2 or not theta.size or not np.isfinite(theta).all():
+            raise ValueError("coefficients must be finite, of shape (terms,) or (draws, terms).")
+        nodes = bases.grid(self.basis, theta.shape[1], check_whole(panels, "panels", 1, 2**20))
+        return Warped(LogSeries(theta, self.basis, nodes), base_measure.own_axis(self))
+
+    @property
+    def _truncates(self) -> bool:
+        """Whether the series is infinite, and ours to cut."""
+        return self.terms is None and not isinstance(self.scales, tuple)
+
+    @property
+    def _learnt(self) -> list[str]:
+        return [name for name in ("amplitude", "smoothness") if is_scipy(getattr(self, name))]
+
+    def with_hyperpriors(self) -> ExponentialFamily:
+        """The same prior, with the default hyperprior for each argument that was left out."""
+        from scipy import stats
+
+        if self.scales is not None:
+            return self
+        return replace(
+            self,
+            amplitude=stats.lognorm(2, scale=2) if self.amplitude is None else self.amplitude,
+            smoothness=stats.uniform(0.5, 4) if self.smoothness is None else self.smoothness,
+        )
+
+    def first_terms(self, size: float) -> int:
+        """Where the series is cut for a sample of this size, until the data ask for more."""
+        if not self._truncates:
+            return self.terms or len(self.scales)
+        terms = int(min(24 * size**0.1, AUTOMATIC_TERMS))
+        if self.scales is not None:
+            felt = np.flatnonzero(self.given_scales(AUTOMATIC_TERMS) ** 2 > FAINT / size)
+            terms = max(16, int(felt.max(initial=0)) + 1)
+        return bases.whole_levels(self.basis, terms)
+
+    def given_scales(self, terms: int) -> Array:
+        """σ_1…σ_terms, from `scales`."""
+        if callable(self.scales):
+            return _checked([self.scales(j) for j in range(1, terms + 1)])
+        return np.array(self.scales[:terms])
+
+    def _tabulated(self, terms: int) -> Any:
+        """log σ_j = log amplitude − (smoothness + ½)·log j, in the form that the sampler reads."""
+        from stickbreak.inference.hyperpriors import SCORES
+        from stickbreak.priors.log_density.series_laplace import Scales
+
+        log_j = np.log(bases.frequencies(self.basis, terms))
+        slopes = np.array([np.ones(terms), -log_j])
+        if self.scales is not None:
+            offset = np.log(np.maximum(self.given_scales(terms), 1e-300))
+            return Scales(offset, np.empty((0, terms)), np.empty((0, len(SCORES))))
+        amplitude = np.minimum(at_scores(self.amplitude, SCORES), MAX_SCALE)
+        quantiles = np.array([np.log(amplitude), at_scores(self.smoothness, SCORES)])
+        learnt = np.array([is_scipy(self.amplitude), is_scipy(self.smoothness)])
+        offset = quantiles[~learnt, 0] @ slopes[~learnt] - log_j / 2
+        return Scales(offset, slopes[learnt], quantiles[learnt])
+
+
+def _checked(scales: Any) -> Array:
+    if is_scipy(scales) or np.ndim(scales) == 0:
+        raise TypeError(
+            f"scales is {describe(scales)}; give a sequence or a function of j, "
+            "or use amplitude= and smoothness=."
+        )
+    sigma = as_column(scales, "scales")
+    check_whole(len(sigma), "the number of scales", 1, MAX_TERMS)
+    refuse_rows(~((sigma >= 0) & (sigma <= MAX_SCALE)), sigma, "scales", "give 0 to 1e6")
+    return sigma

@@ -1,0 +1,165 @@
+"""The Pólya tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
+from stickbreak.distributions.base import Densities
+from stickbreak.distributions.partition import Partition
+from stickbreak.inference.chains import Sampling
+from stickbreak.model import Capabilities, Fit, Prior
+from stickbreak.numerics import binary_trees
+from stickbreak.numerics.arrays import Array, Integers, Seed
+from stickbreak.numerics.rising import log_split_evidence
+from stickbreak.priors.base_measure import check_base
+from stickbreak.priors.trees import layout
+from stickbreak.priors.trees.law import Exact, SplitLaw
+from stickbreak.priors.trees.laws import Laws
+from stickbreak.priors.trees.posterior import fit_trees, prior_draws
+from stickbreak.priors.trees.rows import Rows
+
+MAX_DEPTH = 50
+LISTED_DEPTH = 12  # deeper trees make their splits on demand
+LOOSE_TAILS = 1.0
+RIGID = 1e100  # a larger strength changes nothing
+
+
+@dataclass(frozen=True, repr=False)
+class PolyaTree(Prior):
+    """Halve the base's mass again and again; the splits that make level k are Beta(a_k, a_k).
+
+    Within a leaf, a draw follows the base. The posterior adds each cell's count to its parameter.
+
+    Parameters
+    ----------
+    base : a continuous SciPy distribution, the prior's mean, which is conditioned on `support`.
+        By default uniform on a bounded support, and otherwise a Johnson SU fitted to the data.
+    depth : the number of levels. By default the length of `strength`, or log₂ n from 6 to 10.
+    strength : a_1, a_2, …, as a sequence or a function of k. By default k².
+    anchors : numbers, at the nearest of which a cell is cut, and (low, high) pairs, which no cut
+        may divide. A moved split's mean moves to match. By default they are the censoring points
+        and the rounded or binned rows, which makes most such posteriors exact; with a given base,
+        only if one interval holds more than 256 observations. A fitted base is also cut before its
+        outliers. Pass () to keep the base's own cuts.
+    tails : the strength of the splits of the outermost cells, from level 2 on. By default that of
+        their level or, if `base` and `strength` are both left out, 1: a tail holds too few values
+        to correct a base that was only guessed.
+    """
+
+    base: Any = None
+    depth: int | None = None
+    strength: Sequence[float] | Callable[[int], float] | None = None
+    anchors: Sequence[Any] | None = None
+    tails: float | None = None
+
+    capabilities = Capabilities(updates=True)
+
+    def __post_init__(self) -> None:
+        check_base(self.base)
+        if self.depth is not None:
+            check_whole(self.depth, "depth", 1, MAX_DEPTH)
+        if self.anchors is not None:
+            object.__setattr__(self, "anchors", layout.as_anchors(self.anchors))
+        if self.tails is not None and not (is_number(self.tails) and self.tails >= 1e-100):
+            raise ValueError(f"tails is {self.tails!r}; give a positive number, or leave it out.")
+        if self.strength is not None and not callable(self.strength):
+            if np.ndim(self.strength) != 1:
+                raise ValueError(
+                    f"strength is {self.strength!r}; give one number a level, as a sequence or "
+                    "as a function such as lambda k: k**2."
+                )
+            object.__setattr__(self, "strength", tuple(self.strength))
+            if len(self.strength) < (self.depth or 1):
+                raise ValueError(
+                    f"strength has {len(self.strength)} values for a depth of {self.depth or 1}; "
+                    "give one a level."
+                )
+        self.strengths()
+
+    def strengths(self) -> Array:
+        """a_1…a_depth."""
+        given = self.strength or (lambda k: k**2)
+        depth = check_whole(
+            self.depth or (10 if callable(given) else len(given)), "depth", 1, MAX_DEPTH
+        )
+        return np.array([_strength(given, k) for k in range(1, depth + 1)])
+
+    def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        rows, depth = Rows.of(data, self.base), self.depth
+        if depth is None and not isinstance(self.strength, tuple):
+            depth = layout.default_depth(data.size, 10)
+        strengths = replace(self, depth=depth).strengths()
+        prior = replace(
+            self, base=rows.whole.base, depth=len(strengths), strength=strengths.tolist()
+        )
+        if data.is_exact and prior._is_deep(sampling.draws):
+            from stickbreak.priors.trees.deep import fit_deep
+
+            return fit_deep(prior, strengths, rows, sampling)
+        layout.check_leaves(sampling.draws, len(strengths))
+        anchors = (
+            rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
+        )
+        tree = layout.halving(rows.whole, len(strengths), anchors)
+        tails = self.tails or (LOOSE_TAILS if self.base is self.strength is None else None)
+        prior = replace(prior, anchors=layout.anchors_used(anchors, [tree]), tails=tails)
+        return fit_trees(prior, BetaSplits(strengths, tails), [tree], rows, sampling)
+
+    def draw(self, size: int, *, rng: Seed = None) -> Densities:
+        """Draws from the prior: on [0, 1] if it has no base, and of depth 10 if it has none."""
+        size, generator = check_whole(size, "size", 1, 1_000_000), np.random.default_rng(rng)
+        whole, strengths = Partition.whole(layout.own_base(self.base), WHOLE_LINE), self.strengths()
+        if self._is_deep(size):
+            from stickbreak.priors.trees.deep import deep_draws
+
+            return deep_draws(whole, strengths, np.empty(0, np.int64), np.empty(0), size, generator)
+        layout.check_leaves(size, len(strengths))
+        tree = layout.halving(whole, len(strengths), self.anchors)
+        return prior_draws(BetaSplits(strengths, self.tails), [tree], size, generator)
+
+    def _is_deep(self, draws: int) -> bool:
+        depth = len(self.strengths())
+        plain = not self.anchors and self.tails is None
+        return plain and (depth > LISTED_DEPTH or draws * 2**depth > layout.MAX_VALUES)
+
+
+def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> float:
+    try:
+        with np.errstate(over="ignore"):
+            value = given(level) if callable(given) else given[level - 1]
+    except OverflowError:
+        return RIGID
+    if not (is_number(value) and value >= 1e-100):
+        raise ValueError(f"strength is {value!r} at level {level}; give a positive number.")
+    return float(min(value, RIGID))
+
+
+class BetaSplits(SplitLaw):
+    """Independent splits Beta(2a·s, 2a·(1 − s)), where s is the left cell's share of the base."""
+
+    def __init__(self, strengths: Array, tails: float | None = None) -> None:
+        splits = np.repeat(np.append(1, strengths), [1, *1 << np.arange(len(strengths))])
+        if tails is not None:
+            splits[2:][binary_trees.outermost(len(splits))[2:]] = min(tails, RIGID)
+        self.precisions = np.repeat(2 * splits, 2)
+
+    def given(self, counts: Array, shares: Array) -> Exact:
+        shapes, totals = self.precisions * shares, binary_trees.with_sibling(counts)
+        terms = log_split_evidence(shapes[2::2], shapes[3::2], counts[2::2], counts[3::2])
+        fewer = (shapes + np.maximum(counts - 1, 0)) / (self.precisions + np.maximum(totals - 1, 0))
+        mean = binary_trees.along_paths((shapes + counts) / (self.precisions + totals))
+        return Exact(float(terms.sum()), mean, binary_trees.along_paths(fewer))
+
+    def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
+        shapes = self.precisions * shares + counts
+        shapes[:2] = 1
+        return rng.beta(shapes[0::2], shapes[1::2], (size, len(shapes) // 2))
+
+    def laws(self, nodes: Integers, counts: Array, shares: Array) -> Laws:
+        return Laws.beta((self.precisions * shares).reshape(-1, 1, 2)[nodes])

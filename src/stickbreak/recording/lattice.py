@@ -1,0 +1,223 @@
+"""Notice that values were rounded, and turn each into the interval that it stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stickbreak.data.observations import Observations
+from stickbreak.numerics.arrays import Array, Mask
+
+STRAY_SHARE = 0.05  # of rows, which may lie off the lattice
+LOOSEST_FIT = 0.12  # in steps: sixtieths printed to three decimals are off by up to 0.06
+MAX_DIVISOR = 30  # the closest two values may be this many steps apart
+EXACT_FIT = 1e-6
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """The values origin + k·step. A recorded value may be up to `slack` steps from its own."""
+
+    step: float
+    origin: float = 0.0
+    slack: float = EXACT_FIT
+
+    @property
+    def noise(self) -> float:
+        """How far records stray from the lattice, in their own units, if more than in last bits."""
+        return self.slack * self.step * (self.slack > 1.01 * EXACT_FIT)
+
+    def position(self, x: Array) -> Array:
+        return (x - self.origin) / self.step
+
+    def value(self, k: Array) -> Array:
+        per_unit = round(1 / self.step) if 1e-15 < self.step < 1 else 0
+        # 3 / 10 is the float 0.3, and 3 × 0.1 is not.
+        whole = per_unit and 1 / per_unit == self.step
+        return self.origin + (k / per_unit if whole else k * self.step)
+
+    def misfit(self, x: Array) -> Array:
+        position = self.position(x)
+        return np.asarray(abs(position - np.rint(position)))
+
+    def holds(self, x: Array) -> Mask:
+        return self.misfit(x) <= self.slack
+
+    def __str__(self) -> str:
+        per_unit = 1 / self.step
+        recurring = len(f"{self.step:.6g}".lstrip("0.")) >= 5 and 1 < per_unit < 1e4
+        whole = abs(per_unit - round(per_unit)) < 1e-9
+        return f"1/{per_unit:.0f}" if recurring and whole else f"{self.step:.6g}"
+
+
+def find_lattice(data: Observations) -> Lattice | None:
+    """The coarsest lattice that holds nearly all exact values, if some are tied."""
+    if not (data.points & (data.counts > 1)).any():
+        return None
+    values, counts = exact_tally(data)
+    gaps = np.diff(values)
+    # Sums such as 0.1 + 0.2 leave twins that differ in their last bits.
+    gaps = np.sort(gaps[gaps > 1e-13 * abs(values[1:]) + 1e-11 * np.ptp(values)])
+    if not len(gaps):
+        return None
+    tied = np.diff(values[counts >= np.sort(counts)[-min(8, len(counts))]])
+    typical = [np.median(tied), *np.quantile(gaps, [0.5, 0.25, 0.1], method="lower")]
+    guesses = np.unique([*typical, *(gaps[0] / np.arange(1, MAX_DIVISOR + 1))])
+    for guess in guesses[guesses > 1e-12 * np.quantile(gaps, 0.9)][::-1]:
+        step = _sharpened(gaps, guess)
+        if step is not None and (lattice := _fit_lattice(values, counts, step)) is not None:
+            return _tidied(lattice, values[lattice.holds(values)])
+    return None
+
+
+def given_lattice(data: Observations, step: float) -> Lattice:
+    """The lattice with this step through the commonest value."""
+    values, counts = exact_tally(data)
+    lattice = Lattice(step, slack=LOOSEST_FIT)
+    if len(values) and not lattice.holds(anchor := values[counts.argmax()]):
+        lattice = replace(lattice, origin=float(anchor))
+    misfit = lattice.misfit(values)
+    near = misfit <= LOOSEST_FIT
+    usual = misfit[near].max(initial=0) if counts @ near >= (1 - STRAY_SHARE) * counts.sum() else 0
+    return replace(lattice, slack=EXACT_FIT + 2 * float(usual))
+
+
+def exact_tally(data: Observations) -> tuple[Array, Array]:
+    """The distinct exact values, and how often each was seen."""
+    rows = Observations(data.lower, data.upper, data.counts).take(data.points)
+    rows = rows.merged() if data.entry is not None and len(rows.counts) else rows
+    return rows.lower, rows.counts
+
+
+def snapped(data: Observations, lattice: Lattice) -> Observations:
+    """Exact values moved onto the lattice, which removes the noise of float32 and of printing."""
+    moved = lattice.value(np.rint(lattice.position(data.values)))
+    on = data.points & lattice.holds(data.values)
+    on &= (moved >= data.support[0]) & (moved <= data.support[1])
+    lower, upper = np.where(on, moved, data.lower), np.where(on, moved, data.upper)
+    return replace(data, lower=lower, upper=upper).merged()
+
+
+def as_recorded(values: Array, data: Observations, lattice: Lattice) -> Array:
+    """Snapped values as the caller wrote them, unless the lattice's own form is shorter."""
+    seen, counts = exact_tally(data)
+    reach = lattice.slack * lattice.step
+    starts, stops = (
+        np.searchsorted(seen, values - reach),
+        np.searchsorted(seen, values + reach, "right"),
+    )
+    written = [seen[a + counts[a:b].argmax()] for a, b in zip(starts, stops, strict=True)]
+    return np.array(
+        [min(pair, key=lambda v: len(str(v))) for pair in zip(written, values, strict=True)]
+    )
+
+
+def unrounded(data: Observations, lattice: Lattice | None, *, stretch: bool = True) -> Observations:
+    """Each exact value as the interval that rounds to it.
+
+    With `stretch`, a tied value reaches at least halfway to its nearest neighbour. Ties that the
+    lattice doesn't explain come from coarser rounding (to significant figures, or before taking
+    logs), and would otherwise be fitted as spikes.
+    """
+    values = lower = upper = data.values
+    if lattice is not None:
+        position = lattice.position(values)
+        position = np.where(lattice.holds(values), np.rint(position), position)
+        lower, upper = lattice.value(position - 0.5), lattice.value(position + 0.5)
+    tied = data.points & (data.counts > 1)
+    if stretch and tied.any() and len(distinct := np.unique(values[data.points])) > 1:
+        gaps = np.pad(np.diff(distinct), 1, constant_values=np.inf)
+        reach = np.interp(values, distinct, np.minimum(gaps[:-1], gaps[1:]) / 2)
+        tied &= reach > 0.6 * (upper - lower)
+        lower, upper = np.where(tied, values - reach, lower), np.where(tied, values + reach, upper)
+    elif lattice is None:
+        return data
+    if lattice is not None and not data.is_exact:
+        data = _past_the_cell(data, lattice)
+    floor = data.support[0] if data.entry is None else np.maximum(data.entry, data.support[0])
+    return replace(
+        data,
+        lower=np.where(data.points, np.maximum(lower, floor), data.lower),
+        upper=np.where(data.points, np.minimum(upper, data.support[1]), data.upper),
+    ).merged()
+
+
+def _past_the_cell(data: Observations, lattice: Lattice) -> Observations:
+    """A record above c, or up to c, means a latent value above, or up to, the end of c's cell."""
+
+    def moved(ends: Array, kept: Mask) -> Array:
+        with np.errstate(invalid="ignore"):  # an open end is on no lattice
+            on = lattice.holds(ends) & ~kept
+        cell_ends = lattice.value(np.rint(lattice.position(ends)) + 0.5)
+        return np.where(on & (cell_ends < data.support[1]), cell_ends, ends)
+
+    low, high = data.support
+    lower = moved(data.lower, data.points | (data.lower == low))
+    upper = moved(data.upper, data.points)
+    # A row narrower than a cell says something finer than the lattice, and is left as it is.
+    lower = np.where((lower < upper) | data.points, lower, data.lower)
+    entry = None if data.entry is None else np.minimum(moved(data.entry, data.entry == low), lower)
+    return replace(data, lower=lower, upper=np.minimum(upper, high), entry=entry)
+
+
+def off_the_bounds(data: Observations) -> Observations:
+    """A value on a bound, where a density may be 0 or infinite, is nearer to it than the rest."""
+    low, high = data.support
+    if not ((data.upper == low).any() or (data.lower == high).any()):
+        return data
+    ends = np.unique(np.concatenate([data.lower, data.upper, data.support]))
+    lower = np.where(data.lower == high, (ends[-2] + high) / 2, data.lower)
+    upper = np.where(data.upper == low, (ends[1] + low) / 2, data.upper)
+    return replace(data, lower=lower, upper=upper).merged()
+
+
+def _sharpened(gaps: Array, step: float) -> float | None:
+    """Improve a guess at the step on ever longer gaps, while a fair share of them fit it."""
+    for reach in 4.0 ** np.arange(1, 21):
+        near = gaps[: max(1, np.searchsorted(gaps, reach * step))]
+        steps = np.rint(near / step)
+        fits = (abs(near / step - steps) <= 2 * LOOSEST_FIT) & (steps > 0)
+        if not fits.any() or fits.sum() < 0.6 * np.count_nonzero(steps):
+            return None
+        step = near[fits].sum() / steps[fits].sum()
+        if len(near) == len(gaps):
+            break
+    return float(step)
+
+
+def _fit_lattice(values: Array, counts: Array, step: float) -> Lattice | None:
+    """A line through the values against their whole steps, unless chance explains its fit."""
+    lattice = Lattice(step, float(values[counts.argmax()]), 2 * LOOSEST_FIT)
+    for slack in (2 * LOOSEST_FIT, LOOSEST_FIT, None):
+        on = lattice.holds(values) & (abs(lattice.position(values)) < 1e9)
+        index, offsets = np.rint(lattice.position(values[on])), values[on] - lattice.origin
+        if not on.any() or np.ptp(index) == 0:
+            return None
+        centred = index - index.mean()
+        step = centred @ offsets / (centred @ centred)
+        lattice = Lattice(float(step), float(lattice.origin + np.mean(offsets - step * index)))
+        misfit = lattice.misfit(values[on])
+        # Strays that happen to lie near the lattice mustn't blur it.
+        usual = min(misfit.max(), 30 * np.median(misfit))
+        lattice = replace(lattice, slack=min(slack or 1, EXACT_FIT + 2 * float(usual), 0.24))
+    on = lattice.holds(values)
+    # The commonest value may be a point mass, which says nothing about the others.
+    strays = counts[~on].sum() / max(counts.sum() - counts.max(), 1)
+    points = len(np.unique(np.rint(lattice.position(values[on]))))
+    # A loose fit is believed only where it is dense: a fine enough lattice fits anything.
+    filled = points * lattice.step / np.ptp(values[on]) if points > 1 else 0
+    by_chance = min(1, lattice.slack * (1 if filled > 0.4 else 8)) ** max(points - 3, 1)
+    fits = strays <= (STRAY_SHARE if points >= 5 else 0) and by_chance < 1e-5
+    return lattice if fits and lattice.slack < 2 * LOOSEST_FIT else None
+
+
+def _tidied(lattice: Lattice, values: Array) -> Lattice:
+    """The same lattice in round numbers, if they fit as well."""
+    steps = [float(f"{lattice.step:.{digits}g}") for digits in (1, 2, 3)]
+    steps.insert(1, 1 / max(1, round(1 / lattice.step)))
+    for step in (s for s in steps if abs(s / lattice.step - 1) < 0.01):
+        for origin in (0.0, float(f"{values[0]:.6g}")):
+            if (tidy := Lattice(step, origin, lattice.slack)).holds(values).all():
+                return tidy
+    return lattice

@@ -1,0 +1,157 @@
+"""Find values that repeat far more than their neighbours explain, and set them apart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from stickbreak.data.cells import overlapping
+from stickbreak.data.observations import Observations
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.recording.lattice import exact_tally
+
+FAR_MORE = 2.0  # times what the neighbours explain
+STEEPEST_TREND = 4.0  # the most that a rise towards a value is extrapolated
+FALSE_DISCOVERIES = 0.02
+FEW_VALUES = 5  # a column with no more distinct values than this is discrete
+MAX_ATOMS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Point masses, with independent gamma weights, and the rows left for the smooth part."""
+
+    values: Array
+    shapes: Array  # one for each value, and last the smooth part's
+    scales: Array
+    smooth: Observations | None
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """Posterior draws of the point masses, of shape (size, values)."""
+        weights = rng.standard_gamma(self.shapes, (size, len(self.shapes))) * self.scales
+        return np.asarray(weights[:, :-1] / weights.sum(axis=1, keepdims=True))
+
+
+def split_atoms(data: Observations, *, discrete: bool) -> Split | None:
+    """None if the data have no point mass. `discrete` lets a few values make the whole answer."""
+    if not (data.points & (data.counts > 1)).any():
+        return None
+    values, counts = exact_tally(data)
+    repeated = counts[[0, -1]].min() >= 4  # a rare extreme hints at unseen values beyond it
+    if discrete and data.points.all() and len(values) <= FEW_VALUES and repeated:
+        return _split(data, values, np.ones(len(values)))
+    rows = Observations(data.lower, data.upper, data.counts).merged()
+    rows = rows.take(rows.points | ~overlapping(rows))
+    excess = np.zeros_like(rows.counts)
+    for _ in range(8):  # a point mass can hide a smaller one next to it
+        excess = _excess(rows, excess)
+    found = np.sort(np.argsort(-excess, kind="stable")[: min(MAX_ATOMS, np.count_nonzero(excess))])
+    if not len(found):
+        return None
+    split = _split(data, rows.lower[found], excess[found] / rows.counts[found])
+    if data.points.all() and split.smooth is not None and np.ptp(split.smooth.lower) == 0:
+        return _split(data, values, np.ones(len(values)))  # one value can't carry a density
+    return split
+
+
+def _excess(rows: Observations, known: Integers) -> Integers:
+    """How much of each row's count is a point mass.
+
+    Only repeats are compared, not the room between values, so the test needs no lattice and isn't
+    misled by data that were rounded to significant figures.
+    """
+    tied = np.flatnonzero(rows.points & (rows.counts > 1))
+    count, repeats = rows.counts[tied], np.maximum(rows.counts - known - 1, 0)
+    sides = [_neighbours(repeats[::-1], len(repeats) - 1 - tied), _neighbours(repeats, tied)]
+    seen, room, trend = np.stack(sides, axis=1)
+    with np.errstate(invalid="ignore"):  # the smooth part keeps nothing at either end of the data
+        explained = np.nan_to_num(1 + np.rint(np.mean(seen / room, axis=0)))
+    room = np.where(seen.any(axis=0), room, room.sum(axis=0))  # with no repeats, the sides agree
+    # At FAR_MORE times its neighbours' rate, a value would split the repeats with them binomially.
+    share = FAR_MORE * trend / (FAR_MORE * trend + room)
+    chance = np.where(room > 0, special.betainc(count - 1, seen + 1, share), 0).max(axis=0)
+    # The more point masses there are, the less each must prove (Benjamini and Hochberg).
+    allowed = FALSE_DISCOVERIES * (1 + np.count_nonzero(known)) / len(tied)
+    is_atom = (chance < allowed) & (room > 0).any(axis=0)
+    excess = np.zeros_like(known)
+    excess[tied] = is_atom * np.maximum(0, count - explained)
+    return excess
+
+
+def _neighbours(repeats: Integers, rows: Integers) -> Array:
+    """After each row: the nearest repeats, how many values they take, and their rise towards it."""
+    cumulative = np.cumsum(repeats)
+
+    def window(start: Integers) -> tuple[Integers, Integers]:
+        stop = np.minimum(np.searchsorted(cumulative, cumulative[start] + 10), len(repeats) - 1)
+        return cumulative[stop] - cumulative[start], stop - start
+
+    seen, room = window(rows)
+    farther, farther_room = window(rows + room)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rise = (seen / room) / (farther / farther_room)
+    return np.stack([seen, room, np.clip(np.nan_to_num(rise, nan=1), 1, STEEPEST_TREND)])
+
+
+def _split(data: Observations, values: Array, shares: Array) -> Split:
+    """Move `shares` of the rows at `values` to point masses."""
+    atom = np.minimum(np.searchsorted(values, data.lower), len(values) - 1)
+    hit = data.points & (values[atom] == data.lower)
+    moved = np.where(hit, shares[atom], 0.0)
+    group = np.where(hit, atom, len(values))
+    weights = data.amounts
+    squares = data.counts if data.squared_weights is None else data.squared_weights
+    totals, variances = (np.bincount(group, w, len(values) + 1) for w in (weights, squares))
+    means = np.append(totals[:-1] * shares, totals[-1] + totals[:-1] @ (1 - shares))
+    variances[-1] += variances[:-1] @ (1 - shares)
+    shapes = means**2 / np.maximum(variances, 1e-300)
+    if data.entry is not None or not data.points.all():
+        masses, covered = _among_censored(data, weights, values, shares)
+        means, moved = np.append(masses, max(0, 1 - masses.sum())), moved + covered
+    scales = np.divide(means, shapes, out=np.zeros_like(means), where=shapes > 0)
+    return Split(values, shapes, scales, _thinned(data, 1 - moved))
+
+
+def _among_censored(
+    data: Observations, weights: Array, values: Array, shares: Array
+) -> tuple[Array, Array]:
+    """Turnbull's estimate of the point masses, and their share of each censored row."""
+    from stickbreak.data.turnbull import turnbull
+
+    points = np.unique(np.where(np.isinf(data.upper), np.inf, data.values))
+    points = np.union1d(points, data.upper[np.isinf(data.lower)])
+    stop = np.searchsorted(points, data.upper, side="right")
+    start = np.where(data.points, stop - 1, np.searchsorted(points, data.lower, side="right"))
+    entry = np.searchsorted(points, -np.inf if data.entry is None else data.entry, side="right")
+    entry = np.broadcast_to(entry, stop.shape).copy()
+    even = np.full(len(points), 1 / len(points))
+    masses = turnbull(weights.astype(float), start, stop - 1, entry, even, 1e-6, 200)
+    atoms = np.zeros(len(points))
+    where = np.searchsorted(points, values)
+    atoms[where] = masses[where] * shares
+    total, atomic = (np.append(0, np.cumsum(m)) for m in (masses, atoms))
+    covered = (atomic[stop] - atomic[start]) / np.maximum(total[stop] - total[start], 1e-15)
+    return atoms[where], np.where(data.points, 0, covered)
+
+
+def _thinned(data: Observations, shares: Array) -> Observations | None:
+    counts = whole_counts(data.counts * shares)
+    if not counts.any():
+        return None
+    rest = replace(data, counts=counts)
+    if data.weights is not None and data.squared_weights is not None:
+        kept = counts / data.counts
+        rest = replace(
+            rest, weights=data.weights * kept, squared_weights=data.squared_weights * kept
+        )
+    return rest.take(counts > 0)
+
+
+def whole_counts(expected: Array, offset: float = 0.5) -> Integers:
+    """Whole numbers whose running total follows that of `expected`.
+
+    With a uniformly random `offset`, this is systematic sampling.
+    """
+    return np.asarray(np.diff(np.floor(np.cumsum(expected) + offset), prepend=0).astype(np.int64))

@@ -1,1 +1,0 @@
-"""Numerical kernels: arrays in, arrays out, with no knowledge of priors or files."""

@@ -1,0 +1,254 @@
+"""The command gives the library's answers, and fails as a command should."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stickbreak as sb
+from stickbreak.cli import main
+from stickbreak.cli.output import print_json
+from stickbreak.cli.priors import parse_prior
+from stickbreak.cli.readers.reading import Reading, Roles
+from stickbreak.cli.readers.samples import read_samples
+from stickbreak.data import histogram
+from tests import ROOT
+
+EXAMPLES = ROOT / "examples"
+WAITING = [EXAMPLES / "faithful.csv", "--column", "waiting"]
+PENGUINS = [EXAMPLES / "penguins.csv", "--column", "body_mass_g", "--missing", "omit"]
+QUICK = ["--prior", "dirichlet-process", "--draws", 200]
+INF = np.inf
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run the command in this process, in an empty folder: its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr("logging.Logger.manager.loggerDict", {})
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["stickbreak", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def result(run):
+    def result(*words):
+        status, output, messages = run(*words, "--json")
+        assert status == 0, messages
+        return json.loads(output, parse_constant=pytest.fail)
+
+    return result
+
+
+def record(estimate, level=0.95):
+    low, high = estimate.interval(level)
+    return {"estimate": estimate.median, "low": low, "high": high, "mean": estimate.mean}
+
+
+def test_fit_gives_the_librarys_answers(result):
+    questions = ["--quantile", 0.9, "--above", 80, "--at-most", 60, "--level", 0.8, "--latent"]
+    model = ["--prior", "polya-tree(depth=6)", "--support", 0, "inf", "--resolution", 2]
+    printed = result("fit", *WAITING, *questions, *model, "--draws", 100, "--seed", 3)
+    waiting = pd.read_csv(WAITING[0])["waiting"]
+    options = {"support": (0, None), "resolution": 2, "draws": 100, "rng": 3}
+    post = sb.fit(waiting, sb.PolyaTree(depth=6), **options).latent
+    assert printed["answers"] == {
+        "quantile 0.9": record(post.quantile(0.9), 0.8),
+        "chance above 80": record(post.sf(80), 0.8),
+        "chance of at most 60": record(post.cdf(60), 0.8),
+    }
+    assert printed["data"] == {"rows_read": 272, "left_out": {}, "notes": []}
+
+
+def test_a_drawn_seed_reproduces_the_run(run):
+    _, output, _ = run("fit", *WAITING, *QUICK)
+    seed = re.search(r"Seed: (\d+)", output)[1]
+    assert "272 rows read, 0 left out." in output
+    assert run("fit", *WAITING, *QUICK, "--seed", seed)[1] == output
+    assert run("fit", *WAITING, *QUICK)[1] != output
+
+
+KINDS = {
+    "counts": ("x,n\n1,2\n4,3\n", {"counts": "n"}, [(1, 1, 2), (4, 4, 3)]),
+    "event": ("x,d\n1,yes\n4,No\n", {"event": "d"}, [(1, 1, 1), (4, INF, 1)]),
+    "coded": ("x,d\n1,2\n4,1\n", {"event": "d", "event_value": "2"}, [(1, 1, 1), (4, INF, 1)]),
+    "right": ("x,c\n1,TRUE\n4,FALSE\n", {"right_censored": "c"}, [(1, INF, 1), (4, 4, 1)]),
+    "left": ("x,c\n1,1\n4,0\n", {"left_censored": "c"}, [(-INF, 1, 1), (4, 4, 1)]),
+    "signs": (
+        "x\n<0.5\n2\n≥ 9\n",
+        {"inequalities": True},
+        [(-INF, 0.5, 1), (2, 2, 1), (9, INF, 1)],
+    ),
+    "histogram": (
+        "a,b,n\n,1,5\n\n1,2,7\n2,inf,1\n",
+        {"lower": "a", "upper": "b", "counts": "n"},
+        [(-INF, 1, 5), (1, 2, 7), (2, INF, 1)],
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "roles", "rows"), KINDS.values(), ids=KINDS)
+def test_each_kind_of_data(tmp_path, text, roles, rows):
+    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    data = read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(**roles)).groups[""]
+    assert list(zip(data.lower, data.upper, data.counts, strict=True)) == rows
+
+
+def test_weights_and_entry_follow_their_rows_into_groups(tmp_path):
+    (tmp_path / "a.csv").write_text("g,x,w,t\n10,5,1,2\n9,7,1,0\n10,3,3,1\n")
+    roles = Roles(column="x", weights="w", entry="t")
+    groups = read_samples([f"{tmp_path}/a.csv"], Reading(), roles, by="g").groups
+    assert list(groups) == ["9", "10"]
+    assert groups["10"].weights.tolist() == [1.5, 0.5]
+    assert groups["10"].entry.tolist() == [1, 2]
+
+
+def test_labels_that_may_be_one_group_are_pointed_out(tmp_path):
+    (tmp_path / "a.csv").write_text("g,x\nA+,5\nA-,7\nnorth,3\nNorth.,4\n")
+    with pytest.warns(UserWarning, match="'North.' and 'north'"):
+        assert len(read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(), by="g").groups) == 4
+
+
+BAD = [
+    ("x\n1\n2\n", ["--quantile", 99], "--quantile is 99"),
+    ("x\n1\n2\n", ["--prior", "kde"], "no prior 'kde'"),
+    ("x\n1\n2\n", ["--prior", "dp-mixture(discount=2)"], "discount"),
+    ("x\n1\n2\n", ["--prior", "polya-tree(base=print(1))"], "not a distribution"),
+    ("x\n1\n2\n", ["--prior", "polya-tree(base=gamma())"], "make gamma.*'a'"),
+    ("x\n1\n2\n", ["--encoding", "hex"], "unknown"),
+    ("x\n1\n2\n", ["--support", 1.5, 3], "outside the support"),
+    ("x\n1\n2\n", ["--save", "./a.csv"], "over the input"),
+    ("x\n1\n2\n", ["--report", "b.png", "--plot", "b.png"], "same file name"),
+    ("x\n1\n2\n", ["--plot", "no/b.png"], "no folder"),
+    ("x\n2\n2\n", [], "--prior DirichletProcess"),
+    ("x,y\n1,2\n", [], "--column"),
+    ("x\n1\n<0.5\n", [], "row 3.*--inequalities"),
+    ("x,d\n1,1\n\n2,2\n", ["--event", "d"], "row 4.*--event-value"),
+    ("x,d\n1,0\n2,0\n", ["--event", "d"], "Every row is right-censored"),
+    ("x,w\n1,1\n\n2,-1\n", ["--weights", "w"], "row 4.*not negative"),
+    ("a,b\n1,2\n4,3\n", ["--lower", "a", "--upper", "b"], "row 3.*above"),
+    ("g,x\na,1\na,2\n", ["--by", "g", "--reference", "b"], "not among the groups"),
+]
+
+
+@pytest.mark.parametrize(("text", "options", "message"), BAD)
+def test_bad_input_gets_one_message_and_writes_nothing(run, text, options, message):
+    Path("a.csv").write_text(text)
+    status, output, messages = run("fit", "a.csv", *options)
+    assert (status, output) == (1, "")
+    assert re.fullmatch(f"Error: .*{message}.*\n", messages)
+    assert os.listdir() == ["a.csv"]
+    assert Path("a.csv").read_text() == text
+
+
+def test_prior_arguments():
+    prior = parse_prior("Dirichlet_Process(2.5, base=norm(-1, scale=3))")
+    assert (prior.concentration, prior.base.mean(), prior.base.std()) == (2.5, -1, 3)
+
+
+def test_json_is_valid_with_infinite_values(capsys):
+    print_json({"ends": np.array([-INF, 1, INF]), "mean": np.float64("nan")})
+    expected = {"ends": ["-Infinity", 1, "Infinity"], "mean": None}
+    assert json.loads(capsys.readouterr().out, parse_constant=pytest.fail) == expected
+
+
+@pytest.mark.parametrize("data", [WAITING, [*PENGUINS, "--by", "species"]], ids=["one", "groups"])
+def test_outputs_are_written_and_a_saved_fit_answers_the_same(result, data):
+    outputs = ["--save", "a.sb", "--plot", "a.png", "--report", "a.html"]
+    fitted = result("fit", *data, *QUICK, "--quantile", 0.3, *outputs)
+    queried = result("query", "a.sb", "--quantile", 0.3, "--plot", "b.svg")
+    assert queried == {key: fitted[key] for key in queried}
+    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+    assert f"--seed {fitted['seed']}" in Path("a.html").read_text(encoding="utf-8")
+    assert sorted(os.listdir()) == ["a.html", "a.png", "a.sb", "b.svg"]
+
+
+def test_groups_are_contrasted_with_the_reference(result):
+    printed = result(
+        "fit", *PENGUINS, *QUICK, "--by", "species", "--reference", "Gentoo", "--seed", 0
+    )
+    means = pd.read_csv(PENGUINS[0]).groupby("species")["body_mass_g"].mean()
+    contrast = printed["contrasts"]["Adelie"]
+    difference = contrast["difference"]["mean"]
+    assert difference["low"] < means["Adelie"] - means["Gentoo"] < difference["high"] < 0
+    assert contrast["chance_larger"]["mean"] == 0
+    assert contrast["superiority"]["high"] < 0.1
+
+
+def test_a_failed_group_is_reported_and_labels_stay_text(run):
+    Path("a.csv").write_text("g,x\n" + "".join(f"\x1b[2Jb,{x**0.5}\n" for x in range(30)) + "a,1\n")
+    status, output, _ = run("fit", "a.csv", "--by", "g", "--prior", "polya-tree", "--draws", 50)
+    assert status == 0
+    assert "a was not fitted" in output
+    assert "\x1b" not in output
+    assert r"\x1b[2Jb" in output
+
+
+def test_compare_gives_the_librarys_scores(result):
+    names = {"polya-tree(depth=1)": sb.PolyaTree(depth=1), "polya-tree": sb.PolyaTree()}
+    priors = [word for name in names for word in ("--prior", name)]
+    printed = result("compare", *WAITING, *priors, "--draws", 100, "--seed", 1)
+    expected = sb.compare(pd.read_csv(WAITING[0])["waiting"], names, draws=100, rng=1).to_dict()
+    assert {key: printed[key] for key in expected} == json.loads(json.dumps(expected))
+
+
+def test_a_reduced_file_gives_the_answers_of_the_whole(result, monkeypatch):
+    rng = np.random.default_rng(0)
+    spend = rng.lognormal(3, 1, 300_000) * (rng.random(300_000) < 0.7)
+    pd.DataFrame({"spend": spend}).to_parquet("a.parquet")
+    words = ["fit", "a.parquet", "--prior", "polya-tree", "--support", 0, "inf", "--seed", 0]
+    whole = result(*words, "--draws", 400)["summary"]
+    monkeypatch.setattr(histogram, "EXACT_ROWS", 1000)
+    reduced = result(*words, "--draws", 400)["summary"]
+    for key in ("point mass at 0", "median", "95%"):
+        # Two medians of 400 draws differ by 0.09 posterior sd, or 0.023 of the interval's width.
+        width = whole[key]["high"] - whole[key]["low"]
+        assert reduced[key]["estimate"] == pytest.approx(whole[key]["estimate"], abs=0.1 * width)
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "stickbreak", "fit", "--help"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--column" in ended.stdout
+    assert not re.findall(r"\| +(numpy|duckdb|rich)$", ended.stderr, re.MULTILINE)
+
+
+def test_only_the_first_run_says_that_it_compiles(tmp_path):
+    (tmp_path / "tiny.py").write_text(
+        "import logging; from stickbreak.jit import kernel\n"
+        "logging.basicConfig(); logging.getLogger('stickbreak').setLevel('INFO')\n"
+        "def one(): return 1\n"
+        "one.__module__ = 'stickbreak.numerics.jit'; kernel(one)()\n"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
+    command = [sys.executable, tmp_path / "tiny.py"]
+    runs = [subprocess.run(command, capture_output=True, env=environment, check=True) for _ in "12"]
+    assert [ended.stderr.count(b"Compiling") for ended in runs] == [1, 0]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+def test_ctrl_c_is_clean(tmp_path):
+    command = [sys.executable, "-m", "stickbreak", "fit", "-"]
+    pipes = dict.fromkeys(["stdin", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as process:
+        while not list(tmp_path.glob("*/*")) and process.poll() is None:  # until it is reading
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert process.stderr.read() == b"Interrupted.\n"
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,51 @@
+"""ArviZ 1.x needs Python 3.12, so these tests are skipped before that."""
+
+import numpy as np
+import pytest
+
+import stickbreak as sb
+from stickbreak.posterior import arviz as adapter
+
+az = pytest.importorskip("arviz", minversion="1.0")
+
+
+def sample(kind):
+    rng = np.random.default_rng(1)
+    x = rng.gamma(6, size=150)
+    if kind == "censored":
+        return sb.Observations.censored(np.minimum(x, 8), right=x > 8)
+    return {"exact": x, "rounded": x.round(), "zeros": x * (rng.random(150) < 0.7)}[kind]
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+@pytest.mark.parametrize("kind", ["exact", "rounded", "zeros", "censored"])
+def test_arviz_scores_a_posterior_as_we_do(kind):
+    post = sb.fit(sample(kind), sb.ExponentialFamily(), rng=0)
+    tree = post.to_arviz()
+    assert dict(tree.log_likelihood.sizes) == {"chain": 4, "draw": 250, "observation": 150}
+    # Both are importance sampling on the same draws, and differ only in how they smooth.
+    assert az.loo(tree).elpd == pytest.approx(post.loo().total, abs=1)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")  # R-hat of a quantile that is always 0
+def test_the_summary_reads_the_same_draws_chain_by_chain():
+    post = sb.fit(sample("zeros"), sb.ExponentialFamily(), draws=402, rng=0)
+    tree = post.to_arviz()
+    table = az.summary(tree, round_to="none")
+    assert table.loc["mu", "mean"] == pytest.approx(post.expect().draws[:400].mean())
+    assert (tree.posterior["mu"].sel(chain=1) == post.expect().draws[100:200]).all()
+    assert table.loc["point_mass[0.0]", "mean"] == pytest.approx(post.atoms[0].draws[:400].mean())
+    assert set(post.parameters) <= set(tree.posterior)
+
+
+def test_a_likelihood_is_given_only_where_there_is_one():
+    process = sb.fit(sample("exact"), sb.DirichletProcess(), rng=0)
+    weighted = sb.fit(sample("exact"), sb.ExponentialFamily(), weights=np.arange(50, 200), rng=0)
+    assert list(process.to_arviz().children) == list(weighted.to_arviz().children) == ["posterior"]
+
+
+def test_a_likelihood_too_large_is_left_out_aloud(monkeypatch):
+    monkeypatch.setattr(adapter, "MAX_TERMS", 1000)
+    post = sb.fit(sample("exact"), sb.ExponentialFamily(), rng=0)
+    with pytest.warns(UserWarning, match=r"post\.loo\(\)"):
+        assert "log_likelihood" not in post.to_arviz().children
