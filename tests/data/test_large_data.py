@@ -96,7 +96,7 @@ def test_point_masses_stay_exact(reduce):
 
 def test_few_distinct_values_lose_nothing(reduce):
     values = np.round(np.random.default_rng(2).normal(0, 30, SIZE), 2)
-    assert_same(reduce(values, 4), Observations.exact(values))
+    assert_same(reduce(values, 4), Observations.exact(values).merged())
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)
@@ -129,7 +129,7 @@ def test_the_largest_value_may_be_a_total_and_identifiers_are_not_groups(tmp_pat
         read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(column="x"))
     omit = re.findall(r"--omit=(\S+)", str(refusal.value))
     rows = read_samples([f"{tmp_path}/a.csv"], Reading(omit=omit), Roles(column="x")).groups[""]
-    assert_same(rows, Observations.exact(values))
+    assert_same(rows, Observations.exact(values).merged())
     with pytest.raises(ValueError, match="limit is 10,000"):
         read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(column="x"), by="column1")
 

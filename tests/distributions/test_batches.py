@@ -129,7 +129,7 @@ def test_cells_are_split_where_they_would_hide_a_spike_and_hardly_elsewhere(step
     rng = np.random.default_rng(0)
     x = np.append(rng.normal(size=200_000), rng.normal(0.5, 0.004, 600))
     x = np.round(x / step) * step if step else x
-    data = Observations.intervals(x - step / 2, x + step / 2)
+    data = Observations.intervals(x - step / 2, x + step / 2).merged()
     plain, detailed = reduce(data, 100), reduce(data, 100, most=300)
     assert np.sum(abs(plain.mean - 0.5) < 0.01) <= 1
     assert np.sum(abs(detailed.mean - 0.5) < 0.01) >= 4

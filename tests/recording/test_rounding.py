@@ -10,11 +10,11 @@ from stickbreak.recording.point_masses import split_atoms
 
 
 def lattice_of(values):
-    return find_lattice(Observations.exact(values))
+    return find_lattice(Observations.exact(values).merged())
 
 
 def atoms_of(values):
-    data = Observations.exact(values)
+    data = Observations.exact(values).merged()
     split = split_atoms(data, discrete=True)
     return [] if split is None else split.values.tolist()
 

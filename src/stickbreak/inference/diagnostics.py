@@ -65,6 +65,6 @@ def _by_chain(
         with np.errstate(all="ignore"):  # infinite draws, or a chain that never moved
             series = series[varies].astype(float)
             # ArviZ takes a spread below 1e-15 for a constant, whatever the units.
-            spread = np.ptp(series, axis=(1, 2), keepdims=True)
-            result[varies] = statistic(series / np.where(np.isfinite(spread), spread, 1))
+            exponent = np.frexp(np.ptp(series, axis=(1, 2), keepdims=True))[1]
+            result[varies] = statistic(np.ldexp(series, -exponent))
     return result.reshape(draws.shape[1:])
