@@ -11,7 +11,7 @@ import numpy as np
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.numerics import quadrature
-from stickbreak.numerics.arrays import Array, Integers, count_below
+from stickbreak.numerics.arrays import Array, Integers, count_below, pick
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,11 @@ class WithAtoms(Distributions):
         return np.asarray(
             np.minimum(self._cumulative[:, -1:] - self._atoms_up_to(x) + self._smooth("sf", x), 1)
         )
+
+    def _pmf(self, x: Array) -> Array:
+        atom = np.maximum(np.searchsorted(self.values - self.slack, x, side="right") - 1, 0)
+        on_atom = abs(x - self.values[atom]) <= self.slack
+        return np.where(on_atom, pick(self.masses, atom), 0) + self._smooth("pmf", x)
 
     def pdf(self, x: Any) -> Array:
         """The density of the smooth part, whose mass is one minus the point masses."""

@@ -37,6 +37,9 @@ class Average(Distributions):
     def _sf(self, x: Array) -> Array:
         return self._mean(self.draws.sf, x)
 
+    def _pmf(self, x: Array) -> Array:
+        return self._mean(self.draws.pmf, x)
+
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
         nodes, weights = self.draws.quadrature(f)
         if len(nodes) == 1:

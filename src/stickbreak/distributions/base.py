@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from stickbreak.data.validation import Support
+from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.numerics import quadrature, roots
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, evenly
 
@@ -22,7 +22,8 @@ class Distributions(ABC):
 
     Points have shape (points,) or (1, points) when all draws share them, and (draws, points)
     otherwise. Results have shape (draws, points). The underscored methods get a contiguous 2-D
-    float64 array of finite points within the support, in chunks of a bounded size.
+    float64 array of finite points within the support, in chunks of a bounded size. Only `_pmf`
+    also gets points beyond the support.
     """
 
     @abstractmethod
@@ -56,6 +57,13 @@ class Distributions(ABC):
     def _ppf(self, p: Array) -> Array:
         """The smallest x with cdf(x) ≥ p, for 0 < p < 1."""
         return roots.bisect(self.cdf, p, len(self), self.support)
+
+    def _pmf(self, x: Array) -> Array:
+        return self.mass(np.nextafter(x, -np.inf), x)
+
+    def pmf(self, x: Any) -> Array:
+        """The chance of exactly x."""
+        return self._evaluate(self._pmf, x, WHOLE_LINE, 0.0, 0.0)
 
     def cdf(self, x: Any) -> Array:
         return self._evaluate(self._cdf, x, self.support, 0.0, 1.0)
@@ -134,6 +142,9 @@ class Densities(Distributions):
 
     def _pdf(self, x: Array) -> Array:
         return np.exp(self._logpdf(x))
+
+    def _pmf(self, x: Array) -> Array:
+        return np.zeros(x.shape)
 
     def logpdf(self, x: Any) -> Array:
         return self._evaluate(self._logpdf, x, self.support, -np.inf, -np.inf)

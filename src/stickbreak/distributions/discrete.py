@@ -12,7 +12,7 @@ from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.lazy_tree import LazyTree
 from stickbreak.numerics import quadrature
-from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, count_below
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, Mask, count_below
 
 EXACT_ROWS = 2048  # up to here, an expectation sums over every row
 UNRESOLVED = 1e-7  # the share of an expectation's variance that one run of rows may hide
@@ -68,6 +68,14 @@ class Discrete(Distributions):
 
     def _cdf(self, x: Array) -> Array:
         return np.minimum(self._up_to(x) / self._total, 1)
+
+    def _pmf(self, x: Array) -> Array:
+        row, on_row = exact_row(self.lower, self.upper, x)
+        before, after = (
+            np.take_along_axis(self._cumulative, count_below(self.atoms, end), axis=1)
+            for end in (x, np.nextafter(x, np.inf))
+        )
+        return np.where(on_row, self.tree.leaves(row).mass, 0) + (after - before)
 
     def _ppf(self, p: Array) -> Array:
         # Bisect for the number of atoms before the quantile, which is the next atom or a row.
@@ -186,6 +194,12 @@ def latest_row(lower: Array, upper: Array, x: Array) -> tuple[Integers, Array]:
     row = np.maximum(np.searchsorted(lower, x, side="right") - 1, 0)
     low, high = lower[row], upper[row]
     return row, np.divide(x - low, high - low, 1.0 * (x >= high), where=(low < x) & (x < high))
+
+
+def exact_row(lower: Array, upper: Array, x: Array) -> tuple[Integers, Mask]:
+    """The row that is the single value x, and whether there is one."""
+    row = np.minimum(np.searchsorted(lower, x), len(lower) - 1)
+    return row, (lower[row] == x) & (upper[row] == x)
 
 
 def _weighted_sum(weights: Array, heights: Array) -> Array:

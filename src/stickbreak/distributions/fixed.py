@@ -97,6 +97,9 @@ class Fixed(Densities):
     def _logpdf(self, x: Array) -> Array:
         return self._call("logpdf", "logpdf", x)
 
+    def _pmf(self, x: Array) -> Array:
+        return self._call("pmf", "pmf", x) if self.is_discrete else np.zeros(x.shape)
+
     def _ppf(self, p: Array) -> Array:
         return self._call("ppf", "icdf", p)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
+from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.partition import Partition
 from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers, count_below, pick
@@ -58,6 +59,13 @@ class Piecewise(Densities):
         base = self.partition.log_density(x) - np.log(self.partition.masses[cell] + 1e-308)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(pick(self.masses, cell)) + base)
+
+    def _pmf(self, x: Array) -> Array:
+        """Zero, unless the base is discrete, as a Dirichlet process's may be."""
+        cell, (low, high) = self.partition.locate(x), self.support
+        base = Fixed(self.partition.base).pmf(x.ravel()).reshape(x.shape)
+        share = base / np.maximum(self.partition.masses[cell], np.finfo(float).tiny)
+        return np.where((low <= x) & (x <= high), pick(self.masses, cell) * share, 0)
 
     def _ppf(self, p: Array) -> Array:
         cell = count_below(self._before, p) - 1

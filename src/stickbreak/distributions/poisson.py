@@ -59,6 +59,13 @@ class PoissonMixture(Distributions):
     def _sf(self, x: Array) -> Array:
         return self._sum(poisson_sf, x)
 
+    def _pmf(self, x: Array) -> Array:
+        whole = (x >= 0) & (x == np.floor(x))
+        counts = np.where(whole, x, 0)
+        return np.where(
+            whole, self._sum(lambda k, rate: np.exp(poisson_logpmf(k, rate)), counts), 0
+        )
+
     def _ppf(self, p: Array) -> Array:
         largest = np.max(self.rates, axis=1, where=self.weights > 0, initial=0, keepdims=True)
         high = np.ceil(largest + 9 * np.sqrt(largest) + 30) + np.zeros_like(p)

@@ -48,6 +48,11 @@ class Predictive:
     def logpdf(self, x: Any) -> Any:
         return _at(density_of(self.batch).logpdf, x, np.ones_like)
 
+    def pmf(self, x: Any) -> Any:
+        """The chance of exactly x, which is zero wherever the distribution has a density."""
+        distinct, back = np.unique(np.asarray(x, float).ravel(), return_inverse=True)
+        return self.batch.pmf(distinct)[0, back].reshape(np.shape(x))[()]
+
     def cdf(self, x: Any) -> Any:
         return _at(self.batch.cdf, x)
 

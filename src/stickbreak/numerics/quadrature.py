@@ -1,18 +1,27 @@
-"""Quadrature on nodes that all the draws of a batch share, so that a user's function runs once."""
+"""Gauss rules, on nodes that all the draws of a batch share so that a user's function runs once."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.numerics.arrays import Array
 
 Curve = Callable[[Array], Array]
 
-NODES = (1 + np.sqrt(0.6) * np.array([-1.0, 0.0, 1.0])) / 2  # Gauss–Legendre on [0, 1]
-WEIGHTS = np.array([5.0, 8.0, 5.0]) / 18
 TOLERANCE = 1e-6
 MAX_CELLS = 800
+
+
+def gauss_legendre(order: int, edges: ArrayLike = (0.0, 1.0)) -> tuple[Array, Array]:
+    """Nodes and weights, `order` in each panel between the sorted `edges`, panel after panel."""
+    roots, weights = np.polynomial.legendre.leggauss(order)
+    starts, widths = np.asarray(edges)[:-1, None], np.diff(edges)[:, None]
+    return (starts + widths * (roots + 1) / 2).ravel(), (widths * weights / 2).ravel()
+
+
+NODES, WEIGHTS = gauss_legendre(3)
 
 
 def call(f: Callable[[Array], Any], x: Array) -> Array:

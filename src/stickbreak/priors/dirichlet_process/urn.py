@@ -10,7 +10,7 @@ import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
-from stickbreak.distributions.discrete import ROUNDING, latest_row
+from stickbreak.distributions.discrete import ROUNDING, exact_row, latest_row
 from stickbreak.distributions.piecewise import Piecewise
 from stickbreak.numerics.arrays import Array, Integers
 
@@ -55,6 +55,11 @@ class Urn(Distributions):
     def _sf(self, x: Array) -> Array:
         new = 0 if self.fresh is None else self.fresh_mass * self.fresh.sf(x)
         return np.asarray(np.clip(self._before[-1] - self._on_rows(x) + new, 0, 1))
+
+    def _pmf(self, x: Array) -> Array:
+        row, on_row = exact_row(self.lower, self.upper, x)
+        new = 0 if self.fresh is None else self.fresh_mass * self.fresh.pmf(x)
+        return np.where(on_row, self.masses[row], 0) + new
 
     @cached_property
     def _reached(self) -> Array:
