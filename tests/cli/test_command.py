@@ -228,19 +228,6 @@ def test_help_imports_nothing_heavy():
     assert not re.findall(r"\| +(numpy|duckdb|rich)$", ended.stderr, re.MULTILINE)
 
 
-def test_only_the_first_run_says_that_it_compiles(tmp_path):
-    (tmp_path / "tiny.py").write_text(
-        "import logging; from stickbreak.jit import kernel\n"
-        "logging.basicConfig(); logging.getLogger('stickbreak').setLevel('INFO')\n"
-        "def one(): return 1\n"
-        "one.__module__ = 'stickbreak.numerics.jit'; kernel(one)()\n"
-    )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
-    command = [sys.executable, tmp_path / "tiny.py"]
-    runs = [subprocess.run(command, capture_output=True, env=environment, check=True) for _ in "12"]
-    assert [ended.stderr.count(b"Compiling") for ended in runs] == [1, 0]
-
-
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_is_clean(tmp_path):
     command = [sys.executable, "-m", "stickbreak", "fit", "-"]

@@ -1,22 +1,30 @@
-"""How numerical code is compiled. This is the only module that sets Numba's options."""
+"""How numerical code is compiled. Only this module sets Numba's options or uses its internals."""
 
 import contextlib
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core.caching import FunctionCache, NullCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_NOT_KEPT = (
+    "The compiled sampler can't be kept on disk, so each run compiles it. "
+    "Set NUMBA_CACHE_DIR to a folder that can be written."
+)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk if possible."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     if not numba.config.DISABLE_JIT:
-        with contextlib.suppress(RuntimeError):  # nothing is writable: compile in each process
-            compiled.enable_caching()
+        try:
+            compiled._cache = _DiskCache(function)  # as `cache=True` does with Numba's own class
+        except RuntimeError:  # no folder is writable
+            compiled._cache = _NoCache()
     return cast(Function, compiled)
 
 
@@ -37,21 +45,33 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Logs, once, that kernels are being compiled. The command shows it, as the wait is long."""
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache as a mere speed-up: if it is damaged or the disk is full, compile and go on."""
 
-    said = False
+    def load_overload(self, sig: object, target_context: object) -> object:
+        try:
+            code = super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            code = None
+            with contextlib.suppress(OSError):
+                self.flush()  # a new index, so that the code can be saved again
+        if code is None:
+            _say_once("Compiling the sampler for this machine. Later runs start at once.")
+        return code
 
-    def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith("stickbreak.")
-        if ours and not self.said:
-            self.said = True
-            logging.getLogger("stickbreak").info(
-                "Compiling the sampler for this machine. Later runs start at once."
-            )
-
-    def on_end(self, ended: Any) -> None:
-        pass
+    def save_overload(self, sig: object, data: object) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:  # saving reads the index too, which may be damaged and read-only
+            _say_once(_NOT_KEPT)
 
 
-event.register("numba:compile", _Announcer())  # it isn't raised for code from the disk cache
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, sig: object, target_context: object) -> None:
+        _say_once(_NOT_KEPT)
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    """Log why a run is slow. The command shows it; the library is silent by default."""
+    logging.getLogger("stickbreak").info(message)
