@@ -26,7 +26,7 @@ def glide(space, rng):
 
 def warm_chain(name, size):
     kernel, base = DPMixture(kernel=name).kernel_and_base()
-    data = kernel.to_line(Observations.exact(np.random.default_rng(0).gamma(3, size=size)))
+    data = kernel.to_line(Observations.exact(np.random.default_rng(0).gamma(3, size=size)).merged())
     extent = Extent.of(data, 0)
     base = base.resolved(extent, None, stats)
     model = Model(1, 0, base, kernel)
