@@ -1,39 +1,51 @@
-"""Choose the base distribution whose CDF carries the data to [0, 1]."""
+"""A prior's base distribution: check the one that was given, or choose one from the data.
+
+The base's CDF is the *axis* that carries the data to [0, 1], where series and polynomial priors
+live. A default base is uniform on a bounded support. Otherwise it is a simple shape in
+z = asinh((x − centre)/scale), which can be anything from linear in x to logarithmic.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import special
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, Support, as_support
-from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe
 from stickbreak.distributions.warps import Asinh, Unit
 from stickbreak.numerics.arrays import DECILES, MIDDLE, Array, arcsine_grid
 
 CROWDED = 0.0297  # the data's middle half fills less than this share of a bounded support
 EVENNESS = 0.2  # the worth of spreading the data evenly, against making them look normal
 BEND = 0.08  # the price of bending the axis, which makes the tails heavier
-SHOULDER = 0.5
+SHOULDER = 0.5  # a plateau's shoulders, in ranges of the data over log n
+BENT = 4.0  # distances to the farther quartile, beyond which a Johnson SU's tails grow heavy
+FARTHEST = 6.0  # normal scores of a Johnson SU, at which cuts can still be told apart
 HIDDEN_REACH = 2.5  # the base spans a censored tail up to this normal score
-LEAST_MASS = 1e-6
-ROWS = 1009
+LEAST_MASS = 1e-6  # of a base, on the support
+QUARTILES = (0.2499, 0.7501)  # off the round shares, where ranks tie
+ROWS = 1009  # to which a normal is fitted
 EM_STEPS = 100
 NARROW = 0.2993  # standard deviations: such a row is taken at its middle
 ROOT_TWO_PI = np.sqrt(2 * np.pi)
 
 
 class OnAxis(Protocol):
+    """A prior that lives on [0, 1], with the arguments that say how data get there."""
+
     @property
-    def base(self) -> Any: ...
+    def base(self) -> ScipyDistribution | None: ...
 
     @property
     def support(self) -> Support | None: ...
 
 
-def check_base(base: Any) -> None:
+def check_base(base: ScipyDistribution | None) -> None:
     if base is not None and Fixed(base).is_discrete:
         raise ValueError(f"base is {describe(base)}, which is discrete; give a continuous one.")
 
@@ -44,7 +56,7 @@ def place(
     """The data within the prior's own bounds, and the axis for them."""
     if prior.support is not None:
         data = _confine(data, as_support(prior.support))
-    base = _default_base(data, flat, reach) if prior.base is None else prior.base
+    base = _spanning_base(data, flat, reach) if prior.base is None else prior.base
     axis = _axis(base, data.support)
     return _confine(data, axis.support), axis
 
@@ -70,15 +82,22 @@ def watched(data: Observations, axis: Unit) -> tuple[Array, float]:
 
 
 def linear(support: Support) -> Unit:
+    """The axis of the uniform base."""
+    return Unit(uniform(support), support)
+
+
+def uniform(support: Support) -> ScipyDistribution:
+    """It reaches the upper bound, however the width is rounded."""
     from scipy import stats
 
     low, high = support
     width = high - low
     width = width if low + width >= high else float(np.nextafter(width, np.inf))
-    return Unit(stats.uniform(low, width), support)
+    base: ScipyDistribution = stats.uniform(low, width)
+    return base
 
 
-def _axis(base: Any, support: Support) -> Unit:
+def _axis(base: ScipyDistribution, support: Support) -> Unit:
     low, high = Fixed(base).support
     axis = Unit(base, (max(low, support[0]), min(high, support[1])))
     if not axis.window[1] > LEAST_MASS:
@@ -96,26 +115,59 @@ def _confine(data: Observations, support: Support) -> Observations:
         raise ValueError(f"The prior's base or support is too narrow: {error}") from None
 
 
-def _default_base(data: Observations, flat: bool, reach: float | None) -> Any:
-    """Uniform on a bounded support, and otherwise a shape that spans the data without fitting them.
-
-    A base that fitted the data would leave the posterior too sure of it. It is flat across them, or
-    a bell on which the extreme values have the normal score `reach`. Data crowded into a corner of
-    a bounded support count as unbounded, unless `flat` is set.
-    """
+def _is_uniform(data: Observations, flat: bool = False) -> bool:
+    """Whether the default base is uniform. Unless `flat`, it isn't for data crowded in a corner."""
     width = data.support[1] - data.support[0]
-    middle_half = np.ptp(data.quantile([0.2499, 0.7501]))
-    if np.isfinite(width) and (flat or not 0 < middle_half < CROWDED * width):
-        return linear(data.support).distribution
+    return bool(np.isfinite(width)) and (
+        flat or not 0 < np.ptp(data.quantile(QUARTILES)) < CROWDED * width
+    )
+
+
+def _distinct_extremes(data: Observations) -> Array:
     extremes = data.extremes
     if extremes[0] == extremes[1]:
         raise ValueError(
             f"Every value is {extremes[0]:g}, so the data give no scale; pass base= or a bounded "
             "support=, or use DirichletProcess."
         )
+    return extremes
+
+
+def fitted_base(data: Observations) -> ScipyDistribution:
+    """Uniform on a bounded support, and otherwise the Johnson SU that is closest to the data.
+
+    That family reaches from the normal to skewed and heavy-tailed shapes, and has every moment.
+    """
+    from scipy import stats
+
+    if _is_uniform(data):
+        return uniform(data.support)
+    extremes = _distinct_extremes(data)
+    centre, scale = straighten(data if data.is_exact else data.outline, extremes)
+    # A sample can't show that its tails stay light beyond its ends, so the axis always bends.
+    scale = min(scale, BENT * abs(data.quantile(QUARTILES) - centre).max() or scale)
+    mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
+    # Only a row that rules out the middle shows that there is mass far from it.
+    reached = extremes if data.is_exact else np.array([data.upper.min(), data.lower.max()])
+    farthest = abs(np.arcsinh((np.clip(reached, *extremes) - centre) / scale) - mean).max()
+    # A little wider than the sample, whose own spread understates a small sample's tails.
+    sd = float(max(sd * (1 + 4 / data.size + data.size**-0.5), farthest / FARTHEST))
+    base: ScipyDistribution = stats.johnsonsu(-mean / sd, 1 / sd, centre, scale)
+    return base
+
+
+def _spanning_base(data: Observations, flat: bool, reach: float | None) -> ScipyDistribution:
+    """Uniform on a bounded support, and otherwise a shape that spans the data without fitting them.
+
+    A base that fitted the data would leave the posterior too sure of it. It is flat across them, or
+    a bell on which the extreme values have the normal score `reach`.
+    """
+    if _is_uniform(data, flat):
+        return uniform(data.support)
+    extremes = _distinct_extremes(data)
     censored = np.isinf(data.lower).any() or np.isinf(data.upper).any()
     if censored:
-        extremes += _unseen(data, extremes)
+        extremes = extremes + _unseen(data, extremes)
     centre, scale = straighten(data, extremes)
     low, high = np.arcsinh((extremes - centre) / scale).tolist()
     if censored:
@@ -234,7 +286,7 @@ class Plateau:
         return float(self.stop - self.start + self.shoulder * ROOT_TWO_PI)
 
     @property
-    def _mirrored(self) -> "Plateau":
+    def _mirrored(self) -> Plateau:
         return Plateau(-self.centre, self.scale, -self.stop, -self.start, self.shoulder)
 
     def _parts(self, x: Array) -> tuple[Array, Array]:
