@@ -1,6 +1,6 @@
 """The default's CPU time beside R's mclust (n = 10,000) and `gaussian_kde` (n = 1,000,000).
 
-usage: python benchmarks/default_speed.py
+usage: python -m benchmarks.default_speed
 
 mclust is Debian's r-cran-mclust. At a million values, both sides also answer at 512 points.
 """
@@ -10,9 +10,9 @@ import time
 
 import numpy as np
 from scipy import stats
-from truths import TRUTHS
 
 import stickbreak as sb
+from benchmarks.truths import TRUTHS
 
 MCLUST = """suppressMessages(library(mclust)); x <- scan("stdin", quiet = TRUE)
 cat(sum(system.time(densityMclust(x, plot = FALSE, verbose = FALSE))[1:2]))"""

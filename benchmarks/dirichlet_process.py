@@ -2,7 +2,7 @@
 
 Times are CPU seconds on lognormal data, and ours include the fit.
 
-    python benchmarks/dirichlet_process.py --sizes 100000 1000000
+    python -m benchmarks.dirichlet_process --sizes 100000 1000000
 """
 
 import argparse

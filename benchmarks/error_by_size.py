@@ -1,12 +1,10 @@
 """The default's squared Hellinger error as n grows to ten million.
 
-usage: python benchmarks/error_by_size.py
+usage: python -m benchmarks.error_by_size
 """
 
-import truths
-import unseen
-
 import stickbreak as sb
+from benchmarks import truths, unseen
 
 SIZES = [10**power for power in range(3, 8)]
 SHOWN = ["claw", "lognormal", "gumbel", "cut-normal", "trapezoid", "peak-on-slope"]

@@ -1,14 +1,13 @@
 """Draw the default beside `gaussian_kde` on nine known densities.
 
-usage: python benchmarks/gallery.py
+usage: python -m benchmarks.gallery
 """
 
 import numpy as np
-import truths
-import unseen
 from scipy import stats
 
 import stickbreak as sb
+from benchmarks import truths, unseen
 from stickbreak.plots import style
 
 SIZE = 1000

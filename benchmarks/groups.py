@@ -4,7 +4,7 @@ Both sides are 90% zeros with a lognormal tail, and both are fitted with the sam
 columns are the two-sample test's false alarms in every fourth run: a Bayes factor above 20, and
 any region.
 
-    python benchmarks/groups.py --sizes 2000 50000 --runs 1000
+    python -m benchmarks.groups --sizes 2000 50000 --runs 1000
 """
 
 import argparse

@@ -4,7 +4,7 @@ Our time is for the whole posterior and its labels, with compiled code cached. s
 components and runs to convergence, or until it has used --patience times our time, in which case
 its time is a lower bound. ARI is the adjusted Rand index with the true labels.
 
-    python benchmarks/joint_clusters.py --rows 10000 100000 --columns 2 10 30 --shapes round tilted
+    python -m benchmarks.joint_clusters --rows 10000 100000 --columns 2 10 30 --shapes round tilted
 """
 
 import argparse

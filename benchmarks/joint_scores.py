@@ -5,7 +5,7 @@ peers get standardised columns, which suits them. scikit-learn is shown with 20 
 with the best of 1 to 5 in hindsight. ± is the standard error of the difference from ours. Needs
 Rscript with mclust (Debian: r-cran-mclust).
 
-    python benchmarks/joint_scores.py --tables penguins iris wine
+    python -m benchmarks.joint_scores --tables penguins iris wine
 """
 
 import argparse

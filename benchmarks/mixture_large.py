@@ -5,17 +5,17 @@ density at the nine deciles. For a truth with K normal components, the error is 
 squared Hellinger error over (3K − 1)/(4n), which knowing K would give. The last column is the time
 that scikit-learn takes to converge on 10,000 values of the same truth.
 
-    python benchmarks/mixture_large.py --sizes 100000 1000000 10000000
+    python -m benchmarks.mixture_large --sizes 100000 1000000 10000000
 """
 
 import argparse
 import time
 
 import numpy as np
-from mixture_speed import scikit_learn
-from truths import MARRON_WAND, TRUTHS
 
 import stickbreak as sb
+from benchmarks.mixture_speed import scikit_learn
+from benchmarks.truths import MARRON_WAND, TRUTHS
 from stickbreak.numerics.text import text_table
 
 # Each of these is given its support.

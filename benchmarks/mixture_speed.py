@@ -4,7 +4,7 @@ The measure is the smallest bulk effective size of the density at the data's nin
 warm-up included. R needs bayesm (Debian's r-cran-bayesm); BNPmix is run too if R has it.
 scikit-learn makes no draws, so its column is the CPU seconds that it takes to converge.
 
-    python benchmarks/mixture_speed.py --sweeps 5000
+    python -m benchmarks.mixture_speed --sweeps 5000
 """
 
 import argparse
@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.mixture import BayesianGaussianMixture
-from truths import TRUTHS
 
 import stickbreak as sb
+from benchmarks.truths import TRUTHS
 from stickbreak.inference import diagnostics
 from stickbreak.numerics.text import text_table
 

@@ -1,6 +1,6 @@
 """CPU seconds to plot, report, save and load a posterior, beside a plain histogram and pickle.
 
-python benchmarks/outputs.py [--sizes 1000 1000000]
+python -m benchmarks.outputs [--sizes 1000 1000000]
 """
 
 import argparse

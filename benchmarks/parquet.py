@@ -1,6 +1,6 @@
 """From Parquet files to a posterior, beside DuckDB's own approximate quantile of the column.
 
-    python benchmarks/parquet.py [--rows 100000000] [--repeat 10] [--prior auto]
+    python -m benchmarks.parquet [--rows 100000000] [--repeat 10] [--prior auto]
 
 Each job is a process of its own, timed in CPU seconds over all its threads, start-up included.
 With --repeat, the same files are also listed that many times, for that many times the rows.
@@ -11,7 +11,8 @@ import sys
 import tempfile
 
 import duckdb
-from processes import measure
+
+from benchmarks.processes import measure
 
 FILES = 10
 LOGNORMAL = "exp(sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random()))"

@@ -1,6 +1,6 @@
 """CPU seconds of each prior's fit and of each query, and the memory of a million new points.
 
-usage: python benchmarks/queries.py [N ...]
+usage: python -m benchmarks.queries [N ...]
 """
 
 import sys
@@ -8,9 +8,9 @@ import time
 import tracemalloc
 
 import numpy as np
-from unseen import TRUTHS
 
 import stickbreak as sb
+from benchmarks.unseen import TRUTHS
 
 TRUTH = TRUTHS["two-gammas"]
 GRID, MILLION = np.linspace(0.1, 45, 512), TRUTH.sample(1_000_000, 1)

@@ -1,6 +1,6 @@
 """Measure contraction rates beside the theory, and write docs/rates.md with its picture.
 
-python benchmarks/rates.py [--replicates 20] [--largest 1000000] [--checkpoints FOLDER]
+python -m benchmarks.rates [--replicates 20] [--largest 1000000] [--checkpoints FOLDER]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """What rounding and censoring cost the series priors: CPU seconds of `sb.fit`.
 
-python benchmarks/series_kinds.py --size 10000
+python -m benchmarks.series_kinds --size 10000
 """
 
 import argparse

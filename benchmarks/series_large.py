@@ -4,8 +4,8 @@ Each line has the worst R-hat and effective size of the density at the nine deci
 of those nine 95% intervals hold the truth. scikit-learn's time is for n = 10,000, and is a lower
 bound if it was stopped.
 
-    python benchmarks/series_large.py --sizes 10000 100000 1000000 10000000
-    python benchmarks/series_large.py --priors Bernstein --truths all --iterations 500
+    python -m benchmarks.series_large --sizes 10000 100000 1000000 10000000
+    python -m benchmarks.series_large --priors Bernstein --truths all --iterations 500
 """
 
 import argparse
@@ -16,9 +16,9 @@ from unittest import mock
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
-from truths import TRUTHS
 
 import stickbreak as sb
+from benchmarks.truths import TRUTHS
 from stickbreak.inference.chains import Sampling
 from stickbreak.numerics.text import text_table
 from stickbreak.priors.log_density import series_rows

@@ -6,7 +6,7 @@ NumPyro gets the sufficient statistics, the same grid, non-centred coefficients 
 warm-up, with its default diagonal mass matrix and with a dense one. The two take turns, and each
 figure is the median over the seeds.
 
-    python benchmarks/series_numpyro.py --sizes 1000 100000
+    python -m benchmarks.series_numpyro --sizes 1000 100000
 """
 
 import argparse
@@ -16,9 +16,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.infer import NUTS
-from truths import TRUTHS
 
 import stickbreak as sb
+from benchmarks.truths import TRUTHS
 from stickbreak.inference import diagnostics
 from stickbreak.numerics.text import text_table
 from stickbreak.priors.log_density import bases

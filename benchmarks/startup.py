@@ -1,6 +1,6 @@
 """What it costs to start: the import, --help, and a fit of Old Faithful, compiled and not.
 
-    python benchmarks/startup.py [--repeats 5]
+    python -m benchmarks.startup [--repeats 5]
 
 Each row is the least CPU time of a fresh process, beside a baseline from the same run.
 """
@@ -12,9 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from processes import measure
-
 import stickbreak
+from benchmarks.processes import measure
 
 FAITHFUL = Path(__file__).resolve().parents[1] / "examples" / "faithful.csv"
 

@@ -1,6 +1,6 @@
 """What a contraction study costs beside its fits alone, in CPU time.
 
-    python benchmarks/study_cost.py [--replicates 20] [--largest 1000000]
+    python -m benchmarks.study_cost [--replicates 20] [--largest 1000000]
 
 Each study is run once, and the calls of `fit` within it are timed. So the ratio counts everything
 else: simulating the samples, the distances, the sieve estimators and the bands.

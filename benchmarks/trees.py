@@ -7,9 +7,9 @@ star marks a sampler that didn't converge.
 a lognormal, and the squared Hellinger error × 1000.
 `intervals` gives that share for the median and the 0.9 quantile of the gamma, on each kind of data.
 
-    python benchmarks/trees.py cost --sizes 200 10000 1000000 --priors PolyaTree DPMixture
-    python benchmarks/trees.py coverage --sizes 100 1000 --runs 100
-    python benchmarks/trees.py intervals --sizes 500 --runs 100
+    python -m benchmarks.trees cost --sizes 200 10000 1000000 --priors PolyaTree DPMixture
+    python -m benchmarks.trees coverage --sizes 100 1000 --runs 100
+    python -m benchmarks.trees intervals --sizes 500 --runs 100
 """
 
 import argparse

@@ -1,8 +1,9 @@
 """Densities and columns that played no part in choosing the default's constants."""
 
-from columns import Column
 from scipy import stats
-from truths import Truth, single
+
+from benchmarks.columns import Column
+from benchmarks.truths import Truth, single
 
 TRUTHS = {
     truth.name: truth

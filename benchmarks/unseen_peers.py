@@ -1,6 +1,6 @@
 """The default beside live peers, on densities that played no part in choosing its constants.
 
-usage: python benchmarks/unseen_peers.py [N] [REPLICATES]
+usage: python -m benchmarks.unseen_peers [N] [REPLICATES]
 
 The peers from R are Debian's r-cran-mclust and r-cran-logspline. A failed fit is left out.
 """
@@ -10,9 +10,9 @@ import sys
 
 import numpy as np
 from scipy import stats
-from unseen import TRUTHS
 
 import stickbreak as sb
+from benchmarks.unseen import TRUTHS
 
 R_PEERS = {
     "r_density_sj": 'approx(density(x, bw = "SJ", n = 8192), xout = at, yleft = 0, yright = 0)$y',

@@ -1,37 +1,36 @@
-"""Samples of 500 rows from one gamma law, recorded in several ways."""
-
-import time
+"""Samples from one gamma law, recorded in several ways. Each is data and options for `sb.fit`."""
 
 import numpy as np
 from scipy import stats
 
 import stickbreak as sb
 
-SIZE, SHAPE, SCALE = 500, 3, 2
+SHAPE, SCALE = 3, 2
 LAW = stats.gamma(SHAPE, scale=SCALE)
-LEVELS = np.array([0.5, 0.9])
+ZERO_SHARE = 0.3
 
 
-def exact(rng):
-    return rng.gamma(SHAPE, SCALE, SIZE), {}
+def exact(n, rng):
+    return rng.gamma(SHAPE, SCALE, n), {}
 
 
-def rounded(rng):
-    return exact(rng)[0].round(), {}
+def rounded(n, rng):
+    return rng.gamma(SHAPE, SCALE, n).round(), {}
 
 
-def zeros(rng):
-    return exact(rng)[0] * (rng.random(SIZE) > 0.3), {}
+def zeros(n, rng):
+    x = rng.gamma(SHAPE, SCALE, n)
+    return np.where(rng.random(n) > ZERO_SHARE, x, 0), {}
 
 
-def censored(rng):
-    x, stop = exact(rng)[0], rng.exponential(10.8, SIZE)  # censors 40%
+def censored(n, rng):
+    x, stop = rng.gamma(SHAPE, SCALE, n), rng.exponential(10.8, n)  # censors 40%
     return sb.Observations.censored(np.minimum(x, stop), right=stop < x), {}
 
 
-def tilted(rng, tilt):
+def tilted(n, rng, tilt):
     """Rows are picked with a chance ∝ exp(−tilt·x), and weighted by its inverse."""
-    x = rng.gamma(SHAPE, 1 / (1 / SCALE + tilt), SIZE)
+    x = rng.gamma(SHAPE, 1 / (1 / SCALE + tilt), n)
     return x, {"weights": np.exp(tilt * x)}
 
 
@@ -40,16 +39,25 @@ KINDS = {
     "rounded": rounded,
     "30% zeros": zeros,
     "40% censored": censored,
-    "weights rise": lambda rng: tilted(rng, 0.12),
-    "weights fall": lambda rng: tilted(rng, -0.2),
+    "weights rise": lambda n, rng: tilted(n, rng, 0.12),
+    "weights fall": lambda n, rng: tilted(n, rng, -0.2),
 }
 
 
+def sample(kind, n, seed):
+    return KINDS[kind](n, np.random.default_rng([seed, list(KINDS).index(kind)]))
+
+
+def true_quantile(kind, level):
+    """Before rounding, and with the zeros."""
+    if kind == "30% zeros":
+        level = (level - ZERO_SHARE) / (1 - ZERO_SHARE)
+    return LAW.ppf(level)
+
+
 def run(kind, prior, seed):
-    data, options = KINDS[kind](np.random.default_rng([seed, list(KINDS).index(kind)]))
-    start = time.process_time()
-    post = sb.fit(data, prior, rng=seed, **options)
-    seconds = time.process_time() - start
-    truth = LAW.ppf((LEVELS - 0.3) / 0.7 if kind == "30% zeros" else LEVELS)
-    low, high = post.latent.quantile(LEVELS).interval()
-    return [*((low <= truth) & (truth <= high)), seconds]
+    """Whether the intervals for the median and the 90th percentile hold the truth."""
+    data, options = sample(kind, 500, seed)
+    levels = np.array([0.5, 0.9])
+    low, high = sb.fit(data, prior, rng=seed, **options).latent.quantile(levels).interval()
+    return (low <= true_quantile(kind, levels)) & (true_quantile(kind, levels) <= high)
