@@ -6,6 +6,7 @@ from scipy import stats
 
 import stickbreak as sb
 from stickbreak import distances as d
+from stickbreak.distributions.predictive import Predictive
 
 TRUTH = stats.gamma(4)
 X = TRUTH.rvs(150, random_state=0)
@@ -69,7 +70,7 @@ def test_counts(prior):
 
 def test_point_masses_beside_a_density():
     post = sb.fit(np.append(X, np.zeros(50)), sb.AdaptivePolyaTree(), **FEW)
-    smooth = sb.predictive.Predictive(post.predictive.batch.smooth)
+    smooth = Predictive(post.predictive.batch.smooth)
     zero = post.atoms[0].mean
     assert d.total_variation(smooth, post.predictive) == pytest.approx(zero)
     assert d.kl(smooth, post.predictive) == pytest.approx(-np.log1p(-zero))

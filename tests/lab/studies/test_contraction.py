@@ -11,6 +11,7 @@ from scipy import integrate, stats
 import stickbreak as sb
 from stickbreak import lab
 from stickbreak.lab.studies import contractions
+from stickbreak.lab.studies.metrics import METRICS
 from stickbreak.lab.studies.yardstick import Yardstick
 from stickbreak.priors.log_density import bases
 
@@ -70,7 +71,7 @@ def test_measures_are_those_of_the_posterior():
     assert found["half_mass_error"] <= 3 * np.median(errors)
 
 
-@pytest.mark.parametrize("name", lab.metrics.METRICS)
+@pytest.mark.parametrize("name", METRICS)
 def test_the_half_mass_estimator_has_the_smallest_ball(name):
     post = sb.fit(stats.beta(2, 4).rvs(100, 0) % 1, sb.PolyaTree(UNIFORM, 3), draws=9, rng=0)
     measure = getattr(sb.distances, name)

@@ -6,6 +6,7 @@ from scipy import special, stats
 
 import stickbreak as sb
 from stickbreak import lab
+from stickbreak.lab.theory.product import product_of
 from stickbreak.priors.log_density import bases
 
 UNIFORM = stats.uniform()
@@ -65,7 +66,7 @@ def test_sums_diverge_when_the_scales_fall_too_slowly():
 
 @pytest.mark.parametrize("basis", bases.BASES)
 def test_coordinates_are_scaled_by_at_least_their_peaks(basis):
-    product = lab.product.product_of(sb.ExponentialFamily(scales=np.ones(130), basis=basis))
+    product = product_of(sb.ExponentialFamily(scales=np.ones(130), basis=basis))
     peaks = abs(bases.design(basis, np.linspace(0, 1, 4097), 130)).max(axis=0)
     assert np.all(peaks <= product.spread * (1 + 1e-9))
 

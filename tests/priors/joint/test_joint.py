@@ -15,8 +15,6 @@ import stickbreak as sb
 from stickbreak.plots.style import figure
 from tests import ROOT
 
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
-
 PENGUINS = pd.read_csv(ROOT / "examples/penguins.csv")
 SIZES = PENGUINS.drop(columns="species")
 QUICK = {"draws": 60, "chains": 2, "rng": 0}
@@ -147,7 +145,8 @@ def test_a_pile_keeps_a_width_however_many_rows_there_are():
 
 def test_one_wild_row_leaves_the_bulk_alone():
     wild = np.vstack([ROWS, [1e6, 1e6, -1e6]])
-    scores = [sb.fit(rows, **QUICK).predictive.logpdf(ROWS).mean() for rows in (ROWS, wild)]
+    # With QUICK's 60 draws the Monte Carlo error is half of the tolerance.
+    scores = [sb.fit(rows, rng=0).predictive.logpdf(ROWS).mean() for rows in (ROWS, wild)]
     assert scores[1] == pytest.approx(scores[0], abs=0.05)
 
 

@@ -8,8 +8,6 @@ from sklearn.datasets import load_iris
 
 import stickbreak as sb
 
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
-
 QUICK = {"draws": 200, "chains": 2, "rng": 0}
 RNG = np.random.default_rng(0)
 GROUPS = np.arange(600) % 3
@@ -55,6 +53,7 @@ def test_a_pile_of_zero_rows_keeps_its_share(counts):
     assert (column.cdf(0.5) - column.cdf(-0.5)).mean == pytest.approx(0.3, abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")  # short chains
 def test_counts_that_depend_on_the_values_shape_the_density():
     rows = np.random.default_rng(0).normal(size=(1500, 2))
     counts = np.where(rows[:, 0] > 0, 8, 1)
@@ -77,6 +76,7 @@ def test_repeats_that_rounding_explains_are_fitted_as_they_are():
     assert not any("repeat" in note for note in sb.fit((ROWS / 2).round(), **QUICK).notes)
 
 
+@pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")  # short chains
 @settings(derandomize=True, max_examples=10, deadline=None)
 @given(counts=st.lists(st.sampled_from([1, 2, 5, 40, 3000]), min_size=5, max_size=120))
 def test_any_counts_give_the_weighted_mean(counts):

@@ -7,17 +7,13 @@ import pytest
 from scipy import stats
 
 import stickbreak as sb
-from stickbreak.priors.joint import base_update as joint_base
-from stickbreak.priors.joint import split_merge as joint_split_merge
-from stickbreak.priors.joint import tiles
-from stickbreak.priors.joint.chain import JointChain, Model
-from stickbreak.priors.joint.collapsed import collapsed_sweep
-from stickbreak.priors.joint.gibbs import sweep
-from stickbreak.priors.joint.wishart import Base
+from stickbreak.priors.joint import base as joint_base
+from stickbreak.priors.joint import moves, tiles
+from stickbreak.priors.joint.base import Base
+from stickbreak.priors.joint.chain import JointChain, StandardPrior
+from stickbreak.priors.joint.moves import collapsed_sweep, gibbs_sweep
 from tests import calibration
 from tests.priors.joint import enumeration
-
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
 
 ROWS = np.array(
     [[0, 0.2, 1], [0.4, -0.3, 0.6], [1.2, 1, 0], [1.5, 1.6, -0.2], [-1, 0.5, 0.4], [2, 1, -1],
@@ -27,57 +23,59 @@ FULL = sb.NormalInverseWishart([1, 0, -1], 0.3, 4.5, [[2, 0.6, 0], [0.6, 1, -0.3
 DIAGONAL = sb.NormalInverseWishart([1, 0, -1], 0.3, 2.5, np.diag([2, 1, 1.5]))
 
 
-def partitions_by(move, base, discount, blur=0.0, steps=8000):
+def partitions_by(move, base, discount, rounding=0.0, steps=8000):
     """A verdict on the partitions that one kind of move visits."""
     diagonal = base is DIAGONAL
     mean, scale = np.array(base.mean), np.array(base.scale)
-    given = Base(mean, base.kappa, base.df, scale, np.full(3, blur), 1 if diagonal else 3)
-    chain = JointChain(Model(1.5, discount, given, False), np.random.default_rng(1))
-    chain.seat(ROWS, np.zeros(7, np.int64))
+    given = Base(mean, base.kappa, base.df, scale, np.full(3, rounding), 1 if diagonal else 3)
+    chain = JointChain(StandardPrior(1.5, discount, given, False), np.random.default_rng(1))
+    chain.allocate(ROWS, np.zeros(7, np.int64))
     visited = []
     for _ in range(steps):
-        move(chain.seating, given, 1.5, discount, chain.rng)
-        visited.append(chain.seating.labels.copy())
-    every, chances = enumeration.posterior(ROWS, base, 1.5, discount, diagonal=diagonal, blur=blur)
+        move(chain.allocation, given, 1.5, discount, chain.rng)
+        visited.append(chain.allocation.labels.copy())
+    every, chances = enumeration.posterior(
+        ROWS, base, 1.5, discount, diagonal=diagonal, rounding=rounding
+    )
     return calibration.matches(
         enumeration.features(np.array(visited[100:])), chances @ enumeration.features(every)
     )
 
 
-def gibbs(seating, base, concentration, discount, rng):
-    sweep(seating, base, concentration, discount, np.arange(7), rng)
+def gibbs(allocation, base, concentration, discount, rng):
+    gibbs_sweep(allocation, base, concentration, discount, np.arange(7), rng)
 
 
-def gibbs_by_turns(seating, base, concentration, discount, rng):
+def gibbs_by_turns(allocation, base, concentration, discount, rng):
     for visits in ([0, 1, 2, 3, 4], [0, 1, 5, 6]):
-        sweep(seating, base, concentration, discount, np.array(visits), rng)
+        gibbs_sweep(allocation, base, concentration, discount, np.array(visits), rng)
 
 
-def split_merge(seating, base, concentration, discount, rng):
-    joint_split_merge.split_or_merge(seating, base, concentration, discount, 8, 0.5, rng)
+def split_merge(allocation, base, concentration, discount, rng):
+    moves.split_or_merge(allocation, base, concentration, discount, 8, 0.5, rng)
 
 
 @pytest.mark.parametrize("move", [gibbs, gibbs_by_turns, collapsed_sweep, split_merge])
 @pytest.mark.parametrize(
-    ("base", "discount", "blur"), [(FULL, 0.0, 0.0), (FULL, 0.3, 0.2), (DIAGONAL, 0.3, 0.1)]
+    ("base", "discount", "rounding"), [(FULL, 0.0, 0.0), (FULL, 0.3, 0.2), (DIAGONAL, 0.3, 0.1)]
 )
-def test_each_move_alone_matches_enumeration(move, base, discount, blur):
-    verdict = partitions_by(move, base, discount, blur)
+def test_each_move_alone_matches_enumeration(move, base, discount, rounding):
+    verdict = partitions_by(move, base, discount, rounding)
     assert verdict.passed, verdict
 
 
 def test_enumeration_catches_a_miscounted_df():
-    def wrong(seating, base, *rest):
-        gibbs(seating, base._replace(df=base.df + 1), *rest)
+    def wrong(allocation, base, *rest):
+        gibbs(allocation, base._replace(df=base.df + 1), *rest)
 
     assert partitions_by(wrong, FULL, 0.0).failed
 
 
 def test_enumeration_catches_a_forgotten_proposal_probability(monkeypatch):
-    deal = joint_split_merge.deal
-    plain = getattr(joint_split_merge.split_or_merge, "py_func", joint_split_merge.split_or_merge)
-    monkeypatch.setattr(joint_split_merge, "split_or_merge", plain)
-    monkeypatch.setattr(joint_split_merge, "deal", lambda *a: (0.0, deal(*a[:4], -np.inf, a[5])[1]))
+    allocate = moves.allocate
+    plain = getattr(moves.split_or_merge, "py_func", moves.split_or_merge)
+    monkeypatch.setattr(moves, "split_or_merge", plain)
+    monkeypatch.setattr(moves, "allocate", lambda *a: (0.0, allocate(*a[:4], -np.inf, a[5])[1]))
     assert partitions_by(split_merge, FULL, 0.0, steps=2000).failed
 
 
@@ -121,7 +119,7 @@ def restaurant(n, rng):
 
 
 def geweke_with_a_learnt_base(block, steps):
-    """Four rows of two columns, under the hyperprior that joint_base describes."""
+    """Four rows of two columns, under the hyperprior that base.py describes."""
     rng, n = np.random.default_rng(0), 4
 
     def wishart(df, scale):
@@ -152,7 +150,8 @@ def geweke_with_a_learnt_base(block, steps):
             )
 
     chain = JointChain(
-        Model(1.0, 0.0, Base(np.zeros(2), 0.02, 6.0, np.eye(2), np.zeros(2), block), True), rng
+        StandardPrior(1.0, 0.0, Base(np.zeros(2), 0.02, 6.0, np.eye(2), np.zeros(2), block), True),
+        rng,
     )
     chained = []
     for _ in range(steps):
@@ -164,13 +163,16 @@ def geweke_with_a_learnt_base(block, steps):
             root = np.linalg.cholesky(np.linalg.inv(wishart(df, np.linalg.inv(symmetric))))
             noise = rng.normal(size=2) / kappa**0.5 + rng.normal(size=(np.sum(labels == k), 2))
             rows[labels == k] = centre + noise @ root.T
-        chain.seat(rows, labels)
+        chain.allocate(rows, labels)
         chain.step(attempts=1)
-        seating, (centre, kappa, df, scale, _, _) = chain.seating, chain.base
-        whitener, mean = seating.whiteners[seating.labels[0]], seating.means[seating.labels[0]]
+        allocation, (centre, kappa, df, scale, _, _) = chain.allocation, chain.base
+        whitener, mean = (
+            allocation.whiteners[allocation.labels[0]],
+            allocation.means[allocation.labels[0]],
+        )
         symmetric = np.tril(scale) + np.tril(scale, -1).T
         chained.append(
-            statistics(centre, kappa, df, symmetric, seating.labels, whitener.T @ whitener, mean)
+            statistics(centre, kappa, df, symmetric, allocation.labels, whitener.T @ whitener, mean)
         )
     return calibration.geweke(forward, chained[200:])
 
@@ -191,6 +193,7 @@ def test_gewekes_test_catches_a_missing_jacobian(monkeypatch):
     assert geweke_with_a_learnt_base(2, 2000).failed
 
 
+@pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")  # short chains
 @pytest.mark.parametrize("mistake", [False, True])
 def test_simulation_based_calibration(mistake):
     base = sb.NormalInverseWishart([0, 0], 0.2, 5, [[2, 1], [1, 2]])
@@ -229,5 +232,5 @@ def test_tiles_score_as_the_plain_formula(d, block):
     np.testing.assert_allclose(normal[0], 1 - squares.sum(axis=1) / 2)
     tile, student = np.empty((d, tiles.TILE)), np.empty(tiles.TILE)
     tiles.load_tile(rows, np.arange(100), tile)
-    tiles.score_tile(tile, 100, mean, whitener, block, 1.0, 2.5, student)
+    tiles.tile_logpdf(tile, 100, mean, whitener, block, 1.0, 2.5, student)
     np.testing.assert_allclose(student[:100], 1 - 2.5 * np.log1p(squares[:100]).sum(axis=1))

@@ -5,36 +5,38 @@ from __future__ import annotations
 import warnings
 import zlib
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from scipy import special
 
-from stickbreak.data.validation import NanPolicy
-from stickbreak.inference.chains import Sampling
-from stickbreak.inference.diagnostics import ConvergenceWarning
+from stickbreak.data.validation import Column, NanPolicy
+from stickbreak.inference.chains import Run, Sampling, Trace, judge
+from stickbreak.inference.diagnostics import ConvergenceWarning, Diagnostics
+from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import counted
 from stickbreak.posterior.estimate import Origin
 from stickbreak.priors.joint import columns, ties
-from stickbreak.priors.joint.base import NormalInverseWishart
-from stickbreak.priors.joint.chain import MAX_CLUSTERS, Model
+from stickbreak.priors.joint.base import Base, NormalInverseWishart
+from stickbreak.priors.joint.chain import MANY_ROWS, MAX_CLUSTERS, StandardPrior
 from stickbreak.priors.joint.columns import Names
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.joint.posterior import JointPosterior
-from stickbreak.priors.joint.repeats import find_repeats
-from stickbreak.priors.joint.running import disagreement, sample_mixtures
-from stickbreak.priors.joint.wishart import Base
+from stickbreak.priors.joint.start import start_chain
+from stickbreak.priors.joint.ties import find_repeats
 from stickbreak.priors.mixture.prior import DPMixture
 
 MAX_ENTRIES = 20_000_000  # draws × columns²: 160 MB for each component
+PROBES = 16  # rows at which the log density is watched
+AVERAGED = 128  # rows whose mean log density is watched too, so as not to miss a small cluster
 
 
 def fit_joint(
-    data: Any,
-    prior: Any,
+    data: object,
+    prior: Prior | None,
     *,
-    counts: Any,
-    resolution: Any,
+    counts: Column | None,
+    resolution: ties.Resolution,
     nan_policy: NanPolicy,
     sampling: Sampling,
 ) -> JointPosterior:
@@ -60,19 +62,19 @@ def fit_joint(
     if prior.base is None and len(sample) > len(names):
         columns.check_independent((sample - centre) / spread, names)
     widths = ties.cell_widths(sample, resolution)
-    base = base._replace(blur=base.blur + (widths / spread) ** 2 / 12)
+    base = base._replace(rounding=base.rounding + (widths / spread) ** 2 / 12)
     standard = (sample - centre) / spread
     if repeats:
         repeats, standard = replace(repeats, rows=standard), standard[: repeats.in_chain]
 
-    model = Model(prior.concentration, prior.discount, base, prior.base is None, repeats)
-    trace, verdict = sample_mixtures(standard, model, sampling)
+    scaled = StandardPrior(prior.concentration, prior.discount, base, prior.base is None, repeats)
+    trace, verdict = _sample(standard, scaled, sampling)
     draws = JointMixtures.of(list(trace["mixture"]), diagonal=block == 1)
     draws.means[:] = centre + spread * draws.means
     draws.whiteners[:] /= spread
     notes = _notes(names, rows, repeats is not None, widths, trace["clusters"].max())
     if not verdict.converged:
-        notes += (disagreement(draws, sample, sampling),)
+        notes += (_disagreement(draws, sample, sampling),)
         warnings.warn(f"The sampler has {verdict}. {notes[-1]}", ConvergenceWarning, stacklevel=3)
     return JointPosterior(
         draws,
@@ -80,17 +82,17 @@ def fit_joint(
         names,
         rows,
         tally,
-        {name: trace[name] for name in ("clusters", *model.learnt)},
+        {name: trace[name] for name in ("clusters", *scaled.learnt)},
         verdict,
         Origin(key, sampling.chains),
         notes,
     )
 
 
-def _resolved(prior: Any) -> DPMixture:
+def _resolved(prior: Prior | None) -> DPMixture:
     from scipy import stats
 
-    if prior is None or type(prior).__name__ == "Auto":
+    if prior is None or prior.capabilities.automatic:
         prior = DPMixture()
     if not isinstance(prior, DPMixture):
         raise ValueError(f"{prior!r} is for one column; for several, use sb.DPMixture().")
@@ -114,11 +116,11 @@ def _learnt_base(sample: Array, names: Names, block: int) -> tuple[Array, Array,
             f"from; {remedy}. (Observations go in rows.)"
         )
     centre, spread = columns.centre_and_spread(sample, names)
-    blur = np.full(d, columns.FINEST**2)
+    rounding = np.full(d, columns.FINEST**2)
     return (
         centre,
         spread,
-        Base(np.zeros(d), 0.04, block + 2.0 + min(50, 2 * d), np.eye(d), blur, block),
+        Base(np.zeros(d), 0.04, block + 2.0 + min(50, 2 * d), np.eye(d), rounding, block),
     )
 
 
@@ -159,3 +161,54 @@ def _notes(
             f"The sampler reached its limit of {MAX_CLUSTERS} components; there may be more."
         )
     return tuple(notes)
+
+
+def _sample(rows: Array, prior: StandardPrior, sampling: Sampling) -> tuple[Trace, Diagnostics]:
+    """Run the chains, and again for twice as long while convergence is within reach."""
+    probes = rows[sampling.rng.choice(len(rows), min(len(rows), AVERAGED), replace=False)]
+
+    def monitor(trace: Trace) -> Array:
+        parts = np.array_split(trace["mixture"], 1 + len(trace["mixture"]) // 50)
+        batches = (JointMixtures.of(list(part), prior.base.block == 1) for part in parts)
+        logs = np.concatenate([batch.logpdf(probes) for batch in batches])
+        return np.column_stack([logs[:, :PROBES], logs.mean(axis=1)])
+
+    run = Run(
+        lambda rng: start_chain(rows, prior, rng),
+        monitor,
+        sampling,
+        warmup=50 if len(rows) > MANY_ROWS else 100,
+        sweeps_per_call=min(500, 2_000_000 // (len(rows) * prior.base.block)),
+    )
+    run.extend(_budget(len(rows), prior.base.block, run.trace["clusters"].mean()), give_up=True)
+    return run.trace, run.diagnostics
+
+
+def _disagreement(draws: JointMixtures, rows: Array, sampling: Sampling) -> str:
+    """How far apart unconverged chains are, in terms of the answers."""
+    variances = np.sum(draws.factors**2, axis=2)
+    deciles = np.quantile(rows, [0.1, 0.3, 0.5, 0.7, 0.9], axis=0)
+    below = special.ndtr((deciles - draws.means[:, None]) / np.sqrt(variances)[:, None])
+    probes = rows[np.linspace(0, len(rows) - 1, AVERAGED).astype(int)]
+
+    def gaps(values: Array) -> Array:
+        """The range of the chains' means; of its two halves', for a single chain."""
+        parts = np.array_split(values, max(2, sampling.chains))
+        return np.asarray(np.ptp([part.mean(axis=0) for part in parts], axis=0))
+
+    offsets = draws.means - np.repeat(draws.mean(), draws.lengths, axis=0)
+    moments = np.hstack([draws.mean(), draws.average(variances + offsets**2)])
+    settled = "converged" if judge(moments, sampling, 0).converged else "not all converged"
+    return (
+        f"The chains settled on different components. The columns' means and variances have "
+        f"{settled}. Between chains, a column's probabilities differ by up to "
+        f"{gaps(draws.average(below)).max():.2g}, and the density at a typical row by a factor of "
+        f"{np.exp(np.median(gaps(draws.logpdf(probes)))):.3g}. Cluster labels may change with the "
+        "seed."
+    )
+
+
+def _budget(rows: int, block: int, clusters: float) -> float:
+    """The most sweeps for each kept draw: 32 for a small table, down to 4 for a large one."""
+    most = 32 if block <= 20 else 8
+    return float(np.clip(2_500_000 / (rows * (block + clusters)), 4, most))

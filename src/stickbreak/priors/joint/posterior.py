@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import POSITIVE, check_level
@@ -24,7 +25,12 @@ from stickbreak.posterior.summary import Summary
 from stickbreak.priors.joint.columns import Names, as_points, position
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 
-Column: TypeAlias = str | int
+if TYPE_CHECKING:
+    from matplotlib.figure import FigureBase
+
+ColumnKey: TypeAlias = str | int  # a name or a position
+Key = TypeVar("Key", bound=ColumnKey)
+Points: TypeAlias = ArrayLike | Mapping[str, ArrayLike]  # also a pandas or Polars frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +47,7 @@ class JointPosterior:
     origin: Origin = field(default_factory=Origin)
     notes: tuple[str, ...] = ()
 
-    def pdf(self, points: Any) -> Estimate:
+    def pdf(self, points: Points) -> Estimate:
         """The joint density at points of shape (…, columns)."""
         x = as_points(points, self.columns)
         if np.isnan(x).any():
@@ -55,18 +61,27 @@ class JointPosterior:
         return self.estimate(self.draws.mean())
 
     def cov(self) -> Estimate:
+        """The columns' covariance matrix."""
         return self.estimate(self.draws.covariance())
 
     def std(self) -> Estimate:
+        """Each column's standard deviation."""
         return self.estimate(np.sqrt(np.diagonal(self.draws.covariance(), axis1=1, axis2=2)))
 
     def corr(self) -> Estimate:
+        """The columns' correlation matrix."""
         covariance = self.draws.covariance()
         sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
         return self.estimate(covariance / sds[:, None] / sds[:, :, None])
 
-    def marginal(self, column: Column | Sequence[Column]) -> Any:
-        """The `Posterior` of one column, or the `JointPosterior` of a list of them."""
+    @overload
+    def marginal(self, column: ColumnKey) -> Posterior: ...
+
+    @overload
+    def marginal(self, column: list[Key] | tuple[ColumnKey, ...]) -> JointPosterior: ...
+
+    def marginal(self, column: ColumnKey | Sequence[ColumnKey]) -> Posterior | JointPosterior:
+        """The `Posterior` of one column, or the `JointPosterior` of a list of two or more."""
         chosen = self._positions([column] if isinstance(column, str | int | np.integer) else column)
         if len(chosen) == 1:
             return self.conditional(self.columns[chosen[0]], {})
@@ -74,7 +89,7 @@ class JointPosterior:
         draws = self.draws.marginal(chosen)
         return replace(self, draws=draws, columns=names, rows=self.rows[:, chosen])
 
-    def conditional(self, column: Column, given: Mapping[Any, float]) -> Posterior:
+    def conditional(self, column: ColumnKey, given: Mapping[Key, float]) -> Posterior:
         """The `Posterior` of one column given values of others, averaged over any that remain."""
         chosen, values = self._conditions(column, given)
         if values.ndim > 1:
@@ -101,7 +116,7 @@ class JointPosterior:
         return Posterior(fit, data, self.origin, resolution=0, notes=notes)
 
     def regression(
-        self, column: Column, given: Mapping[Any, Any], quantile: float | None = None
+        self, column: ColumnKey, given: Mapping[Key, ArrayLike], quantile: float | None = None
     ) -> Estimate:
         """The mean of a column, or a quantile, as a curve over given values that broadcast."""
         if quantile is not None:
@@ -126,14 +141,16 @@ class JointPosterior:
 
     @property
     def parameters(self) -> dict[str, Estimate]:
+        """The number of occupied components, and each hyperparameter that was learnt."""
         return {name: self.estimate(draws) for name, draws in self.learnt.items()}
 
-    def clusters(self, loss: str = "vi") -> Clusters:
+    def clusters(self, loss: Literal["vi", "binder"] = "vi") -> Clusters:
         """Labels that minimise the expected variation of information, or Binder's loss."""
         count, read = self.parameters["clusters"], partial(_new_rows, names=self.columns)
         return Clusters(count, loss, self.draws, self.rows, self.counts, read, slice(None))
 
     def summary(self, level: float = 0.95) -> Summary:
+        """A table of the columns' means and sds and of the parameters, with the notes."""
         check_level(level)
         means, sds = self.expect(), self.std()
         estimates: dict[str, Estimate] = {}
@@ -142,13 +159,21 @@ class JointPosterior:
         notes = (*self.notes, f"Prior: {self.prior!r}.", f"Sampler: {self.diagnostics}.")
         return Summary(f"Posterior from {self._size}", estimates | self.parameters, notes, level)
 
-    def plot(self, columns: Sequence[Column] | None = None, **options: Any) -> Any:
-        """A pair plot with the predictive's contours; give the grid of axes."""
+    def plot(
+        self,
+        columns: Sequence[ColumnKey] | None = None,
+        *,
+        labels: ArrayLike | None = None,
+        level: float = 0.95,
+        figure: FigureBase | None = None,
+    ) -> Array:
+        """A pair plot with the predictive's contours, coloured by `labels`. Gives the axes."""
         from stickbreak.plots.pairs import plot_pairs
 
-        return plot_pairs(self, columns, **options)
+        return plot_pairs(self, columns, labels=labels, level=level, figure=figure)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `sb.load` reads."""
         from stickbreak.storage.saving import save
 
         save(self, path)
@@ -163,13 +188,15 @@ class JointPosterior:
     def _size(self) -> str:
         return f"{self.counts.sum():,} rows of {len(self.columns)} columns"
 
-    def _positions(self, columns: Sequence[Column]) -> list[int]:
+    def _positions(self, columns: Sequence[ColumnKey]) -> list[int]:
         chosen = [position(column, self.columns) for column in columns]
         if not chosen or len(set(chosen)) < len(chosen):
             raise ValueError(f"The columns are {list(columns)}; name one or more, each only once.")
         return chosen
 
-    def _conditions(self, column: Column, given: Mapping[Any, Any]) -> tuple[list[int], Array]:
+    def _conditions(
+        self, column: ColumnKey, given: Mapping[Key, ArrayLike]
+    ) -> tuple[list[int], Array]:
         """The given columns and then the wanted one; the values, of shape (…, given columns)."""
         if not isinstance(given, Mapping):
             raise TypeError(
@@ -188,13 +215,22 @@ class JointPredictive:
     draws: JointMixtures
     columns: Names
 
-    def logpdf(self, points: Any) -> Any:
+    def logpdf(self, points: Points) -> Array:
+        """The log density at points of shape (…, columns)."""
         return _log_density(self.draws.log_mean_pdf, as_points(points, self.columns))[()]
 
-    def pdf(self, points: Any) -> Any:
+    def pdf(self, points: Points) -> Array:
+        """The density at points of shape (…, columns)."""
         return np.exp(self.logpdf(points))
 
-    def rvs(self, size: Any = None, random_state: Seed = None, *, rng: Seed = None) -> Array:
+    def rvs(
+        self,
+        size: int | tuple[int, ...] | None = None,
+        random_state: Seed = None,
+        *,
+        rng: Seed = None,
+    ) -> Array:
+        """New rows, of shape (*size, columns)."""
         generator = np.random.default_rng(random_state if rng is None else rng)
         shape = () if size is None else np.broadcast_shapes(size)
         return self.draws.sample(int(np.prod(shape)), generator).reshape(*shape, len(self.columns))
@@ -212,5 +248,5 @@ def _log_density(method: Callable[[Array], Array], points: Array) -> Array:
     return logs.reshape(logs.shape[:-1] + points.shape[:-1])
 
 
-def _new_rows(rows: Any, names: Names) -> Array:
+def _new_rows(rows: Points, names: Names) -> Array:
     return as_points(rows, names).reshape(-1, len(names))

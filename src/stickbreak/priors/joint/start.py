@@ -9,49 +9,54 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy import special
 
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.posterior.partitions import merge_pairs
-from stickbreak.priors.joint.chain import MAX_CLUSTERS, JointChain, Model
-from stickbreak.priors.joint.k_means import k_means
-from stickbreak.priors.joint.split_merge import log_split_odds
-from stickbreak.priors.joint.wishart import Base, log_normaliser
+from stickbreak.priors.joint.base import Base, log_normaliser
+from stickbreak.priors.joint.chain import (
+    MAX_CLUSTERS,
+    JointChain,
+    StandardPrior,
+    log_partition_prior,
+)
+from stickbreak.priors.joint.moves import log_split_odds
 
 FIRST_GROUPS = 20
 
 
-def start_chain(rows: Array, model: Model, rng: np.random.Generator) -> JointChain:
+def start_chain(rows: Array, prior: StandardPrior, rng: np.random.Generator) -> JointChain:
     """A chain whose partition of `rows` is already near the posterior's bulk."""
     n, d = rows.shape
     order, size = rng.permutation(n), min(n, max(500, 100 * d))
     groups, most = FIRST_GROUPS, min(size // 10, MAX_CLUSTERS // 2)
     while True:
-        chain = _search(rows[order[:size]], model, min(groups, most), rng)
-        if groups >= most or np.count_nonzero(chain.seating.sizes) < 0.7 * groups:
+        chain = _search(rows[order[:size]], prior, min(groups, most), rng)
+        if groups >= most or np.count_nonzero(chain.allocation.sizes) < 0.7 * groups:
             break
         groups *= 2  # most of them were real, so there may be more
-    if model.learns_base and model.base.block > 2 and size < 100 * d:
+    if prior.learns_base and prior.base.block > 2 and size < 100 * d:
         chain = _best_of_two(chain, min(groups, most))
     while size < n:
         # Chance components that are harmless in a sample would scale up, and then never dissolve.
         _settle(chain, steps=max(4, 50_000 // size))
         labels = np.full(size := min(n, 4 * size), -1)
-        labels[: len(chain.seating.labels)] = chain.seating.labels
-        chain.seat(rows[order[:size]], labels)
+        labels[: len(chain.allocation.labels)] = chain.allocation.labels
+        chain.allocate(rows[order[:size]], labels)
         chain.step(attempts=0)
-    chain.seat(rows, chain.seating.labels[np.argsort(order)])
+    chain.allocate(rows, chain.allocation.labels[np.argsort(order)])
     _settle(chain, steps=4)
     chain.plan_visits()
     return chain
 
 
-def _search(rows: Array, model: Model, groups: int, rng: np.random.Generator) -> JointChain:
-    chain = JointChain(model, rng)
-    labels, within = k_means(rows, groups, model.base.block == 1, rng)
-    if model.learns_base:
-        chain.base = chain.base._replace(scale=chain.base.df * (within + np.diag(chain.base.blur)))
-    chain.seat(rows, labels)
+def _search(rows: Array, prior: StandardPrior, groups: int, rng: np.random.Generator) -> JointChain:
+    chain = JointChain(prior, rng)
+    labels, within = k_means(rows, groups, prior.base.block == 1, rng)
+    if prior.learns_base:
+        chain.base = chain.base._replace(
+            scale=chain.base.df * (within + np.diag(chain.base.rounding))
+        )
+    chain.allocate(rows, labels)
     for _ in range(8):
         chain.step(attempts=0)
     _settle(chain, steps=0)
@@ -72,10 +77,10 @@ def _settle(chain: JointChain, steps: int) -> None:
 
 def _merge_some(chain: JointChain) -> bool:
     """Merge the pairs of clusters that the evidence most wants merged. Were there any?"""
-    rows, labels, sizes = chain.seating[:3]
+    rows, labels, sizes = chain.allocation[:3]
     merged = merge_pairs(labels, _merge_odds(chain), 1 + int(np.count_nonzero(sizes)) // 4)
     if merged:
-        chain.seat(rows, labels)
+        chain.allocate(rows, labels)
     return merged
 
 
@@ -85,41 +90,41 @@ def _merge_odds(chain: JointChain) -> list[tuple[float, int, int]]:
     The odds of the current labels are unfair to clusters that touch, which have many labellings as
     good. Dividing by the labels' own probability corrects that.
     """
-    labels, moments = chain.seating.labels, chain.seating.moments
-    used, scores = chain.scores()
+    labels, moments = chain.allocation.labels, chain.allocation.moments
+    used, logs = chain.log_joint()
     members = labels == used[:, None]
-    doubt = np.logaddexp(0, scores - scores.T[members.T]) @ members.T
+    label_entropy = np.logaddexp(0, logs - logs.T[members.T]) @ members.T
     opening = chain.concentration + chain.discount * (len(used) - 1)
     changes = []
     for (i, a), (j, b) in combinations(enumerate(used.tolist()), 2):
         odds = log_split_odds(moments[a], moments[b], chain.base, opening, chain.discount)
-        changes.append((odds + doubt[i, j] + doubt[j, i], a, b))
+        changes.append((odds + label_entropy[i, j] + label_entropy[j, i], a, b))
     return changes
 
 
 def _best_of_two(chain: JointChain, groups: int) -> JointChain:
-    """A short table's chain, or a rival that starts from diagonal covariances, pruned.
+    """A short table's chain, or another that starts from diagonal covariances, pruned.
 
     With few rows a column, a full covariance can make any split look clean: the search keeps
     clusters that aren't there, and misses plain ones that a simpler model sees at once.
     """
-    rows, model = chain.seating.rows, chain.model
-    simple = replace(model, base=model.base._replace(block=1))
-    rough = _search(rows, simple, groups, chain.rng)
-    _settle(rough, steps=30)
-    rival = _relabelled(chain, rough.seating.labels, model.base)
-    for each in (chain, rival):
+    rows, prior = chain.allocation.rows, chain.prior
+    simple = replace(prior, base=prior.base._replace(block=1))
+    diagonal = _search(rows, simple, groups, chain.rng)
+    _settle(diagonal, steps=30)
+    other = _relabelled(chain, diagonal.allocation.labels, prior.base)
+    for each in (chain, other):
         _settle(each, steps=0)
         each.advance(1, 12, tune=False)
-    chain, rival = _pruned(chain), _pruned(rival)
-    return rival if _is_better(rival, chain) else chain
+    chain, other = _pruned(chain), _pruned(other)
+    return other if _is_better(other, chain) else chain
 
 
 def _pruned(chain: JointChain) -> JointChain:
     """Make the likeliest merge for as long as it is better once the base has followed it."""
     while changes := _merge_odds(chain):
         _, a, b = min(changes)
-        labels = chain.seating.labels
+        labels = chain.allocation.labels
         merged = _relabelled(chain, np.where(labels == b, a, labels), chain.base)
         if not _is_better(merged, chain):
             break
@@ -129,8 +134,8 @@ def _pruned(chain: JointChain) -> JointChain:
 
 def _relabelled(chain: JointChain, labels: Integers, base: Base) -> JointChain:
     """A new chain with these labels, whose base has had time to adapt to them."""
-    result = JointChain(replace(chain.model, base=base), chain.rng)
-    result.seat(chain.seating.rows, labels)
+    result = JointChain(replace(chain.prior, base=base), chain.rng)
+    result.allocate(chain.allocation.rows, labels)
     for _ in range(8):
         result.step(attempts=0, visits=np.arange(0))
     return result
@@ -144,16 +149,64 @@ def _is_better(one: JointChain, other: JointChain) -> bool:
     """
 
     def log_evidence(chain: JointChain) -> float:
-        (used, scores), (rows, labels, sizes, moments) = chain.scores(), chain.seating[:4]
+        (used, logs), (rows, labels, sizes, moments) = chain.log_joint(), chain.allocation[:4]
         factor, empty = np.empty((rows.shape[1],) * 2), np.zeros_like(moments[0])
-        fits = sum(
+        log_fit = sum(
             log_normaliser(moments[k], base, factor) - log_normaliser(empty, base, factor)
             for base in (one.base, other.base)
             for k in used
         )
-        openings = other.concentration + other.discount * np.arange(1, len(used))
-        seats = special.gammaln(sizes[used] - other.discount) - special.gammaln(1 - other.discount)
-        doubt = np.logaddexp.reduce(scores).sum() - scores[labels == used[:, None]].sum()
-        return float(fits / 2 + np.log(openings).sum() + seats.sum() + doubt)
+        log_prior = log_partition_prior(sizes[used], other.concentration, other.discount)
+        label_entropy = np.logaddexp.reduce(logs).sum() - logs[labels == used[:, None]].sum()
+        return float(log_fit / 2 + log_prior + label_entropy)
 
     return log_evidence(one) > log_evidence(other)
+
+
+def k_means(
+    rows: Array, groups: int, diagonal: bool, rng: np.random.Generator
+) -> tuple[Integers, Array]:
+    """Labels, and the covariance within them, from k-means in a metric that it learns.
+
+    This is classification EM with one covariance for all clusters, so that correlated columns, or
+    columns of pure noise, do not hide the direction in which the groups differ.
+    """
+    n, d = rows.shape
+    products = rows.T @ rows
+    ridge = np.diag(1e-6 + 1e-12 * np.diag(products))
+    # A few columns that show groups would be drowned by many that don't, so they get more say.
+    units = _unexplained(rows) ** 2 if diagonal else np.ones(d)
+    centres, within = units * _spread_out(rows / units, groups, rng), np.diag(units**2)
+    for step in range(30):
+        directions = np.linalg.solve(within, centres.T)
+        labels = np.argmax(rows @ directions - np.sum(centres.T * directions, axis=0) / 2, axis=1)
+        sizes = np.bincount(labels)
+        members = labels == np.flatnonzero(sizes)[:, None]
+        sums = members @ rows
+        centres = sums / sizes[sizes > 0, None]
+        if step >= 5:
+            scatter = products - sums.T @ centres
+            within = (scatter + d * np.diag(np.abs(np.diag(scatter))) / n + ridge) / n
+            within = np.diag(np.diag(within)) if diagonal else within
+    return np.argmax(members, axis=0), within
+
+
+def _spread_out(rows: Array, groups: int, rng: np.random.Generator) -> Array:
+    """k-means++ seeds (Arthur and Vassilvitskii, 2007): rows far from the earlier ones."""
+    centres = [rows[rng.integers(len(rows))]]
+    distances = np.full(len(rows), np.inf)
+    for _ in range(groups - 1):
+        distances = np.minimum(distances, np.sum((rows - centres[-1]) ** 2, axis=1))
+        if not distances.any():
+            break
+        centres.append(rows[rng.choice(len(rows), p=distances / distances.sum())])
+    return np.array(centres)
+
+
+def _unexplained(rows: Array) -> Array:
+    """The share of each column's variance that its best cut in two leaves: 0.36 for a normal."""
+    n = len(rows)
+    centred = np.sort(rows - rows.mean(axis=0), axis=0)
+    left = np.arange(1, n)[:, None]
+    between = np.max(centred.cumsum(axis=0)[:-1] ** 2 / left / (n - left), axis=0, initial=0)
+    return np.asarray(np.maximum(1 - between / (centred.var(axis=0) + 1e-300), 0.05))

@@ -65,31 +65,31 @@ def four(matrix: Array, i: int, j: int) -> tuple[float, float, float, float]:
 
 
 @kernel
-def score_tile(
+def tile_logpdf(
     tile: Array,
     count: int,
     mean: Array,
     whitener: Array,
     block: int,
-    peak: float,
+    log_peak: float,
     power: float,
-    scores: Array,
+    logs: Array,
 ) -> None:
-    """Fill `scores` with the log density of a tile's first `count` rows.
+    """Fill `logs` with the log density of a tile's first `count` rows.
 
-    With q = |W (x − mean)|² it is peak − q / 2 if `power` is 0 (a normal), and otherwise
-    peak − power · Σ_blocks log(1 + q) (Student).
+    With q = |W (x − mean)|² it is log_peak − q / 2 if `power` is 0 (a normal), and otherwise
+    log_peak − power · Σ_blocks log(1 + q) (Student).
     """
     d = len(mean)
     work = np.empty((5, TILE))
     squares, product = work[4], work[0]
     for r in range(count):
-        scores[r], squares[r], product[r] = peak, 0.0, 1.0
+        logs[r], squares[r], product[r] = log_peak, 0.0, 1.0
     if block > 1:
         add_squares(tile, count, mean, whitener, work)
         if power > 0:
             for r in range(count):
-                scores[r] -= power * math.log(1 + squares[r])
+                logs[r] -= power * math.log(1 + squares[r])
     else:
         for i in range(d):
             weight, centre = whitener[i, i], mean[i]
@@ -99,23 +99,25 @@ def score_tile(
                 product[r] *= 1 + square
             if power > 0 and (i % 8 == 7 or i == d - 1):  # one logarithm for eight: no overflow
                 for r in range(count):
-                    scores[r] -= power * math.log(product[r])
+                    logs[r] -= power * math.log(product[r])
                     product[r] = 1.0
     if power == 0:
         for r in range(count):
-            scores[r] -= squares[r] / 2
+            logs[r] -= squares[r] / 2
 
 
 @kernel
-def score_normals(rows: Array, means: Array, whiteners: Array, peaks: Array, block: int) -> Array:
-    """peak − |W (x − mean)|² / 2 for each normal and each row: (normals, rows)."""
-    scores = np.empty((len(means), len(rows)))
+def score_normals(
+    rows: Array, means: Array, whiteners: Array, log_peaks: Array, block: int
+) -> Array:
+    """log_peak − |W (x − mean)|² / 2 for each normal and each row: (normals, rows)."""
+    logs = np.empty((len(means), len(rows)))
     tile = np.empty((rows.shape[1], TILE))
     order = np.arange(len(rows))
     for start in range(0, len(rows), TILE):
         chosen = order[start : start + TILE]
         load_tile(rows, chosen, tile)
         for k in range(len(means)):
-            into = scores[k, start:]
-            score_tile(tile, len(chosen), means[k], whiteners[k], block, peaks[k], 0.0, into)
-    return scores
+            into = logs[k, start:]
+            tile_logpdf(tile, len(chosen), means[k], whiteners[k], block, log_peaks[k], 0.0, into)
+    return logs

@@ -1,0 +1,360 @@
+"""Moves on the partition of a Pitman–Yor mixture of multivariate normals.
+
+`gibbs_sweep` is Neal's (2000) algorithm 2, which draws each cluster's normal.
+
+`collapsed_sweep` is his algorithm 3, with the normals integrated out. When a cluster has few rows
+for its columns, its drawn normal fits those rows so well that they seldom leave. Here a row is
+weighed against its cluster *without* it. That costs a factorisation for each row that moves, so it
+pays only on short, wide tables.
+
+`split_or_merge` is Jain and Neal's (2004) move with Dahl's sequential allocation, in growing
+batches: the rows of a batch go to two sides by the sides' predictives as they stood before it. Any
+such rule is a valid proposal, and this one costs O(log n) matrix factorisations instead of n.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.jit import kernel
+from stickbreak.priors.joint.base import (
+    Base,
+    add_row,
+    draw_component,
+    log_normaliser,
+    student_predictive,
+)
+from stickbreak.priors.joint.tiles import TILE, load_tile, tile_logpdf
+
+NEGLIGIBLE = -50.0  # a log weight this far below the largest is lost in rounding their sum
+
+
+class Allocation(NamedTuple):
+    """Rows and their clusters. A cluster lives in a slot, which is free while its size is 0."""
+
+    rows: Array  # (n, d)
+    labels: Integers  # (n,) slots; −1 until a row is first allocated
+    sizes: Array  # (slots,)
+    moments: Array  # (slots, d + 1, d + 1)
+    means: Array  # (slots, d)
+    whiteners: Array  # (slots, d, d)
+    log_peaks: Array  # (slots,) each normal's log density at its mean
+
+
+@kernel
+def add_rows(moments: Array, rows: Array, labels: Integers, weights: Array, block: int) -> None:
+    """Add weighted rows to the moments of their slots, passing over those labelled −1."""
+    for i in range(len(rows)):
+        if labels[i] >= 0:
+            add_row(moments[labels[i]], rows[i], weights[i], block)
+
+
+@kernel
+def free_slot(sizes: Array) -> int:
+    """The first free slot, or −1."""
+    for k in range(len(sizes)):
+        if sizes[k] == 0:
+            return k
+    return -1
+
+
+@kernel
+def move_row(allocation: Allocation, row: int, slot: int, block: int) -> None:
+    """Move a row's label and moments. The caller keeps the sizes, and has taken it out of them."""
+    old = allocation.labels[row]
+    if old >= 0:
+        add_row(allocation.moments[old], allocation.rows[row], -1.0, block)
+        if allocation.sizes[old] == 0:
+            allocation.moments[old].fill(0.0)  # of rounding error
+    add_row(allocation.moments[slot], allocation.rows[row], 1.0, block)
+    allocation.labels[row] = slot
+
+
+@kernel
+def gibbs_sweep(
+    allocation: Allocation,
+    base: Base,
+    concentration: float,
+    discount: float,
+    visits: Integers,
+    rng: np.random.Generator,
+) -> None:
+    """Draw each cluster's normal, then reallocate the rows `visits` given those and the rest.
+
+    The normals stay put during the sweep, so their densities are computed a tile at a time, and
+    only the rows that move touch the moments.
+    """
+    rows, labels, sizes, moments, means, whiteners, log_peaks = allocation
+    d, slots, block = rows.shape[1], len(sizes), base.block
+    clusters = top = 0  # slots from `top` on are free
+    for k in range(slots):
+        if sizes[k] > 0:
+            log_peaks[k] = draw_component(moments[k], base, means[k], whiteners[k], rng)
+            clusters, top = clusters + 1, k + 1
+    new_mean, new_whitener = np.empty(d), np.empty((d, d))
+    new_log_peak, new_power = student_predictive(
+        np.zeros((d + 1, d + 1)), base, 1.0, new_mean, new_whitener
+    )
+
+    tile, logs, new_logs = np.empty((d, TILE)), np.empty((slots, TILE)), np.empty(TILE)
+    cumulative = np.empty(slots)
+    for start in range(0, len(visits), TILE):
+        chosen = visits[start : start + TILE]
+        count = len(chosen)
+        load_tile(rows, chosen, tile)
+        new_logs.fill(new_log_peak)
+        bounded = True
+        for k in range(top):
+            if sizes[k] > 0:
+                tile_logpdf(tile, count, means[k], whiteners[k], block, log_peaks[k], 0.0, logs[k])
+        for r in range(count):
+            old = labels[chosen[r]]
+            if old >= 0:
+                sizes[old] -= 1
+                if sizes[old] == 0:
+                    clusters -= 1
+            opening = concentration + discount * clusters if clusters < slots else 0.0
+            while True:
+                best = new_logs[r] if opening > 0 else -np.inf
+                for k in range(top):
+                    if sizes[k] > 0:
+                        best = max(best, logs[k, r])
+                total = 0.0
+                for k in range(top):
+                    if sizes[k] > 0 and logs[k, r] - best > NEGLIGIBLE:
+                        total += (sizes[k] - discount) * math.exp(logs[k, r] - best)
+                    cumulative[k] = total
+                if opening > 0:
+                    total += opening * math.exp(new_logs[r] - best)
+                target, slot = rng.random() * total, 0
+                for k in range(top):
+                    slot += cumulative[k] <= target
+                if slot < top or not bounded:
+                    break
+                # So far a new cluster has had its highest possible density, since it is seldom
+                # chosen even then. Accepting with the true density's share of that, and otherwise
+                # choosing again, is exact.
+                tile_logpdf(
+                    tile, count, new_mean, new_whitener, block, new_log_peak, new_power, new_logs
+                )
+                bounded = False
+                if rng.random() < math.exp(new_logs[r] - new_log_peak):
+                    break
+            born = slot == top
+            if born:
+                slot = free_slot(sizes)
+                clusters, top = clusters + 1, max(top, slot + 1)
+            if slot != old:
+                move_row(allocation, chosen[r], slot, block)
+            sizes[slot] += 1
+            if born:
+                mean, whitener = means[slot], whiteners[slot]
+                log_peaks[slot] = draw_component(moments[slot], base, mean, whitener, rng)
+                tile_logpdf(tile, count, mean, whitener, block, log_peaks[slot], 0.0, logs[slot])
+
+
+@kernel
+def log_blocks(row: Array, mean: Array, whitener: Array, block: int, sign: float) -> float:
+    """Σ_blocks log(1 + sign · |W (x − mean)|²)."""
+    total = squares = 0.0
+    for i in range(len(row)):
+        residual = 0.0
+        for j in range(i - i % block, i + 1):
+            residual += whitener[i, j] * (row[j] - mean[j])
+        squares += residual * residual
+        if (i + 1) % block == 0:
+            total += math.log(max(1 + sign * squares, 1e-16))
+            squares = 0.0
+    return total
+
+
+@kernel
+def collapsed_sweep(
+    allocation: Allocation,
+    base: Base,
+    concentration: float,
+    discount: float,
+    rng: np.random.Generator,
+) -> None:
+    """Reallocate every row given the others. The normals must be drawn anew afterwards."""
+    rows, labels, sizes, moments = (
+        allocation.rows,
+        allocation.labels,
+        allocation.sizes,
+        allocation.moments,
+    )
+    d, slots = rows.shape[1], len(sizes)
+    # Each slot's predictive for a newcomer (0) and for a member (1), worked out when first needed.
+    means, whiteners = np.empty((slots, d)), np.empty((slots, 2, d, d))
+    log_peaks, powers = np.empty((slots, 2)), np.zeros((slots, 2))
+    logs = np.empty(slots)
+    for i in range(len(rows)):
+        old = labels[i]
+        sizes[old] -= 1
+        clusters, opened = np.count_nonzero(sizes), old if sizes[old] == 0 else free_slot(sizes)
+        best = -np.inf
+        for k in range(slots):
+            if sizes[k] > 0 or k == opened:
+                member = int(k == old)
+                sign, whitener = 1.0 - 2 * member, whiteners[k, member]
+                if powers[k, member] == 0:
+                    log_peak, power = student_predictive(moments[k], base, sign, means[k], whitener)
+                    log_peaks[k, member], powers[k, member] = log_peak, power
+                weight = sizes[k] - discount if sizes[k] else concentration + discount * clusters
+                distance = log_blocks(rows[i], means[k], whitener, base.block, sign)
+                logs[k] = math.log(weight) + log_peaks[k, member] - powers[k, member] * distance
+                best = max(best, logs[k])
+        total, slot = 0.0, old
+        for k in range(slots):
+            if sizes[k] > 0 or k == opened:
+                weight = math.exp(logs[k] - best)
+                total += weight
+                if weight > 1e-20 and rng.random() * total < weight:
+                    slot = k
+        if slot != old:
+            move_row(allocation, i, slot, base.block)
+            powers[old].fill(0.0)
+            powers[slot].fill(0.0)
+        sizes[slot] += 1
+
+
+@kernel
+def log_split_odds(left: Array, right: Array, base: Base, opening: float, discount: float) -> float:
+    """Log posterior odds of two clusters, given by their moments, against their union.
+
+    `opening` is concentration + discount × the number of clusters when the two are one.
+    """
+    d = len(left) - 1
+    factor, union = np.empty((d, d)), np.zeros((d + 1, d + 1))
+    odds = math.log(opening) - math.lgamma(1 - discount) - log_normaliser(union, base, factor)
+    for side in (left, right):
+        odds += math.lgamma(side[d, d] - discount) + log_normaliser(side, base, factor)
+        for i in range(d + 1):
+            for j in range(i + 1):
+                union[i, j] += side[i, j]
+    return odds - math.lgamma(union[d, d] - discount) - log_normaliser(union, base, factor)
+
+
+@kernel
+def shuffled_members(labels: Integers, i: int, j: int, rng: np.random.Generator) -> Integers:
+    """Rows i and j, then the other rows of their clusters in random order."""
+    members = np.empty(len(labels), np.int64)
+    members[0], members[1], count = i, j, 2
+    for row in range(len(labels)):
+        if (labels[row] == labels[i] or labels[row] == labels[j]) and row != i and row != j:
+            place = 2 + int(rng.random() * (count - 1))
+            members[count] = members[place]
+            members[place] = row
+            count += 1
+    return members[:count]
+
+
+@kernel
+def allocate(
+    rows: Array,
+    members: Integers,
+    sides: Integers,
+    base: Base,
+    floor: float,
+    rng: np.random.Generator,
+) -> tuple[float, Array]:
+    """Allocate the members to sides 0 and 1, drawing each side that is still −1.
+
+    Returns the proposal's log probability and the two sides' moments, or gives up as soon as that
+    probability is below `floor`.
+    """
+    d, block = rows.shape[1], base.block
+    moments = np.zeros((2, d + 1, d + 1))
+    means, whiteners = np.empty((2, d)), np.empty((2, d, d))
+    log_peaks, powers = np.empty(2), np.empty(2)
+    tile, logs = np.empty((d, TILE)), np.empty((2, TILE))
+    for s in range(2):
+        add_row(moments[s], rows[members[s]], 1.0, block)
+    log_probability, done, batch_end = 0.0, 2, 2
+    while done < len(members) and log_probability >= floor:
+        if done == batch_end:
+            batch_end = min(done + done // 2, len(members))
+            for s in range(2):
+                log_peaks[s], powers[s] = student_predictive(
+                    moments[s], base, 1.0, means[s], whiteners[s]
+                )
+                log_peaks[s] += math.log(moments[s, d, d])
+        count = min(TILE, batch_end - done)
+        load_tile(rows, members[done : done + count], tile)
+        for s in range(2):
+            tile_logpdf(
+                tile, count, means[s], whiteners[s], block, log_peaks[s], powers[s], logs[s]
+            )
+        for r in range(count):
+            gap = logs[1, r] - logs[0, r]
+            odds_against = math.exp(-abs(gap))  # of the likelier side
+            if sides[done] < 0:
+                sides[done] = (gap > 0) == (rng.random() * (1 + odds_against) < 1)
+            log_probability -= math.log(1 + odds_against)
+            if (gap > 0) != (sides[done] == 1):
+                log_probability -= abs(gap)
+            add_row(moments[sides[done]], rows[members[done]], 1.0, block)
+            done += 1
+    return log_probability, moments
+
+
+@kernel
+def split_or_merge(
+    allocation: Allocation,
+    base: Base,
+    concentration: float,
+    discount: float,
+    attempts: int,
+    split_rate: float,
+    rng: np.random.Generator,
+) -> None:
+    """Pick two rows; propose to split their cluster if they share one, or else to merge the two.
+
+    Only a share `split_rate` of the splits is followed up, since they cost far more than merges.
+    """
+    rows, labels, sizes, moments = (
+        allocation.rows,
+        allocation.labels,
+        allocation.sizes,
+        allocation.moments,
+    )
+    n, d = rows.shape
+    for _ in range(attempts):
+        i, j = int(rng.random() * n), int(rng.random() * n)
+        kept, splitting = labels[i], labels[i] == labels[j]
+        other = free_slot(sizes) if splitting else labels[j]
+        if i == j or other < 0 or (splitting and rng.random() >= split_rate):
+            continue
+        opening = concentration
+        for k in range(len(sizes)):
+            if sizes[k] > 0 and k != other:
+                opening += discount
+        opening /= split_rate  # a rarer proposal is accepted more readily
+        floor, threshold = -np.inf, math.log(1 - rng.random())
+        if not splitting:
+            floor = threshold + log_split_odds(
+                moments[kept], moments[other], base, opening, discount
+            )
+            if floor > 0:  # no proposal is that likely: most merges end here, at no cost in n
+                continue
+        members = shuffled_members(labels, i, j, rng)
+        sides = np.empty(len(members), np.int64)
+        for m in range(len(members)):
+            sides[m] = -1 if splitting else labels[members[m]] == other
+        sides[0], sides[1] = 0, 1
+        log_proposal, halves = allocate(rows, members, sides, base, floor, rng)
+        if log_proposal < floor or (
+            splitting
+            and log_split_odds(halves[0], halves[1], base, opening, discount) - log_proposal
+            < threshold
+        ):
+            continue
+        for m in range(len(members)):
+            labels[members[m]] = other if splitting and sides[m] == 1 else kept
+        for a in range(d + 1):
+            for b in range(a + 1):
+                moments[other, a, b] = halves[1, a, b] if splitting else 0.0
+                moments[kept, a, b] = halves[0, a, b] + (0.0 if splitting else halves[1, a, b])
+        sizes[kept], sizes[other] = moments[kept, d, d], moments[other, d, d]
