@@ -15,10 +15,8 @@ import stickbreak as sb
 from stickbreak.data import landmarks
 from stickbreak.numerics import binary_trees
 from stickbreak.numerics.rising import log_excess
-from stickbreak.priors.trees import chain as tree_chain
-from stickbreak.priors.trees import markov_tree, sampled, tabulated
-from stickbreak.priors.trees import pieces as tree_pieces
-from stickbreak.priors.trees.markov import MarkovSplits
+from stickbreak.priors.trees import adaptive_polya_tree, sampler, tail_free, target
+from stickbreak.priors.trees.adaptive_polya_tree import MarkovSplits
 from tests import calibration
 
 X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
@@ -87,10 +85,10 @@ def test_rising_factorials_keep_their_digits(a):
 
 @pytest.mark.parametrize("depth", [4, 20])
 def test_prior_moments(depth):
-    heights = sb.PolyaTree(U, depth).draw(20_000, rng=0).pdf([0.3])
+    densities = sb.PolyaTree(U, depth).draw(20_000, rng=0).pdf([0.3])
     a = np.arange(1, depth + 1) ** 2
     expected = [1, np.prod((2 * a + 2) / (2 * a + 1))]
-    assert calibration.matches(np.hstack([heights, heights**2]), expected).passed
+    assert calibration.matches(np.hstack([densities, densities**2]), expected).passed
 
 
 def test_halving_strengths_give_the_dirichlet_process():
@@ -160,17 +158,21 @@ def enumerated(x):
 
 def adaptive_verdict():
     x = SAMPLE[:12]
-    heights = exact(x, ADAPTIVE, draws=20_000).pdf([0.2, 0.7]).draws
+    densities = exact(x, ADAPTIVE, draws=20_000).pdf([0.2, 0.7]).draws
     more = ([0.2], [0.7], [0.2, 0.7], [0.2, 0.2])
     expected = np.array([enumerated(np.append(x, new)) for new in more]) / enumerated(x)
-    return calibration.matches(np.hstack([heights, heights[:, :1] * heights[:, ::-1]]), expected)
+    return calibration.matches(
+        np.hstack([densities, densities[:, :1] * densities[:, ::-1]]), expected
+    )
 
 
 def test_the_adaptive_tree_matches_enumeration(monkeypatch):
     assert exact(SAMPLE, ADAPTIVE).log_evidence == pytest.approx(np.log(enumerated(SAMPLE)))
     assert adaptive_verdict().passed
-    right = markov_tree.draw_splits
-    monkeypatch.setattr(markov_tree, "draw_splits", lambda m, own, *rest: right(m, own**0, *rest))
+    right = adaptive_polya_tree.draw_splits
+    monkeypatch.setattr(
+        adaptive_polya_tree, "draw_splits", lambda m, own, *rest: right(m, own**0, *rest)
+    )
     assert adaptive_verdict().failed
 
 
@@ -258,10 +260,8 @@ def test_censored_posteriors_are_exact(prior):
     ids=["forgets late entry", "takes whole leaves"],
 )
 def test_a_planted_mistake_in_the_pieces_shows(mistake, monkeypatch):
-    right = tree_pieces.into_pieces
-    monkeypatch.setattr(
-        tree_pieces, "into_pieces", lambda spans, *rest: right(mistake(spans), *rest)
-    )
+    right = sampler.into_pieces
+    monkeypatch.setattr(sampler, "into_pieces", lambda spans, *rest: right(mistake(spans), *rest))
     assert censored_verdict(sb.PolyaTree(U, 3)).failed
 
 
@@ -271,15 +271,15 @@ TABULATED = sb.TailFree(stats.triang(0.1, 0.2, 0.7), [0.2, 0.35, 0.9], U)
 @pytest.mark.parametrize("prior", [sb.PolyaTree(U, 3), TABULATED])
 @pytest.mark.parametrize("move", ["Gibbs", "Hamiltonian"])
 def test_each_move_is_exact_alone(prior, move, monkeypatch):
-    right = tree_chain.advance
+    right = sampler.run_chain
 
-    def gibbs(target, information, parents, logits, step, every, draws, thin, tune, rng):
-        return right(target, information, parents, logits, 1e-9, 1, draws, 4 * thin, False, rng)
+    def gibbs(aim, information, parents, logits, step, every, draws, thin, tune, tuned, rng):
+        return right(aim, information, parents, logits, 1e-9, 1, draws, 4 * thin, False, 0, rng)
 
     if move == "Gibbs":
-        monkeypatch.setattr(tree_chain, "advance", gibbs)
+        monkeypatch.setattr(sampler, "run_chain", gibbs)
     else:
-        monkeypatch.setattr(sampled, "GIBBS_EVERY", 10**9)
+        monkeypatch.setattr(sampler, "GIBBS_EVERY", 10**9)
     verdict = censored_verdict(prior)
     assert verdict.passed, verdict
 
@@ -289,7 +289,7 @@ def test_a_law_taken_for_its_beta_shows(monkeypatch):
         TABULATED, splits=stats.rv_histogram(([8, 1, 1], [0.1, 0.3, 0.6, 0.9]), density=True)()
     )
     assert censored_verdict(prior).passed
-    monkeypatch.setattr(tabulated._Level, "excess", lambda _: np.array([[-1.0, 1.0], [0, 0]]))
+    monkeypatch.setattr(tail_free._Level, "excess", lambda _: np.array([[-1.0, 1.0], [0, 0]]))
     assert censored_verdict(prior).failed
 
 
@@ -312,11 +312,15 @@ def states_verdict():
 
 @pytest.mark.parametrize("mistake", [None, "no messages from below", "no states handed down"])
 def test_sampled_and_conjugate_splits_share_their_hidden_states(mistake, monkeypatch):
-    laws, draw = MarkovSplits.laws, markov_tree.draw_splits
+    prior, draw = MarkovSplits.logit_prior, adaptive_polya_tree.draw_splits
     if mistake == "no messages from below":
-        monkeypatch.setattr(MarkovSplits, "laws", lambda s, n, c, shares: laws(s, n, 0 * c, shares))
+        monkeypatch.setattr(
+            MarkovSplits, "logit_prior", lambda s, n, c, shares: prior(s, n, 0 * c, shares)
+        )
     elif mistake:
-        monkeypatch.setattr(markov_tree, "draw_splits", lambda *a: draw(*a[:5], a[5] * 0 - 1, a[6]))
+        monkeypatch.setattr(
+            adaptive_polya_tree, "draw_splits", lambda *a: draw(*a[:5], a[5] * 0 - 1, a[6])
+        )
     verdict = states_verdict()
     assert verdict.failed if mistake else verdict.passed, verdict
 
@@ -328,7 +332,7 @@ def test_pieces_give_the_rows_chances_and_their_gradient(seed, depth):
     ends = np.sort(rng.integers(0, 4 * leaves + 1, (12, 2)), axis=1) / 4
     ends = np.vstack([[0.25, leaves], ends[np.diff(ends)[:, 0] > 0]])
     spans = np.column_stack([ends, rng.integers(1, 5, len(ends))])
-    pieces = tree_pieces.into_pieces(spans, np.ones(len(spans), np.int64), leaves)
+    pieces = target.into_pieces(spans, np.ones(len(spans), np.int64), leaves)
 
     def log_likelihood(splits):
         below = np.append(0, np.cumsum(binary_trees.leaf_masses(splits[None])))
@@ -336,12 +340,12 @@ def test_pieces_give_the_rows_chances_and_their_gradient(seed, depth):
 
     splits = rng.uniform(0.1, 0.9, leaves)
     sides = np.column_stack([splits, 1 - splits])[pieces.nodes]
-    masses = tree_pieces.piece_masses(pieces, sides)
-    assert tree_pieces.log_likelihood(pieces, masses) == pytest.approx(log_likelihood(splits))
+    masses = target.piece_masses(pieces, sides)
+    assert target.log_likelihood(pieces, masses) == pytest.approx(log_likelihood(splits))
     slopes = np.zeros(leaves)
-    slopes[pieces.nodes] = tree_pieces.expected_counts(pieces, sides, masses) / sides @ [1, -1]
-    nudges = 1e-6 * np.eye(leaves)
-    expected = [(log_likelihood(splits + h) - log_likelihood(splits - h)) / 2e-6 for h in nudges]
+    slopes[pieces.nodes] = target.expected_counts(pieces, sides, masses) / sides @ [1, -1]
+    offsets = 1e-6 * np.eye(leaves)
+    expected = [(log_likelihood(splits + h) - log_likelihood(splits - h)) / 2e-6 for h in offsets]
     assert_allclose(slopes, expected, atol=1e-5)
 
 

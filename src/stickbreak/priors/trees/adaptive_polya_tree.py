@@ -6,26 +6,31 @@ import itertools
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE, check_whole
+from stickbreak.data.validation import as_finite, check_whole
 from stickbreak.distributions.base import Densities
+from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.distributions.partition import Partition
 from stickbreak.inference.chains import Sampling
 from stickbreak.model import Capabilities, Fit, Prior
 from stickbreak.numerics import binary_trees
-from stickbreak.numerics.arrays import Seed
+from stickbreak.numerics.arrays import Array, Integers, Mask, Seed
+from stickbreak.numerics.jit import kernel
+from stickbreak.numerics.rising import log_split_evidence
 from stickbreak.priors.base_measure import check_base
 from stickbreak.priors.trees import layout
-from stickbreak.priors.trees.markov import MarkovSplits
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
 from stickbreak.priors.trees.rows import Rows
+from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits
 
 DEPTH, MAX_DEPTH = 11, 15
 LOOSE_LEVELS = 2
+LOOSE = 4.0  # the highest precision of a loose split
 MAX_SHIFTS = 256
 PRECISIONS = tuple(0.25 * 4.0**k for k in range(10))
 # The choices for what is left out. The first of each serves where the evidence has no formula.
@@ -54,14 +59,14 @@ class AdaptivePolyaTree(Prior):
     shifts : how many trees are averaged.
     """
 
-    base: Any = None
+    base: ScipyDistribution | None = None
     depth: int | None = None
     precisions: Sequence[float] = PRECISIONS
     stop: float | None = None
     stickiness: float | None = None
     loose: int | None = None
     shifts: int = 32
-    anchors: Sequence[Any] | None = None
+    anchors: layout.Anchors | None = None
 
     capabilities = Capabilities(updates=True)
 
@@ -74,7 +79,7 @@ class AdaptivePolyaTree(Prior):
             check_whole(self.loose, "loose", 0, MAX_DEPTH)
         if self.anchors is not None:
             object.__setattr__(self, "anchors", layout.as_anchors(self.anchors))
-        precisions = layout.as_points(self.precisions, "precisions")
+        precisions = tuple(as_finite(self.precisions, "precisions").tolist())
         if not (0 < len(precisions) <= 32 and (np.diff(precisions, prepend=1e-6) > 0).all()):
             raise ValueError(f"precisions is {precisions}; give 1 to 32 rising positive numbers.")
         object.__setattr__(self, "precisions", precisions)
@@ -97,28 +102,28 @@ class AdaptivePolyaTree(Prior):
         stop, stickiness = prior._learn(rows, trees[len(trees) // 8 :: max(1, len(trees) // 4)])
         used = layout.anchors_used(anchors, trees)
         prior = replace(prior, stop=stop, stickiness=stickiness, anchors=used)
-        return fit_trees(prior, prior._law(stop, stickiness), trees, rows, sampling)
+        return fit_trees(prior, prior._splits(stop, stickiness), trees, rows, sampling)
 
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 11 if it has none."""
         size, depth = check_whole(size, "size", 1, 1_000_000), self.depth or DEPTH
         layout.check_leaves(size, depth)
-        trees = self._trees(
-            Partition.whole(layout.own_base(self.base), WHOLE_LINE), depth, self.anchors
-        )
-        law = self._law(*self._choices()[0])
-        return prior_draws(law, trees, size, np.random.default_rng(rng))
+        trees = self._trees(layout.own_root(self.base), depth, self.anchors)
+        splits = self._splits(*self._choices()[0])
+        return prior_draws(splits, trees, size, np.random.default_rng(rng))
 
-    def _trees(self, whole: Partition, depth: int, anchors: Any) -> list[layout.Layout]:
+    def _trees(
+        self, whole: Partition, depth: int, anchors: layout.Anchors | Array | None
+    ) -> list[layout.Layout]:
         # The first cut goes from a third to two thirds, and those in the tails by a factor of two.
         shifts = np.log(2) * ((2 * np.arange(self.shifts) + 1) / self.shifts - 1)
         return [layout.halving(whole, depth, anchors, float(shift)) for shift in shifts]
 
-    def _law(self, stop: float, stickiness: float) -> MarkovSplits:
+    def _splits(self, stop: float, stickiness: float) -> MarkovSplits:
         nodes = np.arange(2 ** (self.depth or DEPTH))
-        loose = (nodes < 2 ** (self.loose or 0)) | (
-            binary_trees.outermost(len(nodes)) & bool(self.loose)
-        )
+        loose = nodes < 2 ** (self.loose or 0)
+        if self.loose:
+            loose |= binary_trees.outermost(len(nodes))
         return MarkovSplits(self.precisions, stop, stickiness, loose)
 
     def _choices(self) -> list[tuple[float, float]]:
@@ -127,12 +132,191 @@ class AdaptivePolyaTree(Prior):
         return list(itertools.product(stops, stickiness))
 
     def _learn(self, rows: Rows, trees: Sequence[layout.Layout]) -> tuple[float, float]:
+        """The stop and the stickiness with the most evidence on these trees."""
         choices, tallies = self._choices(), [rows.tally(tree) for tree in trees]
         if len(choices) == 1 or any(len(tally.spans) for tally in tallies):
             return choices[0]
-        laws = [self._law(*choice) for choice in choices]
-        scores = -1e-6 * np.arange(len(laws))  # with little data they tie, in any units
+        candidates = [self._splits(*choice) for choice in choices]
+        scores = -1e-6 * np.arange(len(candidates))  # with little data they tie, in any units
         for tree, tally in zip(trees, tallies, strict=True):
-            logs = laws[0].log_likelihoods(binary_trees.totals(tally.settled), tree.shares)
-            scores += [law.upward(logs).log_ratio for law in laws]
+            logs = candidates[0].log_likelihoods(binary_trees.totals(tally.settled), tree.shares)
+            scores += [each.messages(logs).log_ratio for each in candidates]
         return choices[int(scores.argmax())]
+
+
+class Messages(NamedTuple):
+    """The likelihood of each node's subtree, up to a factor a node, with shape (nodes, states)."""
+
+    own: Array  # given the node's state
+    inherited: Array  # given its parent's
+    log_ratio: float
+
+
+class MarkovSplits(Splits):
+    """Splits whose precisions form a Markov chain down the tree: the forward–backward recursion.
+
+    The states are the precisions and, if a cell may stop, infinity. The prior is conditioned on the
+    `loose` splits having low precisions.
+    """
+
+    def __init__(
+        self, precisions: Sequence[float], stop: float, stickiness: float, loose: Mask
+    ) -> None:
+        steps = np.arange(len(precisions))
+        onward = np.triu(np.exp(-stickiness * abs(steps - steps[:, None])))
+        onward = np.vstack([onward, np.ones(len(steps))])
+        self.transitions = onward / onward.sum(axis=1, keepdims=True)
+        self.precisions = np.array(precisions, float)
+        if stop > 0:
+            self.transitions = np.column_stack(
+                [(1 - stop) * self.transitions, np.full(len(onward), stop)]
+            )
+            self.transitions = np.insert(
+                self.transitions, -1, np.append(np.zeros(len(steps)), 1), axis=0
+            )
+            self.precisions = np.append(self.precisions, np.inf)
+        stiff = self.precisions > max(LOOSE, precisions[0])
+        self._allowed = np.where(loose[:, None] & stiff, -np.inf, 0)
+        self._log_chance = _upward(self._allowed, self.transitions)[2]
+
+    def log_likelihoods(self, counts: Array, shares: Array) -> Array:
+        """Each split's evidence in each state, over that of following the base."""
+        left, right = counts[0::2], counts[1::2]
+        finite = self.precisions[np.isfinite(self.precisions)]
+        logs, busy = np.zeros((len(left), len(self.precisions))), left + right > 1
+        busy[0] = False
+        a, b = (shares[side::2][busy, None] * finite for side in (0, 1))
+        logs[busy, : len(finite)] = log_split_evidence(a, b, left[busy, None], right[busy, None])
+        return logs
+
+    def messages(self, logs: Array) -> Messages:
+        own, inherited, evidence = _upward(logs + self._allowed, self.transitions)
+        return Messages(own, inherited, evidence - self._log_chance)
+
+    def closed_forms(self, counts: Array, shares: Array) -> ClosedForms:
+        messages = self.messages(self.log_likelihoods(counts, shares))
+        precisions, totals = np.minimum(self.precisions, 1e100), binary_trees.with_sibling(counts)
+
+        def means(fewer: int) -> Array:
+            here, both = (np.maximum(n - fewer, 0)[:, None] for n in (counts, totals))
+            return np.asarray(
+                (precisions * np.maximum(shares, 1e-300)[:, None] + here) / (precisions + both)
+            )
+
+        mean = _downward(messages, self.transitions, means(0)).sum(axis=1)
+        # p(x | the rest) = 1 / E[1 / p(x | the rest, the states)], under the full posterior.
+        inverse = np.where(counts[:, None] > 0, 1 / means(1), 1)
+        return ClosedForms(
+            messages.log_ratio, mean, 1 / _downward(messages, self.transitions, inverse).sum(axis=1)
+        )
+
+    def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
+        return self.draw_others(np.empty(0, np.int64), np.empty((size, 0)), counts, shares, rng)
+
+    def logit_prior(self, nodes: Integers, counts: Array, shares: Array) -> LogitPrior:
+        children = np.column_stack([2 * nodes, 2 * nodes + 1])
+        prior = LogitPrior.beta(
+            np.minimum(self.precisions, 1e100)[:, None] * shares[children][:, None]
+        )
+        inherited = self.messages(self.log_likelihoods(counts, shares)).inherited
+        inherited[nodes] = 1  # the sampler passes these messages itself
+        with np.errstate(divide="ignore"):
+            logs = self._allowed[nodes] + np.log(inherited[children]).sum(axis=1)
+        logs -= special.betaln(prior.shapes[..., 0], prior.shapes[..., 1])
+        return prior._replace(log_weights=logs, transitions=np.ascontiguousarray(self.transitions))
+
+    def draw_others(
+        self, nodes: Integers, states: Array, counts: Array, shares: Array, rng: np.random.Generator
+    ) -> Array:
+        own = self.messages(self.log_likelihoods(counts, shares)).own
+        known = np.full((len(states), len(own)), -1, np.int8)
+        known[:, nodes] = states
+        return draw_splits(self.transitions, own, self.precisions, shares, counts, known, rng)
+
+
+@kernel
+def _upward(logs: Array, transitions: Array) -> tuple[Array, Array, float]:
+    """Each subtree's likelihood given its state, and given its parent's; and the log evidence.
+
+    `logs` (splits, states) are the splits' own log likelihoods. Each node's values are rescaled.
+    """
+    leaves, kinds = logs.shape
+    own, inherited, evidence = np.ones((leaves, kinds)), np.ones((2 * leaves, kinds)), 0.0
+    for node in range(leaves - 1, 0, -1):
+        top, scale = -np.inf, 0.0
+        for j in range(kinds):
+            top = max(top, logs[node, j])
+        for j in range(kinds):
+            here = np.exp(logs[node, j] - top) if logs[node, j] < top else 1.0
+            own[node, j] = here * inherited[2 * node, j] * inherited[2 * node + 1, j]
+            scale = max(scale, own[node, j])
+        evidence += top + np.log(scale)
+        for i in range(kinds - 1, -1, -1):
+            own[node, i] /= scale
+            total = 0.0
+            for j in range(i, kinds):  # states never fall
+                total += transitions[i, j] * own[node, j]
+            inherited[node, i] = total
+    total = 0.0
+    for j in range(kinds):
+        total += transitions[kinds, j] * own[1, j]
+    return own, inherited, evidence + np.log(total)
+
+
+def _downward(messages: Messages, transitions: Array, factors: Array) -> Array:
+    """The posterior mean of a product of factors along the path to each node, by parent's state.
+
+    `factors` (nodes, states) depend on the state of the node's parent. With factors of one, a row
+    of the result is the posterior of that state.
+    """
+    own, inherited, _ = messages
+    result, reach = np.zeros(inherited.shape), np.zeros(inherited.shape)
+    result[:2, 0], reach[1] = 1, transitions[-1] / (own[1] @ transitions[-1])
+    for nodes, left, right in binary_trees.levels(len(own)):
+        for children in (left, right):
+            result[children] = reach[nodes] * own[nodes] * factors[children]
+            reach[children] = (
+                result[children] / np.maximum(inherited[children], 1e-300) @ transitions[:-1]
+            )
+    return result
+
+
+@kernel
+def draw_splits(
+    transitions: Array,
+    evidence: Array,
+    precisions: Array,
+    shares: Array,
+    counts: Array,
+    known: Array,
+    rng: np.random.Generator,
+) -> Array:
+    """Splits from the root down, in the shape of `known`, which has each node's state or −1.
+
+    A node's state is j with a chance ∝ transitions[parent's state, j] × evidence[node, j], and the
+    root reads the last row. Its split is Beta(ν_j·share + left, ν_j·(1 − share) + right).
+    """
+    leaves, kinds = evidence.shape
+    splits = np.full(known.shape, 0.5)
+    states, running = np.full(leaves, len(transitions) - 1), np.empty(kinds)
+    for draw in range(len(known)):
+        for node in range(1, leaves):
+            state = states[node // 2]
+            if known[draw, node] >= 0:
+                state = known[draw, node]
+            elif state != kinds - 1:  # the stiffest state is never left
+                total = 0.0
+                for j in range(kinds):
+                    total += transitions[state, j] * evidence[node, j]
+                    running[j] = total
+                goal, state = rng.random() * total, 0
+                while state < kinds - 1 and running[state] <= goal:
+                    state += 1
+            states[node], share, precision = state, shares[2 * node], precisions[state]
+            if precision < np.inf:
+                share = rng.beta(
+                    precision * share + counts[2 * node],
+                    precision * shares[2 * node + 1] + counts[2 * node + 1],
+                )
+            splits[draw, node] = share
+    return splits

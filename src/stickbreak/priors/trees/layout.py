@@ -1,28 +1,26 @@
-"""A tree's base distribution and cuts."""
+"""Where a tree's cuts are: at quantiles of the base, unless anchors move them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
-from stickbreak.data.observations import Observations
-from stickbreak.data.validation import as_finite
+from stickbreak.data.validation import WHOLE_LINE
+from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.distributions.partition import Partition
 from stickbreak.numerics import binary_trees
 from stickbreak.numerics.arrays import Array
-from stickbreak.priors.base_measure import CROWDED, fitted_normal, linear, straighten
+from stickbreak.priors.base_measure import uniform
 
-Anchors: TypeAlias = tuple[tuple[float, float], ...]
+Anchors: TypeAlias = Sequence[float | Sequence[float]]  # points, and (low, high) pairs
 
 SAME_POINT = 1e-11  # in base mass: ends this close differ only by rounding error
 MAX_VALUES = 2**25  # draws × leaves
-BENT = 4.0  # distances to the farther quartile, beyond which the default base's tails grow heavy
-FARTHEST = 6.0  # normal scores of the default base, at which cuts can still be told apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +49,9 @@ class Layout:
         )
 
 
-def halving(whole: Partition, depth: int, anchors: Any = None, shift: float = 0.0) -> Layout:
+def halving(
+    whole: Partition, depth: int, anchors: Anchors | Array | None = None, shift: float = 0.0
+) -> Layout:
     """Cut each cell in two of equal base mass, unless an anchor moves the cut.
 
     `anchors` are sorted pairs. A cell that holds points (p, p) is cut at the nearest of them, and a
@@ -92,10 +92,6 @@ def _shifted(levels: Array, shift: float) -> Array:
     return np.asarray(special.expit(special.logit(levels) + shift)) if shift else levels
 
 
-def as_points(values: Any, name: str) -> tuple[float, ...]:
-    return tuple(as_finite(values, name).tolist())
-
-
 def check_leaves(draws: int, depth: int) -> None:
     if draws * 2**depth > MAX_VALUES:
         raise ValueError(
@@ -106,43 +102,24 @@ def check_leaves(draws: int, depth: int) -> None:
 
 
 def default_depth(size: int, most: int) -> int:
+    """It grows with log₂ of the size, from `most` − 4 to `most` at about a thousand."""
     return int(np.clip(np.ceil(np.log2(size)) + most - 10, most - 4, most))
 
 
-def default_base(data: Observations) -> Any:
-    """Uniform on a bounded support; otherwise the Johnson SU that is closest to the data.
-
-    That family reaches from the normal to skewed and heavy-tailed shapes, and has every moment.
-    """
-    from scipy import stats
-
-    width = data.support[1] - data.support[0]
-    if np.isfinite(width) and not 0 < np.ptp(data.quantile([0.2499, 0.7501])) < CROWDED * width:
-        return linear(data.support).distribution
-    extremes = data.extremes
-    if extremes[0] == extremes[1]:
-        raise ValueError(f"Every row is at {extremes[0]:g}, so the data give no scale; pass base=.")
-    centre, scale = straighten(data if data.is_exact else data.outline, extremes)
-    # A sample can't show that its tails stay light beyond its ends, so the axis always bends.
-    scale = min(scale, BENT * abs(data.quantile([0.2499, 0.7501]) - centre).max() or scale)
-    mean, sd = fitted_normal(data, lambda x: np.arcsinh((x - centre) / scale))
-    # Only a row that rules out the middle shows that there is mass far from it.
-    reached = extremes if data.is_exact else np.array([data.upper.min(), data.lower.max()])
-    farthest = abs(np.arcsinh((np.clip(reached, *extremes) - centre) / scale) - mean).max()
-    # A little wider than the sample, whose own spread understates a small sample's tails.
-    sd = float(max(sd * (1 + 4 / data.size + data.size**-0.5), farthest / FARTHEST))
-    return stats.johnsonsu(-mean / sd, 1 / sd, centre, scale)
-
-
-def own_base(base: Any) -> Any:
+def own_base(base: ScipyDistribution | None) -> ScipyDistribution:
     """The base of a prior that has seen no data."""
-    return linear((0.0, 1.0)).distribution if base is None else base
+    return uniform((0.0, 1.0)) if base is None else base
 
 
-def as_anchors(anchors: Any) -> Anchors:
+def own_root(base: ScipyDistribution | None) -> Partition:
+    """The one cell that such a prior starts from."""
+    return Partition.whole(own_base(base), WHOLE_LINE)
+
+
+def as_anchors(anchors: Anchors) -> tuple[tuple[float, float], ...]:
     """Numbers and (low, high) pairs, as sorted pairs."""
     try:
-        pairs = sorted((a, a) if np.ndim(a) == 0 else tuple(a) for a in anchors)
+        pairs = sorted((a, a) if np.ndim(a) == 0 else tuple(np.asarray(a)) for a in anchors)
         table = np.array(pairs, float).reshape(len(pairs), 2)
     except (TypeError, ValueError):
         raise ValueError(f"anchors is {anchors!r}; give numbers, or (low, high) pairs.") from None
@@ -151,9 +128,10 @@ def as_anchors(anchors: Any) -> Anchors:
     return tuple((low, high) for low, high in table.tolist())
 
 
-def anchors_used(anchors: Any, layouts: Sequence[Layout]) -> Any:
+def anchors_used(anchors: Anchors | Array | None, layouts: Sequence[Layout]) -> Anchors | None:
     """Those that became cuts, which alone give the same trees again."""
     if anchors is None:
         return None
     pairs = np.reshape(np.asarray(anchors, float), (-1, 2))
-    return pairs[np.isin(pairs, [each.partition.edges for each in layouts]).any(axis=1)].tolist()
+    used = np.isin(pairs, [each.partition.edges for each in layouts]).any(axis=1)
+    return [(low, high) for low, high in pairs[used].tolist()]

@@ -1,17 +1,16 @@
-"""The Pólya tree."""
+"""The Pólya tree (Ferguson, 1974; Lavine, 1992)."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
+from stickbreak.data.validation import check_whole, is_number
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.partition import Partition
+from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.inference.chains import Sampling
 from stickbreak.model import Capabilities, Fit, Prior
 from stickbreak.numerics import binary_trees
@@ -19,10 +18,10 @@ from stickbreak.numerics.arrays import Array, Integers, Seed
 from stickbreak.numerics.rising import log_split_evidence
 from stickbreak.priors.base_measure import check_base
 from stickbreak.priors.trees import layout
-from stickbreak.priors.trees.law import Exact, SplitLaw
-from stickbreak.priors.trees.laws import Laws
+from stickbreak.priors.trees.deep import deep_draws, fit_deep
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
 from stickbreak.priors.trees.rows import Rows
+from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits
 
 MAX_DEPTH = 50
 LISTED_DEPTH = 12  # deeper trees make their splits on demand
@@ -52,10 +51,10 @@ class PolyaTree(Prior):
         to correct a base that was only guessed.
     """
 
-    base: Any = None
+    base: ScipyDistribution | None = None
     depth: int | None = None
     strength: Sequence[float] | Callable[[int], float] | None = None
-    anchors: Sequence[Any] | None = None
+    anchors: layout.Anchors | None = None
     tails: float | None = None
 
     capabilities = Capabilities(updates=True)
@@ -99,25 +98,23 @@ class PolyaTree(Prior):
             self, base=rows.whole.base, depth=len(strengths), strength=strengths.tolist()
         )
         if data.is_exact and prior._is_deep(sampling.draws):
-            from stickbreak.priors.trees.deep import fit_deep
-
             return fit_deep(prior, strengths, rows, sampling)
         layout.check_leaves(sampling.draws, len(strengths))
         anchors = (
             rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
         )
         tree = layout.halving(rows.whole, len(strengths), anchors)
-        tails = self.tails or (LOOSE_TAILS if self.base is self.strength is None else None)
+        tails = self.tails
+        if tails is None and self.base is None and self.strength is None:
+            tails = LOOSE_TAILS
         prior = replace(prior, anchors=layout.anchors_used(anchors, [tree]), tails=tails)
         return fit_trees(prior, BetaSplits(strengths, tails), [tree], rows, sampling)
 
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 10 if it has none."""
         size, generator = check_whole(size, "size", 1, 1_000_000), np.random.default_rng(rng)
-        whole, strengths = Partition.whole(layout.own_base(self.base), WHOLE_LINE), self.strengths()
+        whole, strengths = layout.own_root(self.base), self.strengths()
         if self._is_deep(size):
-            from stickbreak.priors.trees.deep import deep_draws
-
             return deep_draws(whole, strengths, np.empty(0, np.int64), np.empty(0), size, generator)
         layout.check_leaves(size, len(strengths))
         tree = layout.halving(whole, len(strengths), self.anchors)
@@ -140,7 +137,7 @@ def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> fl
     return float(min(value, RIGID))
 
 
-class BetaSplits(SplitLaw):
+class BetaSplits(Splits):
     """Independent splits Beta(2a·s, 2a·(1 − s)), where s is the left cell's share of the base."""
 
     def __init__(self, strengths: Array, tails: float | None = None) -> None:
@@ -149,17 +146,17 @@ class BetaSplits(SplitLaw):
             splits[2:][binary_trees.outermost(len(splits))[2:]] = min(tails, RIGID)
         self.precisions = np.repeat(2 * splits, 2)
 
-    def given(self, counts: Array, shares: Array) -> Exact:
+    def closed_forms(self, counts: Array, shares: Array) -> ClosedForms:
         shapes, totals = self.precisions * shares, binary_trees.with_sibling(counts)
         terms = log_split_evidence(shapes[2::2], shapes[3::2], counts[2::2], counts[3::2])
         fewer = (shapes + np.maximum(counts - 1, 0)) / (self.precisions + np.maximum(totals - 1, 0))
         mean = binary_trees.along_paths((shapes + counts) / (self.precisions + totals))
-        return Exact(float(terms.sum()), mean, binary_trees.along_paths(fewer))
+        return ClosedForms(float(terms.sum()), mean, binary_trees.along_paths(fewer))
 
     def draw(self, counts: Array, shares: Array, size: int, rng: np.random.Generator) -> Array:
         shapes = self.precisions * shares + counts
         shapes[:2] = 1
         return rng.beta(shapes[0::2], shapes[1::2], (size, len(shapes) // 2))
 
-    def laws(self, nodes: Integers, counts: Array, shares: Array) -> Laws:
-        return Laws.beta((self.precisions * shares).reshape(-1, 1, 2)[nodes])
+    def logit_prior(self, nodes: Integers, counts: Array, shares: Array) -> LogitPrior:
+        return LogitPrior.beta((self.precisions * shares).reshape(-1, 1, 2)[nodes])

@@ -1,4 +1,4 @@
-"""The posterior of a tree, or the average of several, whatever the law of their splits."""
+"""The posterior of a tree, or the average of several, whatever the prior of their splits."""
 
 from __future__ import annotations
 
@@ -16,14 +16,16 @@ from stickbreak.model import Fit, Prior
 from stickbreak.numerics import binary_trees
 from stickbreak.numerics.arrays import Array
 from stickbreak.priors.base_measure import beyond_the_data
-from stickbreak.priors.trees.law import SplitLaw
 from stickbreak.priors.trees.layout import Layout
 from stickbreak.priors.trees.rows import Rows
+from stickbreak.priors.trees.sampler import sample_trees
+from stickbreak.priors.trees.splits import Splits
 
 JUDGED_DRAWS = 50  # of each chain and tree
 
 
 def _sizes(total: int, trees: int) -> list[int]:
+    """How many draws each tree gives, when they take turns."""
     return [len(range(k, total, trees)) for k in range(min(trees, total))]
 
 
@@ -33,43 +35,48 @@ def _together(parts: Sequence[Piecewise]) -> Densities:
 
 
 def prior_draws(
-    law: SplitLaw, layouts: Sequence[Layout], size: int, rng: np.random.Generator
+    splits: Splits, layouts: Sequence[Layout], size: int, rng: np.random.Generator
 ) -> Densities:
+    """Each draw takes one of the layouts at random."""
     sources = rng.integers(len(layouts), size=size)
     used, sources, sizes = np.unique(sources, return_inverse=True, return_counts=True)
     parts = [
-        _drawn(law, layouts[k], np.zeros(len(layouts[k].shares)), int(count), rng)
+        _drawn(splits, layouts[k], np.zeros(len(layouts[k].shares)), int(count), rng)
         for k, count in zip(used, sizes, strict=True)
     ]
     return parts[0] if len(layouts) == 1 else Blend(tuple(parts), sources)
 
 
 def _drawn(
-    law: SplitLaw, layout: Layout, counts: Array, size: int, rng: np.random.Generator
+    splits: Splits, layout: Layout, counts: Array, size: int, rng: np.random.Generator
 ) -> Piecewise:
     return Piecewise(
-        layout.partition, binary_trees.leaf_masses(law.draw(counts, layout.shares, size, rng))
+        layout.partition, binary_trees.leaf_masses(splits.draw(counts, layout.shares, size, rng))
     )
 
 
 def fit_trees(
-    prior: Prior, law: SplitLaw, layouts: Sequence[Layout], rows: Rows, sampling: Sampling
+    prior: Prior, splits: Splits, layouts: Sequence[Layout], rows: Rows, sampling: Sampling
 ) -> Fit:
     """Each tree's own posterior, mixed with equal weights."""
     tallies = []
     for layout in layouts:
         tallies.append(rows.tally(layout))
         if len(tallies[-1].spans):
-            return _sampled(prior, law, layouts, rows, sampling)
+            return _sampled(prior, splits, layouts, rows, sampling)
     counts = [binary_trees.totals(tally.settled) for tally in tallies]
     parts = [
-        _drawn(law, layouts[k], counts[k], size, sampling.rng)
+        _drawn(splits, layouts[k], counts[k], size, sampling.rng)
         for k, size in enumerate(_sizes(sampling.draws, len(layouts)))
     ]
-    exact = [law.given(count, layout.shares) for count, layout in zip(counts, layouts, strict=True)]
+    exact = [
+        splits.closed_forms(count, layout.shares)
+        for count, layout in zip(counts, layouts, strict=True)
+    ]
     predictive = _mean(layouts, [each.mean for each in exact])
-    result = Fit(_together(parts), prior, predictive=predictive, notes=_notes(rows, predictive))
-    if rows.coarse or len(rows.values) + len(rows.intervals.counts) < len(rows.data.counts):
+    notes = beyond_the_data(rows.data, predictive.sf)
+    result = Fit(_together(parts), prior, predictive=predictive, notes=notes)
+    if rows.is_merged:
         return result
     base, ratios = rows.log_base(), np.empty(len(rows.data.counts))
     in_cells = _ratios(layouts, [each.held_out for each in exact], predictive.partition.edges)
@@ -87,25 +94,21 @@ def fit_trees(
 
 
 def _sampled(
-    prior: Prior, law: SplitLaw, layouts: Sequence[Layout], rows: Rows, sampling: Sampling
+    prior: Prior, splits: Splits, layouts: Sequence[Layout], rows: Rows, sampling: Sampling
 ) -> Fit:
-    from stickbreak.priors.trees.sampled import sample_trees
-
     # Each tree has its own chains, which must be long enough to be judged.
     trees = min(len(layouts), max(1, sampling.draws // (JUDGED_DRAWS * sampling.chains)))
     layouts = [layouts[(2 * k + 1) * len(layouts) // (2 * trees)] for k in range(trees)]
-    masses, verdict = sample_trees(law, layouts, [rows.tally(each) for each in layouts], sampling)
+    masses, verdict = sample_trees(
+        splits, layouts, [rows.tally(each) for each in layouts], sampling
+    )
     parts = [
         Piecewise(layout.partition, each[:size])
         for layout, each, size in zip(layouts, masses, _sizes(sampling.draws, trees), strict=True)
     ]
     predictive = _mean(layouts, [np.tile(part.masses.mean(axis=0), 2) for part in parts])
-    notes = _notes(rows, predictive)
+    notes = beyond_the_data(rows.data, predictive.sf)
     return Fit(_together(parts), prior, {}, predictive, diagnostics=verdict, notes=notes)
-
-
-def _notes(rows: Rows, predictive: Piecewise) -> tuple[str, ...]:
-    return rows.notes + beyond_the_data(rows.data, predictive.sf)
 
 
 def _ratios(layouts: Sequence[Layout], masses: Sequence[Array], edges: Array) -> Array:

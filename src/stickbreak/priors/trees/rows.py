@@ -1,20 +1,21 @@
-"""The data as trees see them: counts on nodes, and rows that reach across nodes."""
+"""The likelihood's terms on a tree: counts on nodes, and intervals that reach across nodes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from stickbreak.data.cells import overlapping
-from stickbreak.data.landmarks import from_first_entry, marked
+from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
-from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe
 from stickbreak.distributions.partition import Partition
 from stickbreak.numerics.arrays import Array, Integers
-from stickbreak.priors.trees.layout import Layout, default_base
+from stickbreak.priors.base_measure import fitted_base
+from stickbreak.priors.trees.layout import Layout
+from stickbreak.recording.likelihood import Likelihood
 
 HEAVY = 256  # observations in one interval
 OUTLIERS = 1000  # rows that are looked at, in each tail
@@ -23,29 +24,28 @@ SURPRISE = 0.05  # the base expects less than this share of the values beyond an
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Rows that lie across a cut are settled in the node above it, and `spans` says the rest."""
+    """An interval is counted in the smallest node that holds it, and `spans` says the rest."""
 
-    settled: Array  # each node's own rows
-    spans: Array  # these two as `samplers.tree_pieces` takes them
+    settled: Array  # each node's own count
+    nodes: Integers  # for each interval, that smallest node
+    spans: Array  # these two as `target.into_pieces` takes them
     tops: Integers
-    nodes: Integers  # for each interval row, the smallest node that holds it
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     """The data, reduced once so that counting them on a tree doesn't depend on their size."""
 
-    whole: Partition
+    whole: Partition  # the tree's root
     data: Observations
-    intervals: Observations
-    entries: Array  # rows (time, count)
-    coarse: bool
+    likelihood: Likelihood
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, data: Observations, base: Any) -> Rows:
+    def of(cls, data: Observations, base: ScipyDistribution | None) -> Rows:
+        # No cells are spent before the first entry, and rows that entered then need no sampler.
         data, notes = from_first_entry(data)
-        whole = Partition.whole(default_base(data) if base is None else base, data.support)
+        whole = Partition.whole(fitted_base(data) if base is None else base, data.support)
         low, high = whole.support
         outside = (data.upper < low) | (data.lower > high)
         outside |= ~data.points & ((data.upper == low) | (data.lower == high))
@@ -54,37 +54,35 @@ class Rows:
                 f"data has {data.values[outside][0]:.12g}, where the base {describe(whole.base)} "
                 "has no mass; widen the base, or leave it out."
             )
-        if data.is_exact:
-            return cls(whole, data, data.take(slice(0)), np.empty((0, 2)), False, notes)
-        wide = overlapping(data) | (data.upper == data.support[1]) | (data.lower == data.support[0])
-        wide &= ~data.points
-        marks, bars = marked(data, wide), data.take(~wide & ~data.points)
-        intervals = marks.merged(data.counts[np.flatnonzero(wide)]).joined(
-            Observations(bars.lower, bars.upper, bars.counts)
-        )
-        entered = np.bincount(marks.entry, data.counts[: len(marks.entry)], len(marks.grid))
-        entries = np.column_stack([marks.grid, entered])[entered > 0]
-        return cls(whole, data, intervals, entries, marks.moved, notes)
+        return cls(whole, data, Likelihood.of(data), notes)
 
-    @cached_property
-    def _exact(self) -> Integers | slice:
-        return np.flatnonzero(self.data.points) if len(self.intervals.counts) else slice(None)
-
-    @cached_property
+    @property
     def values(self) -> Array:
         """The exact ones, sorted."""
-        return self.data.lower[self._exact]
+        return self.likelihood.points
 
     @cached_property
-    def running(self) -> Integers:
-        return np.append(0, np.cumsum(self.data.counts[self._exact]))
+    def intervals(self) -> Observations:
+        """Those that hold rows."""
+        terms, seen = self.likelihood, slice(self.likelihood.seen)
+        return Observations(terms.lower[seen], terms.upper[seen], terms.counts[seen].astype(int))
+
+    @property
+    def is_merged(self) -> bool:
+        """Whether the terms are no longer the data's own rows, one for one."""
+        terms = len(self.values) + self.likelihood.seen
+        return not self.likelihood.exact or terms < len(self.data.counts)
+
+    @cached_property
+    def _running(self) -> Array:
+        return np.append(0, np.cumsum(self.likelihood.point_counts))
 
     def anchors(self, own_cuts: bool) -> Array | None:
         """Disjoint intervals and other rows' ends, as `layout.halving` takes them.
 
         A prior that has cuts of its own keeps them, unless imputing its counts wouldn't mix.
         """
-        if self.intervals.counts.max(initial=0) <= HEAVY * own_cuts:
+        if self.intervals.counts.max(initial=0) <= (HEAVY if own_cuts else 0):
             return None
         pairs = np.column_stack([self.intervals.lower, self.intervals.upper])
         wide = overlapping(self.intervals)
@@ -128,19 +126,22 @@ class Rows:
         return np.concatenate([[0], inner, [len(self.values)]])
 
     def tally(self, layout: Layout) -> Tally:
-        leaves = len(layout.widths)
-        settled = np.append(np.zeros(leaves), np.diff(self.running[self.before(layout.partition)]))
+        leaves, terms, seen = len(layout.widths), self.likelihood, self.likelihood.seen
+        settled = np.append(np.zeros(leaves), np.diff(self._running[self.before(layout.partition)]))
         if self.data.is_exact:
-            return Tally(settled, np.empty((0, 3)), *np.empty((2, 0), np.int64))
-        start, stop = layout.position(self.intervals.lower), layout.position(self.intervals.upper)
+            return Tally(settled, np.empty(0, np.int64), np.empty((0, 3)), np.empty(0, np.int64))
+        start, entries = np.split(layout.position(terms.lower), [seen])
+        stop = layout.position(terms.upper[:seen])
         first = np.minimum(start.astype(np.int64), leaves - 1)
         last = np.maximum(np.ceil(stop).astype(np.int64) - 1, first)
-        height = np.frexp(first ^ last)[1]  # of their common ancestor
-        nodes = (first + leaves) >> height
-        fits = (height == 0) | (stop - start == 1 << height)
-        settled += np.bincount(nodes, self.intervals.counts, 2 * leaves)
-        entries = np.minimum(layout.position(self.entries[:, 0]), np.nextafter(leaves, 0))
-        unseen = np.column_stack([0 * entries, entries, -self.entries[:, 1]])[entries > 0]
-        spans = np.column_stack([start, stop, self.intervals.counts])[~fits]
-        tops = np.append(nodes[~fits], np.ones(len(unseen), np.int64))
-        return Tally(settled, np.vstack([spans, unseen]), tops, nodes)
+        levels_up = np.frexp(first ^ last)[1]  # to their common ancestor
+        nodes = (first + leaves) >> levels_up
+        settled += np.bincount(nodes, terms.counts[:seen], 2 * leaves)
+        across = (levels_up > 0) & (stop - start != 1 << levels_up)
+        spans = np.column_stack([start, stop, terms.counts[:seen]])[across]
+        # A window is given by the span before it, where the sampler imputes the unseen rows.
+        late = (terms.lower[seen:] > self.whole.support[0]) & (entries > 0)
+        entries = np.minimum(entries[late], np.nextafter(leaves, 0))
+        unseen = np.column_stack([np.zeros(len(entries)), entries, terms.counts[seen:][late]])
+        tops = np.append(nodes[across], np.ones(len(unseen), np.int64))
+        return Tally(settled, nodes, np.vstack([spans, unseen]), tops)
