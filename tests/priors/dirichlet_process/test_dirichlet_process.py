@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import stickbreak as sb
 from stickbreak.distributions.lazy_tree import LazyTree
-from stickbreak.priors.dirichlet_process import masses, within
+from stickbreak.priors.dirichlet_process import masses, sampler, within
 from tests import ROOT, calibration
 
 X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
@@ -191,14 +191,14 @@ def test_runs_of_hazards_keep_their_mean_and_variance(kind):
 
 
 def test_a_run_that_forgets_its_own_censored_rows_shows(monkeypatch):
-    right = masses.kernels.in_runs
+    right = masses.in_runs
 
     def counts_all_at_risk_at_the_start(here, beyond, *rest):
         firsts = right(here, beyond, *rest)[0]
         events = np.add.reduceat(here, firsts)
         return firsts, events, np.maximum((here + beyond)[firsts] - events, 0)
 
-    monkeypatch.setattr(masses.kernels, "in_runs", counts_all_at_risk_at_the_start)
+    monkeypatch.setattr(masses, "in_runs", counts_all_at_risk_at_the_start)
     assert runs_verdict("right").failed
 
 
@@ -247,15 +247,15 @@ def test_censored_posteriors_are_exact(rows, concentration):
 
 @pytest.mark.parametrize("moves", [(0, True), (12, False)], ids=["Gibbs", "Metropolis"])
 def test_each_move_is_exact_alone_and_a_planted_mistake_shows(moves, monkeypatch):
-    advance = masses.block_moves.advance
-    monkeypatch.setattr(masses.block_moves, "advance", lambda *a: advance(*a[:3], *moves, *a[5:]))
+    advance = sampler.run_chain
+    monkeypatch.setattr(sampler, "run_chain", lambda *a: advance(*a[:3], *moves, *a[5:]))
     assert censored_verdict(MIXED, 3).passed
-    right = masses.block_moves.row_table
+    right = sampler.row_table
 
     def forgets_entry(first, last, counts, size):
         return right(first, last, np.maximum(counts, 0), size)
 
-    monkeypatch.setattr(masses.block_moves, "row_table", forgets_entry)
+    monkeypatch.setattr(sampler, "row_table", forgets_entry)
     assert censored_verdict(MIXED, 3).failed
 
 

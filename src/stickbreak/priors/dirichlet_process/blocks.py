@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from stickbreak.data.cells import landmarks, overlapping
 from stickbreak.data.landmarks import Marks, marked
 from stickbreak.data.observations import Observations
 from stickbreak.numerics.arrays import Array, Integers, Mask, grouped
+from stickbreak.recording.likelihood import Likelihood
 
 MAX_CUTS = 2048  # censoring and entry times, where the posterior has a closed form
 MAX_BOOTSTRAP_CUTS = 1024  # that are left in place, where each draw is Turnbull's estimate
@@ -19,9 +21,19 @@ MAX_BARS = 256  # disjoint intervals, beyond which each is filled evenly
 WEIGHT_BLOCKS = 1024
 
 
+class Groups(NamedTuple):
+    """Rows that lie in blocks first…last, added up. The bootstrap draws a weight for each group."""
+
+    first: Integers
+    last: Integers
+    entry: Integers  # zero, unless the bootstrap will run
+    totals: Array
+    squares: Array  # the sums of the squared weights
+
+
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """Block j is (cuts[j − 1], cuts[j]]. The groups are as in `samplers.blocks`."""
+    """Block j is (cuts[j − 1], cuts[j]]."""
 
     cuts: Array
     # The rows that carry mass themselves: exact values and narrow bars, sorted.
@@ -29,23 +41,21 @@ class Blocks:
     upper: Array
     weights: Array
     squares: Array
-    # All rows, added up where they tell the same of the blocks.
-    first: Integers
-    last: Integers
-    entry: Integers  # kept apart only for the bootstrap, and otherwise zero
-    totals: Array
-    square_totals: Array
-    entered: Array  # how much entered at each block
+    groups: Groups
+    likelihood: Likelihood  # of the number of the block that a value lies in
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def single(cls, values: Array, counts: Array) -> Blocks:
+        """The one block that sorted, exact values need."""
+        counts = counts.astype(float)
+        zero, total = np.zeros(1, np.int64), counts.sum(keepdims=True)
+        groups = Groups(zero, zero, zero, total, total)
+        return cls(np.empty(0), values, values, counts, counts, groups, _likelihood(groups, total))
 
     @property
     def size(self) -> int:
         return len(self.cuts) + 1
-
-    @property
-    def is_open(self) -> Array:
-        """Which groups are left or interval censored across blocks."""
-        return np.asarray((self.first < self.last) & (self.last < self.size - 1))
 
     @cached_property
     def starts(self) -> Integers:
@@ -67,29 +77,43 @@ class Blocks:
 def into_blocks(data: Observations, bootstrap: bool) -> Blocks:
     """`bootstrap` says that the draws will reweight the rows, if they have no closed form."""
     if data.is_exact and data.weights is None:
-        counts, zero = data.counts.astype(float), np.zeros(1, np.int64)
-        size = np.full(1, float(data.size))
-        groups = (zero, zero, zero, size, size, size)
-        return Blocks(np.empty(0), data.lower, data.upper, counts, counts, *groups)
+        return Blocks.single(data.lower, data.counts)
 
     notes, wide = [], ~data.points & _overlaps(data)
     many_bars = len(np.unique(data.upper[~wide & ~data.points])) > MAX_BARS
     own = ~wide if many_bars else data.points  # the rows that carry mass themselves
     if many_bars:
         notes.append("Values are taken as spread evenly within each of the many narrow intervals.")
+    # Rows that stop short of the upper bound leave no closed form.
     iterates = bool((wide & (data.upper < data.support[1])).any()) or _divided(data, ~own & ~wide)
     joint = data.entry is not None and (data.weights is not None or (bootstrap and iterates))
     if not bootstrap and data.entry is None:  # left censoring alone has a closed form too
         iterates &= bool((~own & (data.lower > data.support[0])).any())
     most = JOINT_CUTS if joint else MAX_CUTS
-    marks = marked(data, ~own, most, kept=MAX_BOOTSTRAP_CUTS * bootstrap, sampled=iterates)
+    kept = MAX_BOOTSTRAP_CUTS if bootstrap else 0
+    marks = marked(data, ~own, most, kept=kept, sampled=iterates)
     if marks.moved:
         notes.append(f"Censoring and entry times were moved to {len(marks.grid) - 2:,} landmarks.")
     carriers = replace(data, entry=None).take(own)
     cuts = _cuts(marks, carriers, JOINT_CUTS if iterates or joint else WEIGHT_BLOCKS)
-    groups = _groups(data, own, marks, cuts, joint)
+    groups, entered = _groups(data, own, marks, cuts, joint)
     carriers = carriers if data.entry is None else carriers.merged()
-    return Blocks(cuts, carriers.lower, carriers.upper, *_weights(carriers), *groups, tuple(notes))
+    rows = carriers.lower, carriers.upper, *_weights(carriers)
+    return Blocks(cuts, *rows, groups, _likelihood(groups, entered), tuple(notes))
+
+
+def _likelihood(groups: Groups, entered: Array) -> Likelihood:
+    """A group within one block is a point, and blocks first…last are (first − 1, last]."""
+    first, last, _, totals, _ = groups
+    spans, entries, end = first < last, np.flatnonzero(entered), len(entered) - 1
+    return Likelihood(
+        first[~spans],
+        totals[~spans],
+        np.append(first[spans], entries) - 1,
+        np.append(last[spans], np.full(len(entries), end)),
+        np.append(totals[spans], -entered[entries]),
+        (-1, end),
+    )
 
 
 def _divided(data: Observations, bars: Mask) -> bool:
@@ -117,8 +141,8 @@ def _cuts(marks: Marks, carriers: Observations, weight_blocks: int) -> Array:
 
 def _groups(
     data: Observations, own: Mask, marks: Marks, cuts: Array, joint: bool
-) -> tuple[Integers, Integers, Integers, Array, Array, Array]:
-    """The fields of `Blocks` from `first` to `entered`."""
+) -> tuple[Groups, Array]:
+    """The groups, which are parted by entry if `joint`, and how much entered at each block."""
     size, held, others = len(cuts) + 1, np.flatnonzero(own), np.flatnonzero(~own)
     ending, after = np.searchsorted(cuts, marks.grid), np.searchsorted(cuts, marks.grid, "right")
     first, last = after[marks.first], ending[marks.last]
@@ -139,7 +163,7 @@ def _groups(
     square_totals = totals if data.weights is None else np.bincount(group, squares)
     entered = np.bincount(entry, [totals.sum()] if data.entry is None else weights, size)
     firsts, lasts, entries = np.unravel_index(keys, (size, size, depth))
-    return firsts.copy(), lasts.copy(), entries.copy(), totals, square_totals, entered
+    return Groups(firsts.copy(), lasts.copy(), entries.copy(), totals, square_totals), entered
 
 
 def _overlaps(data: Observations) -> Array:

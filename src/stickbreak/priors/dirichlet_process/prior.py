@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, Support, check_whole, is_number
 from stickbreak.distributions.base import Distributions
-from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe, is_scipy
 from stickbreak.distributions.partition import Partition
 from stickbreak.inference.chains import Sampling
-from stickbreak.inference.hyperpriors import at_scores, check_learnable
+from stickbreak.inference.hyperpriors import Learnable, at_scores, check_learnable, median
 from stickbreak.model import Capabilities, Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.numerics.rising import log_rising
@@ -42,8 +41,8 @@ class DirichletProcess(Prior):
         to the data, and widened if censoring hides a tail.
     """
 
-    concentration: Any = 1.0
-    base: Any = None
+    concentration: Learnable = 1.0
+    base: ScipyDistribution | None = None
 
     capabilities = Capabilities(density=False, updates=True, weights=True)
 
@@ -51,7 +50,7 @@ class DirichletProcess(Prior):
         given = self.concentration
         if is_scipy(given):
             check_learnable(given, "concentration")
-        elif not (is_number(given) and 0 <= float(given) <= MAX_CONCENTRATION):
+        elif not (is_number(given) and 0 <= median(given) <= MAX_CONCENTRATION):
             raise ValueError(
                 f"concentration is {describe(given)}; give a number from 0 (the Bayesian "
                 f"bootstrap) to {MAX_CONCENTRATION:g}, or a SciPy distribution to learn it."
@@ -60,6 +59,7 @@ class DirichletProcess(Prior):
             Fixed(self.base)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        # `fit` cuts only densities back to the first entry, and these draws are discrete.
         data, notes = from_first_entry(data)
         blocks = into_blocks(data, bootstrap=data.weights is not None or self.concentration == 0)
         prior = self._resolved(data)
@@ -78,7 +78,7 @@ class DirichletProcess(Prior):
             parameters["concentration"] = _learn(prior.concentration, partition, data, sampling)
         concentration = parameters.get("concentration", np.array([prior.concentration]))[:, None]
         if plain and partition is not None and not parameters:
-            evidence = _log_evidence(prior.concentration, partition, data)
+            evidence = _log_evidence(concentration.item(), partition, data)
 
         base = np.zeros(blocks.size) if partition is None else partition.masses
         shapes = concentration[0] * base / (base.sum() or 1)
@@ -92,9 +92,8 @@ class DirichletProcess(Prior):
             raise ValueError("DirichletProcess has no draws without a base; give base=.")
         size, generator = check_whole(size, "size", 1, 1_000_000), np.random.default_rng(rng)
         scores = generator.standard_normal(size if is_scipy(self.concentration) else 1)
-        nothing = Blocks(*[np.empty(0)] * 11)  # type: ignore[arg-type]
         return fill(
-            nothing,
+            Blocks.single(np.empty(0), np.empty(0)),
             Masses(np.ones((size, 1)), np.ones(1)),
             Partition.whole(self.base, WHOLE_LINE),
             at_scores(self.concentration, scores)[:, None],
@@ -122,8 +121,9 @@ class DirichletProcess(Prior):
         low, high = whole.support
         edges = np.concatenate([support[:1], blocks.cuts, support[1:]])
         seen = np.flatnonzero(np.diff(blocks.starts))
-        empty = np.searchsorted(seen, blocks.first) == np.searchsorted(seen, blocks.last, "right")
-        start, stop = edges[blocks.first], edges[blocks.last + 1]
+        first, last = blocks.groups.first, blocks.groups.last
+        empty = np.searchsorted(seen, first) == np.searchsorted(seen, last, "right")
+        start, stop = edges[first], edges[last + 1]
         if (impossible := empty & ((start >= high) | (stop < low))).any():
             raise ValueError(
                 f"A row lies in ({start[impossible][0]:g}, {stop[impossible][0]:g}], where the "
@@ -155,11 +155,13 @@ def _log_evidence(concentration: float, partition: Partition, data: Observations
     return float(ties + np.sum(partition.log_density(data.lower) - np.log(partition.masses[0])))
 
 
-def _learn(hyperprior: Any, partition: Partition, data: Observations, sampling: Sampling) -> Array:
+def _learn(
+    hyperprior: Learnable, partition: Partition, data: Observations, sampling: Sampling
+) -> Array:
     """Posterior draws of the concentration, from a table of its log's density."""
-    law, (low, high) = Fixed(hyperprior), Fixed(hyperprior).support
+    fixed, (low, high) = Fixed(hyperprior), Fixed(hyperprior).support
     edges, chances, _ = tabulate(
-        lambda t: law.logpdf(np.exp(t))[0] + t + _log_ties(np.exp(t), partition, data),
+        lambda t: fixed.logpdf(np.exp(t))[0] + t + _log_ties(np.exp(t), partition, data),
         *np.log([max(low, 1e-100), min(high, MAX_CONCENTRATION)]),
     )
     below = np.append(0, np.cumsum(chances))
