@@ -9,13 +9,10 @@ from scipy import special, stats
 
 import stickbreak as sb
 from stickbreak.inference.hyperpriors import SCORES
-from stickbreak.priors.bernstein import chain as bernstein_chain
-from stickbreak.priors.bernstein import gibbs as bernstein_gibbs
-from stickbreak.priors.bernstein.basis import Rows, table
+from stickbreak.priors.bernstein import sampler
+from stickbreak.priors.bernstein.basis import Terms, table
 from stickbreak.priors.bernstein.draws import BernsteinDensities
-from stickbreak.priors.bernstein.exchange import exchange
-from stickbreak.priors.bernstein.hamiltonian import factorize
-from stickbreak.priors.bernstein.path import Metric, Potential, follow
+from stickbreak.priors.bernstein.hamiltonian import Metric, Target, factorize, trajectory
 from tests import calibration
 
 X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
@@ -28,7 +25,7 @@ def betas(order):
 
 @pytest.fixture
 def plant(monkeypatch):
-    rates, shapes = bernstein_gibbs.draw_rates, bernstein_chain.BernsteinChain._shapes
+    rates, shapes = sampler.draw_rates, sampler.BernsteinChain._shapes
 
     def even_split(weights, old, new, concentration, rng):
         return np.diff(np.interp(new, old, np.append(0, np.cumsum(weights))))
@@ -40,12 +37,12 @@ def plant(monkeypatch):
     def planted(mistake):
         if mistake == "no poles":
             flattened = lambda self: np.maximum(shapes(self), 1)  # noqa: E731
-            monkeypatch.setattr(bernstein_chain.BernsteinChain, "_shapes", flattened)
+            monkeypatch.setattr(sampler.BernsteinChain, "_shapes", flattened)
         elif mistake:  # the loop runs as plain Python, so that a helper can be swapped
             wrong = {"even split": ("_regroup", even_split), "entry": ("draw_rates", no_late_entry)}
-            loop = getattr(bernstein_gibbs.sweep, "py_func", bernstein_gibbs.sweep)
-            monkeypatch.setattr(bernstein_chain, "sweep", loop)
-            monkeypatch.setattr(bernstein_gibbs, *wrong[mistake])
+            loop = getattr(sampler.sweep, "py_func", sampler.sweep)
+            monkeypatch.setattr(sampler, "sweep", loop)
+            monkeypatch.setattr(sampler, *wrong[mistake])
 
     return planted
 
@@ -59,7 +56,7 @@ def test_polynomials_and_tables_match_scipy(order, u, share):
     for method in ("pdf", "cdf", "sf"):
         expected = weights @ getattr(betas(order), method)(u)
         assert_allclose(getattr(batch, method)(u)[0], expected, rtol=1e-9, atol=1e-14)
-    rows = Rows(np.array([u]), np.array([u]), np.array([max(top, u)]), np.ones(2), 2)
+    rows = Terms(np.array([u]), np.array([u]), np.array([max(top, u)]), np.ones(2), 2)
     masses = betas(order).cdf(max(top, u)) - betas(order).cdf(u)
     assert_allclose(table(rows, order), np.hstack([betas(order).pdf(u), masses]), atol=1e-9)
 
@@ -109,11 +106,11 @@ def test_evidence_is_refused_where_it_cannot_be_enumerated():
 @pytest.mark.parametrize("mistake", [None, "even split", "entry"])
 def test_geweke_with_learnt_order_and_concentration(mistake, plant):
     rng, nodes, entry = np.random.default_rng(0), np.linspace(0, 1, 841), 0.6
-    law = bernstein_gibbs.Law(nodes, nodes**2, np.log([1, 1, 2, 3, 2, 1, 1]), 0.7 + 0.7 * SCORES)
-    law.log_orders[0] = -np.inf
+    tables = sampler.PriorTables(nodes, nodes**2, np.log([1, 1, 2, 3, 2, 1, 1]), 0.7 + 0.7 * SCORES)
+    tables.log_orders[0] = -np.inf
 
     def from_prior():
-        order, score = rng.choice(7, p=np.exp(law.log_orders) / 10), rng.normal()
+        order, score = rng.choice(7, p=np.exp(tables.log_orders) / 10), rng.normal()
         shapes = np.exp(0.7 + 0.7 * score) * np.diff(np.linspace(0, 1, order + 1) ** 2)
         return rng.dirichlet(shapes), score
 
@@ -126,7 +123,7 @@ def test_geweke_with_learnt_order_and_concentration(mistake, plant):
         points = special.betainccinv(j[labels], order - j[labels] + 1, tails)
         high = rng.binomial(15, weights @ above[3] / (weights @ above[2]))
         counts = np.array([1, 1, 1, 15 - high, high, -2, -16], float)
-        return Rows(points, np.array([entry, 0.8, 0, entry]), np.array([0.8, 1, 1, 1]), counts, 5)
+        return Terms(points, np.array([entry, 0.8, 0, entry]), np.array([0.8, 1, 1, 1]), counts, 5)
 
     def statistics(weights, score):
         mean = weights @ np.arange(1, len(weights) + 1) / (len(weights) + 1)
@@ -135,7 +132,7 @@ def test_geweke_with_learnt_order_and_concentration(mistake, plant):
     plant(mistake)
     state, chain = from_prior(), []
     for _ in range(5000 if mistake else 15_000):
-        state = bernstein_chain.sweep(rows_from(state[0]), law, *state, 1 if mistake else 3, rng)
+        state = sampler.sweep(rows_from(state[0]), tables, *state, 1 if mistake else 3, rng)
         chain.append(statistics(*state))
     verdict = calibration.geweke([statistics(*from_prior()) for _ in range(5000)], chain)
     assert verdict.failed if mistake else verdict.passed, verdict
@@ -145,7 +142,7 @@ def test_geweke_with_learnt_order_and_concentration(mistake, plant):
     ("concentration", "mistake"),
     [(1.5, None), (4, None), (10, None), (1.5, "no poles")],
 )
-def test_paths_match_importance_sampling(concentration, mistake, plant, monkeypatch):
+def test_hmc_steps_match_importance_sampling(concentration, mistake, plant, monkeypatch):
     lower, upper = np.array([0.1, 0.2, 0.5, 0.6, 0.7]), np.array([0.1, 0.2, 0.5, 0.8, 1])
     entry, counts = np.array([0, 0, 0.3, 0.5, 0]), np.array([2, 1, 1, 3, 1])
     weights = np.random.default_rng(1).dirichlet(np.full(4, concentration / 4), 200_000)
@@ -157,7 +154,7 @@ def test_paths_match_importance_sampling(concentration, mistake, plant, monkeypa
     error = np.sqrt(ratios**2 @ (weights - expected) ** 2)
 
     plant(mistake)
-    monkeypatch.setattr(bernstein_chain, "LABELS_MIX_UP_TO", 0)
+    monkeypatch.setattr(sampler, "LABELS_MIX_UP_TO", 0)
     data = sb.Observations.intervals(lower, upper, counts=counts, entry=entry)
     prior = sb.Bernstein(4, concentration)
     post = sb.fit(data, prior, support=(0, 1), resolution=0, draws=4000, chains=1, rng=0)
@@ -166,17 +163,17 @@ def test_paths_match_importance_sampling(concentration, mistake, plant, monkeypa
 
 
 @pytest.mark.parametrize("planted", [False, True])
-def test_paths_under_a_steady_force_alone_are_exact(planted):
-    """With no data the weights are exponential, and no path should need rejecting."""
+def test_trajectories_under_a_constant_gradient_alone_are_exact(planted):
+    """With no data the weights are exponential, and no trajectory should need rejecting."""
     rng, rates = np.random.default_rng(0), np.linspace(0.5, 2, 30)
     factor, starts, inverse = factorize(np.eye(30) + np.eye(30, k=-1) / 2.1)
     rebounds = np.diag(np.diag(inverse)) if planted else inverse
     metric = Metric(factor, starts, rebounds, -rates, -inverse @ rates)
     nothing = np.zeros((1, 30)), np.array([[0, 30]]), np.ones(1), np.zeros(1), np.zeros(30)
     weights = rng.exponential(1 / rates, (2000, 30))
-    potential = Potential(*nothing, rates)
-    gains = [follow(potential, metric, h, rng.standard_normal(30), 2.0, 2) for h in weights]
-    assert (np.abs(gains).max() < 1e-9) != planted
+    target = Target(*nothing, rates)
+    log_ratios = [trajectory(target, metric, h, rng.standard_normal(30), 2.0, 2) for h in weights]
+    assert (np.abs(log_ratios).max() < 1e-9) != planted
     verdict = calibration.matches(np.exp(-weights * rates), 0.5)
     assert verdict.failed if planted else verdict.passed, verdict
 
@@ -190,9 +187,9 @@ def test_exchanges_keep_exact_posterior_draws_exact(planted):
     changes = []
     for before in rng.dirichlet(shapes, 3000):  # given data drawn from it, a posterior draw
         counts = np.append(rng.multinomial(100, before @ bars), -100.0)
-        rows = Rows(np.empty(0), np.append(edges[:-1], 0), np.append(edges[1:], 1), counts, 5)
+        rows = Terms(np.empty(0), np.append(edges[:-1], 0), np.append(edges[1:], 1), counts, 5)
         after = before.copy()
-        exchange(rows, columns, after, shapes * (1.5 if planted else 1), 200, rng)
+        sampler.exchange(rows, columns, after, shapes * (1.5 if planted else 1), 200, rng)
         pair = np.array([before, after])
         statistics = np.column_stack([pair, np.sqrt(pair).sum(1), np.log(pair @ columns) @ counts])
         changes.append(statistics[1] - statistics[0])

@@ -8,15 +8,15 @@ from stickbreak.data.cells import Cells
 from stickbreak.data.observations import Increasing
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.jit import kernel
+from stickbreak.recording.likelihood import Likelihood
 
 NARROW = 1e-9  # an interval this short counts as a point
 
 
-class Rows(NamedTuple):
-    """Data on [0, 1]: log L(w) = Σ_i counts_i·log(w·table_i), points first and then intervals.
+class Terms(NamedTuple):
+    """A `Likelihood` on [0, 1], for compiled code: log L(w) = Σ_i counts_i·log(w·table_i).
 
-    The last intervals are the ranges (entry, 1] in which values could be seen. Their counts are
-    negative and cancel those of the `seen` rows before them, so L ignores the scale of w.
+    The points come first, then the intervals. All but the first `seen` terms are windows.
     """
 
     points: Array
@@ -26,19 +26,10 @@ class Rows(NamedTuple):
     seen: int
 
 
-def unit_rows(cells: Cells, axis: Increasing) -> Rows:
-    lower, upper = axis.forward(cells.lower), axis.forward(cells.upper)
-    point = upper - lower < NARROW
-    entries = np.append(0.0, np.minimum(axis.forward(cells.entries), 1 - NARROW))
-    at_risk = np.append(cells.counts.sum() - cells.entry_counts.sum(), cells.entry_counts)
-    entries, at_risk = entries[at_risk > 0], at_risk[at_risk > 0]
-    return Rows(
-        lower[point],
-        np.append(lower[~point], entries),
-        np.append(upper[~point], np.ones(len(entries))),
-        np.concatenate([cells.counts[point], cells.counts[~point], -at_risk], dtype=float),
-        len(point),
-    )
+def unit_terms(cells: Cells, axis: Increasing) -> Terms:
+    unit = Likelihood.of_cells(cells).warped(axis, NARROW)
+    counts = np.append(unit.point_counts, unit.counts)
+    return Terms(unit.points, unit.lower, unit.upper, counts, len(unit.points) + unit.seen)
 
 
 @kernel
@@ -61,12 +52,12 @@ def polynomials(coefficients: Array, lengths: Integers, points: Array) -> Array:
 
 
 @kernel
-def table(rows: Rows, order: int) -> Array:
-    """Each component's density at the points and mass in the intervals, shape (order, rows)."""
-    points, intervals = len(rows.points), len(rows.lower)
+def table(terms: Terms, order: int) -> Array:
+    """Each component's density at the points and mass in the intervals, shape (order, terms)."""
+    points, intervals = len(terms.points), len(terms.lower)
     result = np.empty((order, points + intervals))
-    at_points = _binomial(order - 1, rows.points)
-    at_lower, at_upper = _binomial(order, rows.lower), _binomial(order, rows.upper)
+    at_points = _binomial(order - 1, terms.points)
+    at_lower, at_upper = _binomial(order, terms.lower), _binomial(order, terms.upper)
     # Component j has the CDF P(Binomial(order, u) > j). Sum from the nearer end, to keep digits.
     from_left, from_right = np.zeros(intervals), np.zeros(intervals)
     for j in range(order):
@@ -78,7 +69,7 @@ def table(rows: Rows, order: int) -> Array:
     for j in range(order - 1, -1, -1):
         for m in range(intervals):
             from_right[m] += at_upper[j + 1, m] - at_lower[j + 1, m]
-            mass = from_right[m] if j >= order * rows.upper[m] else result[j, points + m]
+            mass = from_right[m] if j >= order * terms.upper[m] else result[j, points + m]
             result[j, points + m] = max(mass, 0.0)
     return result
 

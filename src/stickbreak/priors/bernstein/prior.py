@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -13,18 +12,21 @@ from stickbreak.data import cells
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support, check_whole
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe, is_scipy
 from stickbreak.distributions.warped import Warped
 from stickbreak.distributions.warps import Unit
 from stickbreak.inference.chains import Run, Sampling, Trace
 from stickbreak.inference.diagnostics import rhat
-from stickbreak.inference.hyperpriors import at_scores, check_learnable
+from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable, median
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed, arcsine_grid
 from stickbreak.priors import base_measure
 from stickbreak.priors.base_measure import Plateau, beyond_the_data
-from stickbreak.priors.bernstein import order as bernstein_order
+from stickbreak.priors.bernstein import evidence
+from stickbreak.priors.bernstein.basis import unit_terms
 from stickbreak.priors.bernstein.draws import BernsteinDensities
+from stickbreak.priors.bernstein.hamiltonian import Laplace
+from stickbreak.priors.bernstein.sampler import BernsteinChain, PriorTables
 from stickbreak.priors.hidden_tails import with_doubt_beyond
 
 MAX_ORDER = 1000  # binomial coefficients overflow from 1,030 on
@@ -33,7 +35,6 @@ LEAST_SHAPE = 0.1
 STUCK = 1.2  # an R-hat
 MAX_CELLS = 320
 REACH = 1.8  # the default base's normal score at the extreme values; less for few values
-MAX_ENUMERATED = 1000  # observations
 MAX_DRAWS = 100_000
 
 
@@ -50,9 +51,9 @@ class Bernstein(Prior):
     support        Bounds to which the base is cut back. A fit fills in its own.
     """
 
-    order: Any = None
-    concentration: Any = None
-    base: Any = None
+    order: int | ScipyDistribution | None = None
+    concentration: Learnable | None = None
+    base: ScipyDistribution | None = None
     support: Support | None = None
 
     def __post_init__(self) -> None:
@@ -63,10 +64,6 @@ class Bernstein(Prior):
             order_chances(self.order)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        from stickbreak.priors.bernstein.basis import unit_rows
-        from stickbreak.priors.bernstein.chain import BernsteinChain
-        from stickbreak.priors.bernstein.hamiltonian import Slab
-
         reach = min(REACH, -0.8 * special.ndtri(1 / (data.size + 1.5)))
         data, placed = base_measure.place(self, data, flat=self.order is not None, reach=reach)
         reduced = cells.reduce(data, min(cells.cell_limit(data.size), MAX_CELLS))
@@ -76,22 +73,23 @@ class Bernstein(Prior):
         prior = prior.with_hyperpriors()
         placed = base_measure.own_axis(prior)
         axis = polynomial_axis(placed)
-        rows = unit_rows(reduced, axis)
-        law, chances = prior._tabulated(placed, axis), order_chances(prior.order)
-        typical = float(at_scores(prior.concentration, np.zeros(1))[0])
+        terms = unit_terms(reduced, axis)
+        tables, chances = prior._tabulated(placed, axis), order_chances(prior.order)
+        assert prior.concentration is not None
+        typical = median(prior.concentration)
 
         @functools.lru_cache(16)
-        def slab(order: int) -> Slab:
-            return Slab(rows, order, max(typical / order, LEAST_SHAPE))
+        def laplace(order: int) -> Laplace:
+            return Laplace(terms, order, max(typical / order, LEAST_SHAPE))
 
         possible = np.flatnonzero(chances)
-        likely = bernstein_order.likeliest(lambda k: slab(k).log_evidence, chances)
+        likely = evidence.likeliest_order(lambda k: laplace(k).log_evidence, chances)
 
         def start(rng: np.random.Generator) -> BernsteinChain:
             # Chains start at different orders, so that the diagnostics show if they can't travel.
             order = possible[np.abs(possible - likely * rng.uniform(0.8, 1.5)).argmin()]
-            centre = slab(int(order)).centre
-            return BernsteinChain(rows, law, slab, centre / centre.sum(), rng)
+            mode = laplace(int(order)).mode
+            return BernsteinChain(terms, tables, laplace, mode / mode.sum(), rng)
 
         def batch(trace: Trace) -> BernsteinDensities:
             return BernsteinDensities(trace["weights"], trace["orders"])
@@ -109,7 +107,7 @@ class Bernstein(Prior):
         if is_scipy(prior.concentration):
             parameters["concentration"] = at_scores(prior.concentration, trace["scores"])
         notes = []
-        if self.order is None and prior.order == bernstein_order.highest_order(data.size):
+        if self.order is None and prior.order == evidence.highest_order(data.size):
             notes.append(
                 f"The data may have finer detail than order {prior.order} can follow, and the "
                 f"density's intervals would then be too narrow; raise order= (up to {MAX_ORDER:,}) "
@@ -127,15 +125,18 @@ class Bernstein(Prior):
             drift = 1.0 if is_scipy(prior.concentration) else 3.0
             draws = with_doubt_beyond(draws, data, drift, sampling.rng)
         notes += beyond_the_data(data, draws.sf)
-        evidence = None if is_scipy(prior.concentration) else _log_evidence(data, axis, law)
+        log_evidence = None
+        if not is_scipy(prior.concentration):
+            log_evidence = evidence.exact_log_evidence(data, axis, tables)
         mean = Warped(batch(trace).mean(), axis) if draws is plain else None
-        return Fit(draws, prior, parameters, mean, evidence, None, diagnostics, tuple(notes))
+        return Fit(draws, prior, parameters, mean, log_evidence, None, diagnostics, tuple(notes))
 
     def draw(self, size: int, *, rng: Seed = None) -> Warped:
         """Draws from the prior. With no base and no support they are on [0, 1]."""
         size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
         prior, placed = self.with_hyperpriors(), base_measure.own_axis(self)
         axis, chances = polynomial_axis(placed), order_chances(prior.order)
+        assert prior.concentration is not None
         orders = rng.choice(len(chances), size, p=chances)
         cuts = np.minimum(np.arange(orders.max() + 1) / orders[:, None], 1)
         shapes = np.diff(placed.forward(axis.inverse(cuts)), axis=1)
@@ -156,10 +157,10 @@ class Bernstein(Prior):
                 # A closer bell resolves the bulk better, and the tails worse.
                 reach = -special.ndtri(1 / data.size) - 0.6
                 options.append(base_measure.place(self, data, flat=False, reach=reach)[1])
-            scored = [(bernstein_order.choose(reduced, polynomial_axis(o)), o) for o in options]
+            scored = [(evidence.choose_order(reduced, polynomial_axis(o)), o) for o in options]
             (_, order), placed = max(scored, key=lambda pair: pair[0])
         if concentration is None and not is_scipy(order):
-            concentration = bernstein_order.shape_for(data.size) * order
+            concentration = evidence.shape_for(data.size) * median(order)
         return Bernstein(order, concentration, placed.distribution, placed.support)
 
     def with_hyperpriors(self) -> Bernstein:
@@ -173,35 +174,13 @@ class Bernstein(Prior):
             concentration=learnt if self.concentration is None else self.concentration,
         )
 
-    def _tabulated(self, placed: Unit, axis: Unit) -> Any:
-        from stickbreak.inference.hyperpriors import SCORES
-        from stickbreak.priors.bernstein.gibbs import Law
-
+    def _tabulated(self, placed: Unit, axis: Unit) -> PriorTables:
+        assert self.concentration is not None
         nodes = arcsine_grid(2049)
         with np.errstate(divide="ignore"):
             log_orders = np.log(order_chances(self.order))
         base = nodes if axis is placed else placed.forward(axis.inverse(nodes))
-        return Law(nodes, base, log_orders, np.log(at_scores(self.concentration, SCORES)))
-
-
-def _log_evidence(data: Observations, axis: Unit, law: Any) -> float | None:
-    """Exact, where there are few enough label vectors to add up."""
-    from stickbreak.priors.bernstein import evidence as exact
-    from stickbreak.priors.bernstein.basis import table, unit_rows
-    from stickbreak.priors.bernstein.gibbs import base_cuts
-
-    orders = np.flatnonzero(np.isfinite(law.log_orders)).tolist()
-    if data.entry is not None or data.size > MAX_ENUMERATED:
-        return None
-    if sum(exact.work(data.size, order) for order in orders) > exact.MAX_WORK:
-        return None
-    unmerged = cells.reduce(data, data.size)
-    rows, terms = unit_rows(unmerged, axis), []
-    for order in orders:
-        columns = table(rows, order)[:, : rows.seen].repeat(rows.counts[: rows.seen].astype(int), 1)
-        shapes = np.exp(law.log_concentrations[0]) * np.diff(base_cuts(law, order))
-        terms.append(law.log_orders[order] + exact.log_evidence(columns, shapes))
-    return float(special.logsumexp(terms)) + bernstein_order.log_stretch(unmerged, axis)
+        return PriorTables(nodes, base, log_orders, np.log(at_scores(self.concentration, SCORES)))
 
 
 def polynomial_axis(placed: Unit) -> Unit:
@@ -210,13 +189,14 @@ def polynomial_axis(placed: Unit) -> Unit:
     return base_measure.linear(placed.support) if bounded else placed
 
 
-def order_chances(order: Any) -> Array:
+def order_chances(order: int | ScipyDistribution | None) -> Array:
     """P(k) for k = 0, 1, …, up to the largest that is possible."""
     if not is_scipy(order):
         return np.append(np.zeros(check_whole(order, "order", 1, MAX_ORDER)), 1.0)
-    valid = Fixed(order).is_discrete
-    chances = np.append(0.0, order.pmf(np.arange(1, MAX_ORDER + 1)) if valid else 0.0)
-    if not (valid and chances.sum() > 0.99 * (1 - order.pmf(0)) > 0):
+    fixed = Fixed(order)
+    pmf = fixed.distribution.pmf(np.arange(MAX_ORDER + 1)) if fixed.is_discrete else np.ones(1)
+    chances = np.append(0.0, pmf[1:])
+    if not chances.sum() > 0.99 * (1 - pmf[0]) > 0:
         raise ValueError(
             f"order is {describe(order)}; give a whole number, or a discrete SciPy distribution "
             f"on 1 to {MAX_ORDER:,}, such as geom(0.05)."
