@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
 from stickbreak.inference.chains import Sampling
 from stickbreak.kernels import BoundedBase, Normal, NormalInverseGamma
-from stickbreak.priors.mixture import hamiltonian, model, moves, sweep
+from stickbreak.priors.mixture import chain as sampler
+from stickbreak.priors.mixture import hamiltonian, moves
 from stickbreak.priors.mixture.prior import DPMixture
 from tests import ROOT, calibration
 
@@ -91,7 +93,7 @@ def test_cells_match_no_cells(monkeypatch):
     x = rng.normal(rng.choice([-1, 1], 5000), 2 / 3)
     prior = DPMixture(0.3, base=BASE)
     merged = fit(x, prior, 4000).draws.pdf(PROBES)
-    monkeypatch.setattr(model, "cell_limit", lambda size: size)
+    monkeypatch.setattr("stickbreak.priors.mixture.prior.fine_cells", lambda d: reduce(d, d.size))
     plain = fit(x, prior, 2000).draws.pdf(PROBES)
     # Cells lose a little information, so the two agree within a small share of the spread.
     spread = plain.std(axis=0)
@@ -207,7 +209,7 @@ def test_simulation_based_calibration_on_a_large_sample():
     ("module", "right", "wrong"),
     [
         (moves, "(1 - share) / growth if own_scales", "1 - share if own_scales"),
-        (hamiltonian, "atom.mass * atom.scale /", "atom.mass /"),
+        (hamiltonian, "component.mass * component.scale /", "component.mass /"),
     ],
     ids=["a split's Jacobian", "the momenta's normaliser"],
 )
@@ -215,7 +217,7 @@ def test_a_planted_mistake_is_caught(monkeypatch, module, right, wrong):
     source, mutant = inspect.getsource(module), types.ModuleType("mutant")
     assert right in source
     exec(source.replace(right, wrong), vars(mutant))
-    scope = {**vars(sweep), module.__name__.rpartition(".")[2]: mutant}
-    loop = types.FunctionType(sweep.sweep.py_func.__code__, scope)
-    monkeypatch.setattr(sweep, "sweep", numba.njit(error_model="numpy")(loop))
+    scope = {**vars(sampler), module.__name__.rpartition(".")[2]: mutant}
+    loop = types.FunctionType(sampler.sweep.py_func.__code__, scope)
+    monkeypatch.setattr(sampler, "sweep", numba.njit(error_model="numpy")(loop))
     assert (verdict := against_galaxies_reference()).failed, verdict

@@ -1,6 +1,5 @@
 """DPMixture as users meet it."""
 
-import ctypes
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +12,8 @@ import stickbreak as sb
 from stickbreak import kernels
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.poisson import PoissonMixture
-from stickbreak.priors.mixture.curves import compiled
-from stickbreak.priors.mixture.kernels import NAMED
+from stickbreak.priors.mixture import callbacks
+from stickbreak.priors.mixture.kernels import COMPILED, NAMED
 
 BASE = sb.NormalInverseGamma(mean=0, kappa=0.5, shape=3, rate=1.5)
 QUICK = {"draws": 200, "chains": 2, "rng": 0}
@@ -148,9 +147,9 @@ def test_learnt_parameters_are_reported():
 def test_prior_draws_have_the_process_moments(discount):
     draws = sb.DPMixture(2, discount, BASE).draw(2000, rng=0)
     assert draws.weights.sum(axis=1) == pytest.approx(1)
-    ties, heights = np.sum(draws.weights**2, axis=1), draws.pdf(1.0)[:, 0]
+    ties, densities = np.sum(draws.weights**2, axis=1), draws.pdf(1.0)[:, 0]
     student = stats.t(6, 0, np.sqrt(1.5 / 3 * (1 + 1 / 0.5)))
-    for values, expected in [(ties, (1 - discount) / 3), (heights, student.pdf(1.0))]:
+    for values, expected in [(ties, (1 - discount) / 3), (densities, student.pdf(1.0))]:
         assert abs(values.mean() - expected) < 4 * stats.sem(values)
 
 
@@ -217,15 +216,14 @@ def test_poisson_mixtures_match_scipy(rates):
 @pytest.mark.parametrize("name", ["gamma", "beta", "poisson", "weibull"])
 def test_compiled_kernels_equal_their_classes(name):
     kernel, rng = NAMED[name], np.random.default_rng(0)
-    doubles = ctypes.POINTER(ctypes.c_double)
+    compiled = callbacks.PROTOTYPE(callbacks.compiled_address(COMPILED[type(kernel)]))
     origin, unit, exact = 1.3, 1.7, 0 if name == "poisson" else 20
     for location, scale in zip(rng.normal(0, 2, 200), 10 ** rng.uniform(-2.5, 1, 200), strict=True):
         ends = np.append(location + scale * rng.normal(0, 4, 200), [-1e100, 1e100])
         ends[exact:].sort()
         out, t = np.empty(202), origin + unit * ends
         shape = origin + unit * location, unit * scale
-        pointers = ends.ctypes.data_as(doubles), exact, 202, out.ctypes.data_as(doubles)
-        compiled(name).ctypes(location, scale, *pointers, origin, unit)
+        compiled(location, scale, ends.ctypes.data, exact, 202, out.ctypes.data, origin, unit)
         with np.errstate(all="ignore"):
             expected = np.where(ends < location, kernel.cdf(t, *shape), -kernel.sf(t, *shape))
             expected[:exact] = unit * np.exp(kernel.logpdf(t[:exact], *shape))

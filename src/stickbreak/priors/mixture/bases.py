@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import special
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import is_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.warps import Affine
-from stickbreak.inference.hyperpriors import SCORES, check_learnable
+from stickbreak.inference.hyperpriors import Learnable, check_learnable, tabulated
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array
 
@@ -46,19 +45,12 @@ class Extent(NamedTuple):
         return cls(centre, unit, low - below, high + above)
 
 
-def tabulated(value: Any) -> Array:
-    """A hyperprior's quantiles at the sampler's normal scores; a number (1 if unused) at each."""
-    if not is_scipy(value):
-        return np.full(len(SCORES), 1.0 if value is None else float(value))
-    quantiles = Fixed(value).ppf(special.ndtr(SCORES))[0]
-    # A vague hyperprior's lowest quantiles underflow. The floor is relative, as values have units.
-    floor = 1e-100 * quantiles[-1] if quantiles[0] >= 0 else -np.inf
-    return np.asarray(np.maximum(quantiles, floor))
-
-
 @dataclass(frozen=True, repr=False)
 class Base(ABC):
-    """Methods take the `learnable` fields' values as an array of shape (fields, m)."""
+    """A law of a component's location and scale.
+
+    Methods take the `learnable` fields' values as an array of shape (fields, m).
+    """
 
     learnable: ClassVar[tuple[str, ...]]
     of_scales: ClassVar[tuple[str, ...]]  # the fields that a kernel with a fixed scale doesn't use
@@ -70,9 +62,7 @@ class Base(ABC):
         """A scale for data that have none, or 0."""
 
     @abstractmethod
-    def _defaults(
-        self, extent: Extent, fixed_scale: float | None, stats: Any
-    ) -> dict[str, Any]: ...
+    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Learnable]: ...
 
     @abstractmethod
     def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
@@ -87,18 +77,22 @@ class Base(ABC):
         return Affine(extent.centre, extent.unit)
 
     def standardised(self, values: Array, axis: Affine) -> Array:
+        """The values on that axis."""
         return values
 
     def in_units(self, values: Array, axis: Affine) -> Array:
+        """The inverse of `standardised`."""
         return self.standardised(values, Affine(-axis.centre / axis.scale, 1 / axis.scale))
 
     def missing(self, fixed_scale: float | None) -> list[str]:
+        """The fields that are needed and were left out."""
         unused = () if fixed_scale is None else self.of_scales
         names = (field.name for field in fields(self) if field.name not in unused)
         return [name for name in names if getattr(self, name) is None]
 
-    def resolved(self, extent: Extent, fixed_scale: float | None, stats: Any) -> Self:
-        defaults = self._defaults(extent, fixed_scale, stats)
+    def resolved(self, extent: Extent, fixed_scale: float | None) -> Self:
+        """The same base, with what was left out set from the data."""
+        defaults = self._defaults(extent, fixed_scale)
         return replace(self, **{name: defaults[name] for name in self.missing(fixed_scale)})
 
 
@@ -109,10 +103,10 @@ class NormalInverseGamma(Base):
     Each argument is a number, a SciPy distribution (its hyperprior), or left out to be learnt.
     """
 
-    mean: Any = None
-    kappa: Any = None
-    shape: Any = None
-    rate: Any = None
+    mean: Learnable | None = None
+    kappa: Learnable | None = None
+    shape: Learnable | None = None
+    rate: Learnable | None = None
 
     learnable = ("mean", "kappa", "shape", "rate")
     of_scales = ("shape", "rate")
@@ -127,7 +121,9 @@ class NormalInverseGamma(Base):
     def fallback_unit(self) -> float:
         return 0.0 if self.rate is None else math.sqrt(np.median(tabulated(self.rate)))
 
-    def _defaults(self, extent: Extent, fixed_scale: float | None, stats: Any) -> dict[str, Any]:
+    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Learnable]:
+        from scipy import stats  # slow to import
+
         kappa = 0.2 if fixed_scale is None else (fixed_scale / extent.unit) ** 2
         return {
             "mean": stats.norm(extent.centre, extent.unit),
@@ -164,8 +160,8 @@ class BoundedBase(Base):
     high: float | None = None
     centre: float | None = None
     unit: float | None = None
-    width: Any = None
-    variety: Any = None
+    width: Learnable | None = None
+    variety: Learnable | None = None
 
     learnable = of_scales = ("width", "variety")
 
@@ -191,7 +187,9 @@ class BoundedBase(Base):
     def fallback_unit(self) -> float:
         return self.unit or 0.0
 
-    def _defaults(self, extent: Extent, fixed_scale: float | None, stats: Any) -> dict[str, Any]:
+    def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Learnable]:
+        from scipy import stats  # slow to import
+
         width, variety = stats.lognorm(1, scale=0.6), stats.uniform(0.25, 1.75)
         return {**extent._asdict(), "width": width, "variety": variety}
 
@@ -215,6 +213,6 @@ class BoundedBase(Base):
         return np.asarray(1 / (1 / free + 2 / np.minimum(locations - low, high - locations)))
 
 
-def _check_finite(value: Any, name: str) -> None:
-    if value is not None and not (is_number(value) and math.isfinite(value)):
+def _check_finite(value: object, name: str) -> None:
+    if value is not None and not (is_number(value) and np.isfinite(np.asarray(value, float))):
         raise ValueError(f"{name} is {describe(value)}; give a finite number, or leave it out.")

@@ -1,174 +1,308 @@
-"""One chain of the mixture sampler: its start, its memory and its schedule of steps."""
+"""One chain of the mixture sampler: its Metropolis–Hastings loop, start and scan schedule."""
 
 from __future__ import annotations
 
 import contextlib
 import math
 import threading
+from dataclasses import dataclass
 
 import numpy as np
 
+from stickbreak.distributions.warps import Affine
+from stickbreak.inference.chains import Trace
+from stickbreak.numerics import jit
 from stickbreak.numerics.arrays import Array, Integers
-from stickbreak.priors.mixture import state as layout
-from stickbreak.priors.mixture import sweep as steps
-from stickbreak.priors.mixture.callbacks import PythonCallback
+from stickbreak.priors.mixture import hamiltonian, moves
+from stickbreak.priors.mixture.callbacks import PythonCallback, compiled_address
+from stickbreak.priors.mixture.kernels import COMPILED, Kernel, Normal
+from stickbreak.priors.mixture.rows import FAR, Rows, python_curves
+from stickbreak.priors.mixture.target import (
+    BASE,
+    COUNTS,
+    FIXED_SCALE,
+    LEARNT_SCALE,
+    MOVED,
+    OWN_SCALES,
+    REWEIGHTED,
+    SCRATCH,
+    VECTORS,
+    Component,
+    Hyperparameter,
+    Records,
+    State,
+    Workspace,
+    accept_mixture,
+    log_posterior,
+    zeros,
+)
+
+# The steps of a sweep. A JUMP is a split, merge, birth or death; HYPER + i moves hyperparameter i.
+JUMP, COMPONENT, ANCHOR, REMAINDER, SCALE, HMC, HYPER = range(7)
+HMC_ACCEPTANCE = 0.8
+SHORTEST_STEP, LONGEST_STEP = 0.1, 1.8  # at 2, a frequency of one would blow up
+
+SMALL_SAMPLE, GROWTH, SWEEPS_A_STAGE = 1000, 3, 40
+FIRST_CAPACITY, MAX_COMPONENTS = 64, 1024
+LANES = 16  # of single-precision numbers in the widest SIMD register
 
 _PYTHON_TURN = threading.Lock()  # chains that call Python would only fight over its own lock
 
-SMALL_SAMPLE, GROWTH, SWEEPS_A_STAGE = 1000, 3, 40
-FIRST_CAPACITY = 64
-LANES = 16  # of single-precision numbers in the widest SIMD register
-MAX_COMPONENTS = 1024
+
+@jit.kernel
+def sweep(
+    work: Workspace,
+    quantiles: Array,
+    schedule: Integers,
+    tune: bool,
+    kept_components: Records[Component],
+    kept_states: Records[State],
+    kept_hyper: Array,
+    rng: np.random.Generator,
+) -> None:
+    """Run the schedule once for each kept draw, and record the draw."""
+    state, components, rows, hyper = work.state, work.components, work.rows, work.hyper
+    copies = components[state.capacity :]
+    afresh = np.int64(0)  # a literal would have `log_posterior` compiled twice
+    current, accepted = log_posterior(work, afresh), True
+    accept_mixture(work)
+    for draw in range(len(kept_states)):
+        for step in schedule:
+            if step == HMC:
+                hamiltonian.refresh_momenta(state, components, rng)
+            # Save the state. The moves act on the last component, so make that a random one.
+            size, log_remainder = state.occupied, state.log_remainder
+            parameter = hyper[step - HYPER if step > HYPER else 0]
+            value, z = parameter.value, parameter.z
+            last, other = size - 1, int(rng.random() * size)
+            for k in range(size):
+                copies[k] = components[other if k == last else last if k == other else k]
+            components[other] = copies[other]
+            components[last] = copies[last]
+
+            paired = rng.random() < 0.5
+            if step == JUMP and rng.random() < 0.5:
+                log_hastings = moves.split_or_birth(state, components, rows, hyper, paired, rng)
+            elif step == JUMP:
+                log_hastings = moves.merge_or_death(state, components, rows, hyper, paired, rng)
+            elif step == COMPONENT:
+                log_hastings = moves.walk_component(state, components, rows, hyper, paired, rng)
+            elif step == ANCHOR:
+                log_hastings = moves.walk_anchor(components[last], len(rows), rng)
+            elif step == SCALE:
+                log_hastings = moves.walk_scale(state, components, rng)
+            elif step == REMAINDER:
+                log_hastings = moves.walk_remainder(state, hyper, rng)
+            elif step == HMC:
+                if not accepted:  # the free counts are those of a rejected proposal
+                    log_posterior(work, afresh)
+                log_hastings = hamiltonian.trajectory(work, rng)
+            else:
+                log_hastings = moves.walk_hyperparameter(parameter, quantiles[step - HYPER], rng)
+                for k in range(size):
+                    components[k].stale = REWEIGHTED
+
+            # The steps up to REMAINDER change two components at most.
+            known = np.int64(size) if step <= REMAINDER else afresh
+            proposed = log_posterior(work, known) if log_hastings > -math.inf else -math.inf
+            log_ratio = proposed - current + log_hastings
+            accepted = math.log(rng.random()) < log_ratio
+            if accepted:
+                current = proposed
+                accept_mixture(work)
+            else:
+                state.occupied, state.log_remainder = size, log_remainder
+                parameter.value, parameter.z = value, z
+                for k in range(size):
+                    components[k] = copies[k]
+            if tune and step == HMC:
+                # The gain is constant, since the posterior changes from stage to stage of warm-up.
+                state.step_size *= math.exp(0.2 * (accepted - HMC_ACCEPTANCE))
+                if state.step_size < SHORTEST_STEP:
+                    state.step_size = SHORTEST_STEP
+                elif state.step_size > LONGEST_STEP:
+                    state.step_size = LONGEST_STEP
+
+        kept_states[draw] = state
+        for k in range(state.occupied):
+            kept_components[draw * state.capacity + k] = components[k]
+        for i in range(len(hyper)):
+            kept_hyper[draw, i] = hyper[i].value
 
 
-def check_clusters(count: float) -> None:
-    if count > MAX_COMPONENTS:
-        raise ValueError(
-            f"The mixture needs more than {MAX_COMPONENTS:,} components; lower the "
-            "concentration or the discount, or allow wider components."
-        )
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A posterior to sample, on an axis where the data's centre is 0 and their spread about 1."""
 
+    rows: Rows
+    quantiles: Array  # of each hyperprior at normal scores; constant if the value is fixed
+    bounds: Array | None  # of the bounded base; None for the normal–inverse-gamma
+    kernel: Kernel
+    axis: Affine  # from the kernel's own axis
 
-def expected_clusters(target: layout.Target) -> float:
-    """Roughly, since the data hold a discount's clusters in check. It sets a sweep's time."""
-    concentration, discount = np.median(target.quantiles[: layout.BASE], axis=1)
-    size = target.rows.size
-    return float(concentration * math.log1p(size / concentration) + min(size**discount, 300))
+    @property
+    def expected_clusters(self) -> float:
+        """Roughly, since the data hold a discount's clusters in check. It sets a sweep's time."""
+        concentration, discount = np.median(self.quantiles[:BASE], axis=1)
+        size = self.rows.size
+        return float(concentration * math.log1p(size / concentration) + min(size**discount, 300))
 
-
-def effort(size: float) -> float:
-    """How much longer than a small sample's a trajectory is. Other steps multiply to match it."""
-    return float(max(1, (size / 3000) ** 0.25))
+    @property
+    def sweep_cost(self) -> float:
+        """Roughly, beside that of normal kernels on a small sample."""
+        if isinstance(self.kernel, Normal):
+            return _relative_length(self.rows.size)
+        return _relative_length(self.rows.size) * (3 if type(self.kernel) in COMPILED else 20)
 
 
 class MixtureChain:
-    def __init__(self, target: layout.Target, rng: np.random.Generator) -> None:
-        check_clusters(expected_clusters(target))
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        _check_clusters(target.expected_clusters)
         self.target, self.rng = target, rng
-        rows = target.rows
+        rows, kernel = target.rows, target.kernel
 
-        self.state = np.zeros(1, layout.STATE)[0]
-        self.state.exact, self.state.seen, self.state.observed = rows.exact, rows.seen, rows.size
-        self.state.run, (self.state.origin, self.state.unit) = rows.run, target.axis
-        self.state.scales, self.state.time_step = target.scales, 1.4
+        self.state = state = zeros(State, 1)[0]
+        state.exact, state.run, state.seen = rows.exact, rows.run, rows.seen
+        state.observed, state.step_size = rows.size, 1.4
+        state.origin, state.unit = target.axis.centre, target.axis.scale
+        if kernel.scale == "own":
+            state.scales = OWN_SCALES
+        else:
+            state.scales = LEARNT_SCALE if kernel.scale == "common" else FIXED_SCALE
         if target.bounds is not None:
-            self.state.bounded, (self.state.low, self.state.high) = True, target.bounds
-            self.state.span = np.ptp(np.arcsinh(target.bounds))
+            state.bounded, (state.low, state.high) = 1, target.bounds
+            state.span = np.ptp(np.arcsinh(target.bounds))
 
-        self.hyper = np.zeros(len(target.quantiles), layout.HYPER)
-        self.hyper["value"] = target.quantiles[:, target.quantiles.shape[1] // 2]
+        self.hyper = zeros(Hyperparameter, len(target.quantiles))
+        self.hyper["value"] = np.median(target.quantiles, axis=1)
         self.learnt = np.flatnonzero(np.ptp(target.quantiles, axis=1))
-        self.lines = np.ones((layout.LINES, max(len(rows.points), len(rows.counts))))
-        self.lines[layout.COUNTS, : len(rows.counts)] = rows.counts
-        self.pulls = np.zeros((2, -(-len(rows.points) // LANES) * LANES), np.float32)
-        self.python, self.state.callback = None, target.compiled
-        if target.curves is not None:
-            scratch = self.lines[layout.SCRATCH, : len(rows.points)]
-            self.python = PythonCallback(target.curves, scratch)
-            self.state.callback = self.python.address
-        self._allocate(self._first_atoms(), FIRST_CAPACITY)
-        self.typical_size = float(self.state.occupied)
-        self._approach()
+        self.vectors = np.ones((VECTORS, max(len(rows.points), len(rows.counts))))
+        self.gradients32 = np.zeros((2, math.ceil(len(rows.points) / LANES) * LANES), np.float32)
+        self.python = None
+        if type(kernel) in COMPILED:
+            state.callback = compiled_address(COMPILED[type(kernel)])
+        elif not isinstance(kernel, Normal):
+            scratch = self.vectors[SCRATCH, : len(rows.points)]
+            self.python = PythonCallback(python_curves(kernel, rows, target.axis), scratch)
+            state.callback = self.python.address
+        self._allocate(self._first_components(), FIRST_CAPACITY)
+        self.typical_size = float(state.occupied)
+        self._anneal()
 
     @property
-    def space(self) -> layout.Space:
-        rows, scratch = self.target.rows, (self.table, self.lines, self.sketch, self.pulls)
-        return layout.Space(self.state, self.atoms, rows.table, self.hyper, rows.points, *scratch)
+    def workspace(self) -> Workspace:
+        rows, caches = self.target.rows, (self.table, self.vectors, self.cache32, self.gradients32)
+        return Workspace(
+            self.state, self.components, rows.records, self.hyper, rows.points, *caches
+        )
 
-    def advance(self, draws: int, thin: int, tune: bool) -> dict[str, Array]:
+    def advance(self, draws: int, thin: int, tune: bool) -> Trace:
         """The occupied components' unnormalised weights and parameters, and the hyperparameters."""
-        atoms = np.empty((draws, self.state.capacity), layout.ATOM)
-        states, hyper = np.empty(draws, layout.STATE), np.empty((draws, len(self.hyper)))
-        schedule = np.tile(self._schedule(), thin)
-        kept = atoms, states, hyper
+        components, states = zeros(Component, draws * self.state.capacity), zeros(State, draws)
+        hyper, schedule = np.empty((draws, len(self.hyper))), np.tile(self._schedule(), thin)
+        kept = components, states, hyper
         with _PYTHON_TURN if self.python else contextlib.nullcontext():
-            steps.sweep(self.space, self.target.quantiles, schedule, tune, *kept, self.rng)
+            sweep(self.workspace, self.target.quantiles, schedule, tune, *kept, self.rng)
         if self.python and self.python.failure:
             raise self.python.failure
         sizes = states["occupied"]
         if tune:
             self.typical_size = float(sizes[draws // 2 :].mean())
         if 2 * sizes.max() > self.state.capacity:
-            self._allocate(self.atoms[: self.state.occupied], 2 * self.state.capacity)
+            self._allocate(self.components[: self.state.occupied], 2 * self.state.capacity)
             return self.advance(draws, thin, tune)
-        atoms = atoms[:, : sizes.max()]
-        used = np.arange(sizes.max()) < sizes[:, None]
+        masses, spares, locations, scales = (
+            components[name].reshape(draws, -1)[:, : sizes.max()].copy()
+            for name in ("mass", "spare", "location", "scale")
+        )
         return {
-            "weights": np.where(used, atoms["mass"], 0) + np.where(used, atoms["spare"], 0),
-            "locations": np.where(used, atoms["location"], 0),
-            "scales": np.where(used, atoms["scale"], 0),
+            "weights": masses + spares,
+            "locations": locations,
+            "scales": scales,
             "log_remainder": states["log_remainder"],
             "hyper": hyper,
         }
 
-    def _approach(self) -> None:
-        """Tune on ever larger shares of the counts.
+    def _anneal(self) -> None:
+        """Tune on ever larger shares of the counts, and end with all of them.
 
         Far from a large sample's posterior, almost any birth is a gain, and the surplus components
         then take long to merge.
         """
-        rows = self.target.rows
+        rows, state = self.target.rows, self.state
         stages = int(math.log(max(rows.size / SMALL_SAMPLE, 1), GROWTH))
         for stage in range(stages, -1, -1):
             counts = rows.counts / GROWTH**stage
             whole = np.diff(np.floor(np.cumsum(counts[: rows.seen]) + 0.5), prepend=0)
-            held = np.bincount(self.atoms["anchor"][: self.state.occupied], minlength=len(counts))
+            held = np.bincount(self.components["anchor"][: state.occupied], minlength=len(counts))
             counts[: rows.seen] = np.maximum(whole, held[: rows.seen])
-            self.lines[layout.COUNTS, : len(counts)] = counts
-            self.atoms["mass"] *= counts[: rows.seen].sum() / self.state.observed
-            self.atoms["stale"], self.state.observed = layout.MOVED, counts[: rows.seen].sum()
+            self.vectors[COUNTS, : len(counts)] = counts
+            self.components["mass"] *= counts[: rows.seen].sum() / state.observed
+            self.components["stale"], state.observed = MOVED, counts[: rows.seen].sum()
             if stage:
                 self.advance(SWEEPS_A_STAGE, 1, True)
 
     def _schedule(self) -> Integers:
-        size = self.typical_size
-        more = effort(self.state.observed)
+        """The steps of one sweep, in order."""
+        size, more = self.typical_size, _relative_length(self.state.observed)
         # Components beyond censored rows are too loosely held for small steps to get far. And with
-        # a callback, a trajectory is dearer beside a jump.
-        censored = np.abs(self.target.rows.points).max() == layout.FAR
+        # a callback, a trajectory costs more beside a jump.
+        censored = np.abs(self.target.rows.points).max() == FAR
         jumps = 4 if censored or self.state.callback else 1.3
         repeats = {
-            steps.JUMP: round(jumps * (3 + size) * more),
-            steps.NUDGE: round(0.7 * size * more),
-            steps.REANCHOR: round(0.5 + size / 3),
-            steps.RESCALE: self.target.scales == layout.LEARNT_SCALE,
-            steps.REMAINDER: 1,
-            **{steps.RETUNE + int(i): 1 for i in self.learnt},
-            steps.GLIDE: 1,
+            JUMP: round(jumps * (3 + size) * more),
+            COMPONENT: round(0.7 * size * more),
+            ANCHOR: round(0.5 + size / 3),
+            SCALE: 1 if self.state.scales == LEARNT_SCALE else 0,
+            REMAINDER: 1,
+            **{HYPER + int(i): 1 for i in self.learnt},
+            HMC: 1,
         }
         return np.repeat(list(repeats), list(repeats.values()))
 
-    def _first_atoms(self) -> Array:
+    def _first_components(self) -> Records[Component]:
         """Components that cut the sorted rows into a random number of runs."""
-        target, rows = self.target, self.target.rows
-        centres = rows.table["centre"][: rows.seen]
+        target, rows, own_scales = self.target, self.target.rows, self.state.scales == OWN_SCALES
+        centres = rows.records["centre"][: rows.seen]
         size = min(rows.seen, round(self.rng.uniform(0.5, 1.5) * math.log(rows.size + 8)))
-        atoms = np.zeros(size, layout.ATOM)
-        for atom, run in zip(atoms, np.array_split(np.argsort(centres), size), strict=True):
-            counts = rows.counts[run]
-            atom.mass, atom.spare, atom.anchor = counts.sum(), 1.0, run[len(run) // 2]
-            atom.location = np.average(centres[run], weights=counts)
-            spread = math.sqrt(np.average((centres[run] - atom.location) ** 2, weights=counts))
-            atom.scale = 1.5 * spread + rows.table["width"][atom.anchor]
-        if target.scales != layout.OWN_SCALES:
-            atoms["scale"] = np.median(atoms["scale"])
+        components = zeros(Component, size)
+        for k, run in enumerate(np.array_split(np.argsort(centres), size)):
+            component, counts = components[k], rows.counts[run]
+            component.mass, component.spare = counts.sum(), 1.0
+            component.anchor = run[len(run) // 2]
+            component.location = np.average(centres[run], weights=counts)
+            spread = math.sqrt(np.average((centres[run] - component.location) ** 2, weights=counts))
+            component.scale = 1.5 * spread + rows.records["width"][component.anchor]
+        locations, scales = components["location"], components["scale"]
+        if not own_scales:
+            scales[:] = np.median(scales)
         if target.bounds is not None:
-            inside = target.bounds + np.array([0.01, -0.01]) * np.ptp(target.bounds)
-            atoms["location"] = np.clip(atoms["location"], *inside)
-            room = np.minimum(
-                atoms["location"] - target.bounds[0], target.bounds[1] - atoms["location"]
-            )
-            limit = room if target.scales == layout.OWN_SCALES else np.abs(target.bounds).min()
-            atoms["scale"] = np.minimum(atoms["scale"], 0.45 * limit)
-        if target.fixed_scale is not None:
-            atoms["scale"] = target.fixed_scale
-        return atoms
+            low, high = target.bounds
+            locations[:] = np.clip(locations, low + 0.01 * (high - low), high - 0.01 * (high - low))
+            room = np.minimum(locations - low, high - locations) if own_scales else min(-low, high)
+            scales[:] = np.minimum(scales, 0.45 * room)
+        if target.kernel.fixed_scale is not None:
+            scales[:] = target.kernel.fixed_scale / target.axis.scale
+        return components
 
-    def _allocate(self, occupied: Array, capacity: int) -> None:
-        check_clusters(capacity / 2)
-        self.atoms = np.zeros(2 * capacity, layout.ATOM)
-        self.atoms[: len(occupied)] = occupied
-        self.atoms["line"], self.atoms["stale"] = 2 * np.arange(2 * capacity), layout.MOVED
+    def _allocate(self, occupied: Records[Component], capacity: int) -> None:
+        _check_clusters(capacity / 2)
+        self.components = zeros(Component, 2 * capacity)
+        self.components[: len(occupied)] = occupied
+        self.components["line"], self.components["stale"] = 2 * np.arange(2 * capacity), MOVED
         self.table = np.empty((2 * capacity + 1, len(self.target.rows.counts)))
-        self.sketch = np.zeros((3, capacity * self.pulls.shape[1]), np.float32)
+        self.cache32 = np.zeros((3, capacity * self.gradients32.shape[1]), np.float32)
         self.state.occupied, self.state.capacity = len(occupied), capacity
+
+
+def _relative_length(size: float) -> float:
+    """How much longer than a small sample's a trajectory is. Other steps multiply to match it."""
+    return float(max(1, (size / 3000) ** 0.25))
+
+
+def _check_clusters(count: float) -> None:
+    if count > MAX_COMPONENTS:
+        raise ValueError(
+            f"The mixture needs more than {MAX_COMPONENTS:,} components; lower the "
+            "concentration or the discount, or allow wider components."
+        )

@@ -1,30 +1,41 @@
-"""Dirichlet process and Pitman–Yor mixtures."""
+"""`DPMixture`: its arguments and defaults, its own draws, a fit, and the exact evidence."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.mixture import Mixture
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warped import Warped, straight_beyond
-from stickbreak.inference.chains import Sampling
-from stickbreak.inference.hyperpriors import check_learnable
+from stickbreak.distributions.warps import Affine
+from stickbreak.inference.chains import BUDGET, Run, Sampling, Trace
+from stickbreak.inference.hyperpriors import SCORES, Learnable, check_learnable, tabulated
 from stickbreak.model import Capabilities, Fit, Prior
-from stickbreak.numerics.arrays import Seed
-from stickbreak.priors.mixture import evidence
+from stickbreak.numerics.arrays import DECILES, Array, Seed
+from stickbreak.numerics.sticks import break_sticks, by_owner
 from stickbreak.priors.mixture.bases import Base, BoundedBase, Extent, NormalInverseGamma
+from stickbreak.priors.mixture.chain import MixtureChain, Target
 from stickbreak.priors.mixture.kernels import NAMED, Kernel, Normal, Poisson
-from stickbreak.priors.mixture.model import Model
+from stickbreak.priors.mixture.rows import coarse_cells, fine_cells, lay_out
+from stickbreak.priors.mixture.target import BASE, CONCENTRATION, DISCOUNT
+
+if TYPE_CHECKING:
+    from stickbreak.priors.joint import NormalInverseWishart
 
 MAX_PRIOR_DRAWS = 100_000
+POSTERIOR_STICKS, PRIOR_STICKS = 50, 500
+CROWDED = 36  # components, beyond which sweeps cost so much that a run gets fewer
+MAX_ENUMERATED = 10  # values, for the exact evidence
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,10 +48,10 @@ class DPMixture(Prior):
     `Kernel`. Several columns take "normal" or "diagonal", and a `NormalInverseWishart`.
     """
 
-    concentration: Any = None
-    discount: Any = 0
-    base: Any = None
-    kernel: Any = "normal"
+    concentration: Learnable | None = None
+    discount: Learnable = 0
+    base: Base | NormalInverseWishart | None = None
+    kernel: str | Kernel = "normal"
 
     def __post_init__(self) -> None:
         check_learnable(self.concentration, "concentration")
@@ -64,44 +75,12 @@ class DPMixture(Prior):
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         return self.start(data, sampling)(np.inf)
 
-    def start(
-        self, data: Observations, sampling: Sampling, *, coarse: bool = False
-    ) -> Callable[[float], Fit]:
-        """Start the chains. The result runs them on, within a budget of sweeps for each draw.
+    def start(self, data: Observations, sampling: Sampling, *, coarse: bool = False) -> MixtureRun:
+        """Start the chains. Calling the result runs them on, within a budget of sweeps a draw.
 
         `coarse` merges the data into fewer cells, which is enough for the default's candidates.
         """
-        from scipy import stats
-
-        kernel, base = self.kernel_and_base()
-        # Numbers that are given in the data's units keep their meaning only on the data's own axis.
-        given = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
-        unbounded = data.support == WHOLE_LINE == kernel.support
-        if not given and kernel.support == WHOLE_LINE:
-            data = from_first_entry(data)[0]  # or components would crowd where nobody was watched
-        truncate = given and kernel.support == WHOLE_LINE != data.support
-        line = data if truncate else kernel.to_line(data)
-        extent = Extent.of(line, kernel.fixed_scale or base.fallback_unit)
-        base = base.resolved(extent, kernel.fixed_scale, stats)
-        concentration = self.concentration or _default_concentration(data.size, stats)
-        model = Model(concentration, self.discount, base, kernel)
-        sample = model.start(line, base.axis(extent), sampling)
-
-        def resume(budget: float) -> Fit:
-            mixture, parameters, verdict = sample(budget)
-            bounds = data.support
-            draws = Truncated(mixture, bounds) if truncate else kernel.from_line(mixture, bounds)
-            if unbounded and isinstance(draws, Warped):
-                draws = straight_beyond(draws, data.extremes)
-            return Fit(
-                draws,
-                replace(self, concentration=concentration, base=base),
-                parameters,
-                log_evidence=_log_evidence(model, data),
-                diagnostics=verdict,
-            )
-
-        return resume
+        return MixtureRun(self, data, sampling, coarse)
 
     def draw(self, size: int, *, rng: Seed = None) -> Distributions:
         size = check_whole(size, "size", 1, MAX_PRIOR_DRAWS)
@@ -111,8 +90,8 @@ class DPMixture(Prior):
                 f"{self!r} is partly set from the data, so it has no draws of its own; give "
                 "concentration= and base=NormalInverseGamma(mean, kappa, shape, rate)."
             )
-        model = Model(self.concentration, self.discount, base, kernel)
-        return kernel.from_line(model.draw(size, np.random.default_rng(rng)), WHOLE_LINE)
+        resolved = ResolvedMixture(self.concentration, self.discount, base, kernel)
+        return kernel.from_line(resolved.draw(size, np.random.default_rng(rng)), WHOLE_LINE)
 
     def kernel_and_base(self) -> tuple[Kernel, Base]:
         """Both as objects, for one column."""
@@ -125,17 +104,166 @@ class DPMixture(Prior):
         return kernel, self.base or BoundedBase()
 
 
-def _default_concentration(size: int, stats: Any) -> Any:
+@dataclass(frozen=True, eq=False)
+class ResolvedMixture:
+    """A `DPMixture` with nothing left out, on its kernel's axis."""
+
+    concentration: Learnable
+    discount: Learnable
+    base: Base
+    kernel: Kernel
+
+    @property
+    def hyperparameters(self) -> dict[str, Learnable | None]:
+        """In the sampler's order. A fixed scale leaves some of the base's unused, as None."""
+        own = {name: getattr(self.base, name) for name in self.base.learnable}
+        return {"concentration": self.concentration, "discount": self.discount, **own}
+
+    def target(self, data: Observations, axis: Affine, coarse: bool) -> Target:
+        rows = lay_out(coarse_cells(data) if coarse else fine_cells(data), axis)
+        quantiles = np.array([tabulated(value) for value in self.hyperparameters.values()])
+        quantiles[BASE:] = self.base.standardised(quantiles[BASE:], axis)
+        bounds = None
+        if isinstance(self.base, BoundedBase):
+            bounds = axis.forward(np.array([self.base.low, self.base.high]))
+        return Target(rows, quantiles, bounds, self.kernel, axis)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Mixture:
+        tables = map(tabulated, self.hyperparameters.values())
+        values = np.array([np.interp(rng.standard_normal(size), SCORES, t) for t in tables])
+        scales = self.base.common_scales(values[BASE:], rng)
+        scales[:] = self.kernel.fixed_scale or scales
+        nothing = self.kernel.mixture(*np.empty((3, size, 0)))
+        return self.completed(nothing, scales, values, 1e-5, PRIOR_STICKS, rng)
+
+    def completed(
+        self,
+        occupied: Mixture,
+        common_scales: Array,
+        values: Array,
+        tolerance: float,
+        most: int,
+        rng: np.random.Generator,
+    ) -> Mixture:
+        """Add the unoccupied components: a Pitman–Yor process with concentration α + K·d."""
+        discount = values[DISCOUNT]
+        concentration = values[CONCENTRATION] + np.count_nonzero(occupied.weights, 1) * discount
+        left = np.maximum(1 - occupied.weights.sum(axis=1), 0)
+        broken = break_sticks(left, concentration, tolerance, rng, discount, most)
+        sticks = by_owner(*broken, len(left))
+        draw, parameters = np.nonzero(sticks)[0], np.zeros((2, *sticks.shape))
+        scales = None if self.kernel.scale == "own" else common_scales[draw]
+        parameters[:, sticks > 0] = self.base.draw(values[BASE:, draw], scales, rng)
+        pairs = zip(
+            (occupied.weights, occupied.means, occupied.sds), (sticks, *parameters), strict=True
+        )
+        return self.kernel.mixture(*map(np.hstack, pairs))
+
+    def log_evidence(self, data: Observations) -> float | None:
+        """Summed over every partition, for a fixed, conjugate prior and a tiny, exact sample."""
+        conjugate = type(self.kernel) is Normal and self.kernel.scale != "common"
+        plain = data.is_exact and data.support == WHOLE_LINE and data.size <= MAX_ENUMERATED
+        fixed = not any(map(is_scipy, self.hyperparameters.values()))
+        if not (conjugate and plain and fixed and isinstance(self.base, NormalInverseGamma)):
+            return None
+        values = [float(tabulated(value)[0]) for value in self.hyperparameters.values()]
+        x = np.repeat(data.values, data.counts)
+        members = (np.arange(1, 2 ** len(x))[:, None] >> np.arange(len(x))) & 1
+        marginals = _log_marginals(x, members, values[BASE:], self.kernel.fixed_scale)
+        return _log_sum_over_partitions(marginals, members, values[CONCENTRATION], values[DISCOUNT])
+
+
+class MixtureRun:
+    """A mixture's chains on some data. Call it with a budget to run them on, and get the fit."""
+
+    def __init__(
+        self, prior: DPMixture, data: Observations, sampling: Sampling, coarse: bool
+    ) -> None:
+        kernel, base = prior.kernel_and_base()
+        self.unbounded = data.support == WHOLE_LINE == kernel.support
+        # Numbers that are given in the data's units keep their meaning only on the data's own axis.
+        in_data_units = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
+        if not in_data_units and kernel.support == WHOLE_LINE:
+            data = from_first_entry(data)[0]  # or components would crowd where nobody was watched
+        self.truncate = in_data_units and kernel.support == WHOLE_LINE != data.support
+        line = data if self.truncate else kernel.to_line(data)
+
+        extent = Extent.of(line, kernel.fixed_scale or base.fallback_unit)
+        base = base.resolved(extent, kernel.fixed_scale)
+        concentration = prior.concentration or _default_concentration(data.size)
+        self.prior = replace(prior, concentration=concentration, base=base)
+        self.resolved = ResolvedMixture(concentration, prior.discount, base, kernel)
+        self.data, self.axis = data, base.axis(extent)
+        self.deciles, self.watched = line.quantile(DECILES), from_first_entry(line)[0].support
+
+        target = self.resolved.target(line, self.axis, coarse)
+        cost, crowding = target.sweep_cost, (1 + target.expected_clusters / 20) ** 2
+        self.run = Run(
+            lambda rng: MixtureChain(target, rng),
+            self._density_at_deciles,
+            sampling,
+            warmup=75,
+            thin=1 if cost > 2 else 2 if data.size > 300 else 3,  # more if sweeps are cheap
+            sweeps_per_call=math.ceil(500 / (cost * crowding)),
+        )
+        components = np.count_nonzero(self.run.trace["weights"], axis=1).mean()
+        self.most_sweeps = self.run.thin * np.clip(BUDGET * (CROWDED / components) ** 2, 4, BUDGET)
+
+    def __call__(self, budget: float) -> Fit:
+        trace = self.run.extend(min(budget, self.most_sweeps)).trace
+        resolved, occupied, values = self.resolved, self._occupied(trace), trace["hyper"].T
+        values[BASE:] = resolved.base.in_units(values[BASE:], self.axis)
+        named = zip(resolved.hyperparameters.items(), values, strict=True)
+        parameters = {name: draws for (name, given), draws in named if is_scipy(given)}
+        if resolved.kernel.scale == "common":
+            parameters["scale"] = occupied.sds[:, 0]
+        parameters["clusters"] = np.count_nonzero(occupied.weights, axis=1)
+        tolerance, rng = 0.01 / (self.data.size + 100), self.run.sampling.rng
+        mixture = resolved.completed(
+            occupied, occupied.sds[:, 0], values, tolerance, POSTERIOR_STICKS, rng
+        )
+        return Fit(
+            self._on_data_axis(mixture),
+            self.prior,
+            parameters,
+            log_evidence=resolved.log_evidence(self.data),
+            diagnostics=self.run.diagnostics,
+        )
+
+    def _occupied(self, trace: Trace) -> Mixture:
+        total = trace["weights"].sum(axis=1) + np.exp(trace["log_remainder"])
+        shapes = self.axis.inverse(trace["locations"]), self.axis.scale * trace["scales"]
+        return self.resolved.kernel.mixture(trace["weights"] / total[:, None], *shapes)
+
+    def _density_at_deciles(self, trace: Trace) -> Array:
+        draws = self._occupied(trace)
+        if self.watched == WHOLE_LINE:
+            return draws.pdf(self.deciles)
+        return Truncated(draws, self.watched).pdf(self.deciles)
+
+    def _on_data_axis(self, mixture: Mixture) -> Distributions:
+        if self.truncate:
+            return Truncated(mixture, self.data.support)
+        draws = self.resolved.kernel.from_line(mixture, self.data.support)
+        if self.unbounded and isinstance(draws, Warped):
+            return straight_beyond(draws, self.data.extremes)
+        return draws
+
+
+def _default_concentration(size: int) -> Learnable:
     """Lower for more data, which would otherwise be given ever more redundant components."""
-    return stats.expon(scale=3 / min(size, 10_000) ** (1 / 3))
+    from scipy import stats  # slow to import
+
+    hyperprior: Learnable = stats.expon(scale=3 / min(size, 10_000) ** (1 / 3))
+    return hyperprior
 
 
-def _check_discount(value: Any) -> None:
+def _check_discount(value: object) -> None:
     if is_scipy(value):
         low, high = Fixed(value).support
         valid = low >= 0 and high <= 1 and not Fixed(value).is_discrete
     else:
-        valid = is_number(value) and 0 <= float(value) < 1
+        valid = is_number(value) and bool(0 <= np.asarray(value, float) < 1)
     if not valid:
         raise ValueError(
             f"discount is {describe(value)}; give a number from 0 up to but not including 1, or a "
@@ -143,13 +271,33 @@ def _check_discount(value: Any) -> None:
         )
 
 
-def _log_evidence(model: Model, data: Observations) -> float | None:
-    """Only a fixed, conjugate prior and a tiny, exact sample have a formula."""
-    kernel, base = model.kernel, model.base
-    conjugate = type(kernel) is Normal and kernel.scale != "common"
-    plain = data.is_exact and data.support == WHOLE_LINE and data.size <= evidence.MAX_SIZE
-    fixed = not any(map(is_scipy, model.hyperparameters.values()))
-    if not (conjugate and plain and fixed and isinstance(base, NormalInverseGamma)):
-        return None
-    x = np.repeat(data.values, data.counts)
-    return evidence.log_evidence(x, model.concentration, model.discount, base, kernel.fixed_scale)
+def _log_marginals(x: Array, members: Array, base: list[float], scale: float | None) -> Array:
+    """Each subset's marginal likelihood under one normal component, whose scale may be fixed."""
+    mean, kappa, shape, rate = base
+    x, sizes = x - mean, members.sum(axis=1)
+    means, shrinkage = members @ x / sizes, kappa / (kappa + sizes)
+    squares = np.sum(members * (x - means[:, None]) ** 2, axis=1) + shrinkage * sizes * means**2
+    logs = (np.log(shrinkage) - sizes * math.log(2 * math.pi)) / 2
+    if scale is not None:
+        return np.asarray(logs - sizes * math.log(scale) - squares / (2 * scale**2))
+    logs += special.gammaln(shape + sizes / 2) - math.lgamma(shape) + shape * math.log(rate)
+    return np.asarray(logs - (shape + sizes / 2) * np.log(rate + squares / 2))
+
+
+def _log_sum_over_partitions(
+    marginals: Array, members: Array, concentration: float, discount: float
+) -> float:
+    """Row i of `members`, and of `marginals`, is the subset whose bits are those of i + 1."""
+    size = members.shape[1]
+    seating = special.gammaln(members.sum(axis=1) - discount) - math.lgamma(1 - discount)
+    blocks = np.append(-np.inf, seating + marginals)
+    # ways[S, k]: the log of the sum, over partitions of the set S into k blocks, of their products.
+    sets = np.arange(len(blocks))
+    ways = np.full((len(sets), size + 1), -np.inf)
+    ways[0, 0] = 0
+    for whole in sets[1:]:
+        first = sets[((sets & ~whole) == 0) & ((sets & whole & -whole) > 0)]
+        ways[whole, 1:] = np.logaddexp.reduce(blocks[first, None] + ways[whole ^ first, :-1])
+    later = np.arange(1, size)
+    tables = np.cumsum(np.append(0, np.log(concentration + discount * later)))
+    return float(special.logsumexp(ways[-1, 1:] + tables) - np.log(concentration + later).sum())

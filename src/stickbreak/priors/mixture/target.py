@@ -1,63 +1,223 @@
-"""The log posterior."""
+"""A chain's state, as NumPy records that compiled code can edit, and its log posterior."""
 
 import math
-from typing import Any
+from typing import NamedTuple, Protocol, Self, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
+from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.elementary import LOG_2, LOG_ROOT_2PI, exp, log, normal_tail
 from stickbreak.numerics.jit import routine
+from stickbreak.numerics.linalg import add
 from stickbreak.priors.mixture.callbacks import call
-from stickbreak.priors.mixture.state import (
-    BASE,
-    CONCENTRATION,
-    COUNTS,
-    DISCOUNT,
-    FREE,
-    FRESH,
-    KEPT,
-    LEARNT_SCALE,
-    MIXTURE,
-    MOVED,
-    OWN_SCALES,
-    SCRATCH,
-    Space,
-)
 
 LOG_FLOOR = -300.0  # no likelihood is zero, so a chain can start anywhere
 FLOOR = math.exp(LOG_FLOOR)
 TINY = 1e-300
 
-Slopes = tuple[float, float, float]  # a value, and its derivatives by location and by log scale
+WithGradient: TypeAlias = tuple[float, float, float]  # a value; by location; by log scale
+Record = TypeVar("Record")
+
+
+class Records(Protocol[Record]):
+    """A structured array. Indexing by a field's name gives that field of every record."""
+
+    @overload
+    def __getitem__(self, key: int | np.int64) -> Record: ...
+    @overload
+    def __getitem__(self, key: slice) -> Self: ...
+    @overload
+    def __getitem__(self, key: str) -> Array: ...
+    def __setitem__(self, key: int | slice | str, value: Record | Self | Array | float) -> None: ...
+    def __len__(self) -> int: ...
+
+
+def zeros(record: type[Record], size: int) -> Records[Record]:
+    """A structured array with the fields that this class declares."""
+    dtype = np.dtype((np.record, list(record.__annotations__.items())))
+    return cast(Records[Record], np.zeros(size, dtype))
+
+
+class Component:
+    mass: float
+    spare: float
+    location: float
+    scale: float
+    own_terms: float  # a cache of the log posterior's terms that involve no other component
+    p_mass: float  # this and the next two are momenta
+    p_location: float
+    p_scale: float
+    anchor: int  # a row
+    # Of `Workspace.table`. A component owns lines 2i and 2i + 1 and alternates between them, so
+    # undoing a move copies no line.
+    line: int
+    stale: int  # FRESH; REWEIGHTED if `own_terms` is out of date; MOVED if its line is too
+
+
+FRESH, REWEIGHTED, MOVED = range(3)
+
+
+class Row:
+    centre: float  # this and the next two only guide proposals
+    width: float
+    variance: float
+    lower: int  # an interval's ends, as positions among all the ends
+    upper: int
+
+
+class Hyperparameter:
+    value: float
+    z: float  # the value's normal score under its hyperprior
+
+
+# Positions in `Workspace.hyper`. From BASE on they are the base's own, in the order of its fields.
+CONCENTRATION, DISCOUNT, BASE = range(3)
+MEAN, KAPPA, SHAPE, RATE = range(BASE, BASE + 4)
+WIDTH, VARIETY = range(BASE, BASE + 2)
+
+
+class State:
+    """A chain's scalars."""
+
+    occupied: int  # components
+    capacity: int
+    log_remainder: float  # the log weight of all unoccupied components
+    unused_weight: float  # a cache of the function of that name
+    observed: float  # the total count
+    exact: int  # this and the next two are as in `rows.Rows`
+    run: int
+    seen: int
+    scales: int  # OWN_SCALES, or one that all components share: LEARNT_SCALE or FIXED_SCALE
+    bounded: int  # 1 under the bounded base, and 0 under the normal–inverse-gamma
+    low: float  # the bounded base's bounds
+    high: float
+    span: float  # the normaliser of its locations' density
+    callback: int  # a kernel's address, or 0 for the normal kernel
+    origin: float  # the sampler's axis, on the kernel's own
+    unit: float
+    p_scale: float  # the momentum of a shared scale
+    pivot: float  # of the HMC metric
+    step_size: float
+
+
+OWN_SCALES, LEARNT_SCALE, FIXED_SCALE = range(3)
+
+
+class Workspace(NamedTuple):
+    """All that compiled code needs. Like arrays are stacked, as each one slows every call."""
+
+    state: State
+    components: Records[Component]  # `capacity` slots, of which `occupied` are used; then copies
+    rows: Records[Row]
+    hyper: Records[Hyperparameter]
+    points: Array  # the exact values, then the distinct ends of the intervals
+    table: Array  # each component's density or probability of each row, (2·capacity + 1, rows)
+    vectors: Array  # named below, (VECTORS, rows or more)
+    # For `hamiltonian`. The width is the number of points, padded.
+    cache32: Array  # (3, capacity·width)
+    gradients32: Array  # (2, width)
+
+
+# In `Workspace.vectors`: each row's count; the same less its anchors; Σ mass·table; the same when a
+# move was last accepted; scratch; and the log-likelihood's gradient by the mixture in each row.
+COUNTS, FREE, MIXTURE, ACCEPTED, SCRATCH, GRADIENT = range(6)
+VECTORS = 6
 
 
 @routine
-def _between(lower: float, upper: float) -> float:
-    return abs(upper - lower + ((upper < 0) & (lower > 0))) + FLOOR
+def log_posterior(work: Workspace, known: np.int64) -> float:
+    """Up to a constant, as a density of masses, spares, locations and log scales.
+
+    Brings stale components, the free counts and the mixture up to date. The accepted mixture is
+    that of the first `known` copies; with 0, the mixture is added up afresh.
+    """
+    state, hyper, rows = work.state, work.hyper, len(work.rows)
+    counts, free, mixture = work.vectors[COUNTS], work.vectors[FREE], work.vectors[MIXTURE][:rows]
+    concentration, discount = hyper[CONCENTRATION].value, hyper[DISCOUNT].value
+    accepted, copies = work.vectors[ACCEPTED], work.components[state.capacity :]
+    for i in range(rows):
+        free[i], mixture[i] = counts[i], accepted[i] if known else 0.0
+    if known > state.occupied:
+        add(mixture, -copies[known - 1].mass, work.table[copies[known - 1].line])
+
+    shape = concentration + state.occupied * discount
+    total = shape * state.log_remainder - math.exp(state.log_remainder) - math.lgamma(shape)
+    total += math.lgamma(concentration + 1) - math.lgamma(concentration + state.observed)
+    total -= state.occupied * math.lgamma(1 - discount) if discount else 0.0
+    product = 1.0  # of each component's choice of anchors, and its factor in V(K)
+    for k in range(state.occupied):
+        component = work.components[k]
+        if component.stale != FRESH and k < known:
+            add(mixture, -copies[k].mass, work.table[copies[k].line])
+        if component.stale == MOVED:
+            component.line ^= 1
+            tabulate(work, component.location, component.scale, component.line)
+        if component.stale != FRESH or k >= known:
+            add(mixture, component.mass, work.table[component.line])
+        if component.stale != FRESH:
+            # An anchor in a window's row is an observation that was lost outside that window.
+            inside = work.table[component.line, component.anchor]
+            chance = inside if component.anchor < state.seen else 1 - inside
+            weight = component.mass + component.spare
+            own = log_base(state, hyper, component.location, component.scale)[0] + math.log(chance)
+            component.own_terms = own - (1 + discount) * math.log(weight) - weight
+            component.stale = FRESH
+        total += component.own_terms
+        product *= abs(free[component.anchor]) * (concentration + k * discount if k else 1.0)
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
+        free[component.anchor] -= 1
+    total += math.log(product)
+    if state.scales == LEARNT_SCALE:
+        total += log_scale_prior(state, hyper, 0.0, work.components[0].scale)[0]
+
+    state.unused_weight = unused_weight(state, work.components) if state.seen < rows else 0.0
+    for i in range(state.seen, rows):
+        mixture[i] += state.unused_weight
+    for i in range(rows):  # taking a component away can leave a rounding error of either sign
+        total += free[i] * log(abs(mixture[i]) + TINY)
+    return float(total)
 
 
 @routine
-def tabulate(space: Space, location: float, scale: float, line: int) -> None:
+def accept_mixture(work: Workspace) -> None:
+    """Remember the mixture, so that later changes to a few components needn't add up the rest."""
+    accepted, mixture, state = work.vectors[ACCEPTED], work.vectors[MIXTURE], work.state
+    for i in range(len(work.rows)):
+        accepted[i] = mixture[i] - (state.unused_weight if i >= state.seen else 0.0)
+
+
+@routine
+def unused_weight(state: State, components: Records[Component]) -> float:
+    """The weight that only an anchor could use: the spares and the unoccupied components."""
+    total = math.exp(state.log_remainder)
+    for k in range(state.occupied):
+        total += components[k].spare
+    return total
+
+
+@routine
+def tabulate(work: Workspace, location: float, scale: float, line: int) -> None:
     """Fill a line of the table. Kernels other than the normal do so through a callback."""
-    state, values, exact = space.state, space.table[line], space.state.exact
-    curves, ends = space.lines[SCRATCH], space.points[exact:]
+    state, values, exact = work.state, work.table[line], work.state.exact
+    curves, ends = work.vectors[SCRATCH], work.points[exact:]
     tails = curves[exact:]  # the CDF, less one above the location, keeps its digits in both tails
     if state.callback:
-        call(state.callback, location, scale, space.points, exact, curves, state.origin, state.unit)
+        call(state.callback, location, scale, work.points, exact, curves, state.origin, state.unit)
         for i in range(exact):
             values[i] = curves[i] + FLOOR
         for i in range(len(ends)):
             tails[i] += FLOOR if ends[i] < location else -FLOOR
     else:
         precision = 1 / scale
-        height = math.log(precision) - LOG_ROOT_2PI
+        log_peak = math.log(precision) - LOG_ROOT_2PI
         for i in range(exact):
-            z = (space.points[i] - location) * precision
-            values[i] = exp(height - z * z / 2, LOG_FLOOR)
+            z = (work.points[i] - location) * precision
+            values[i] = exp(log_peak - z * z / 2, LOG_FLOOR)
         for i in range(len(ends)):
             z = (ends[i] - location) * precision
             tails[i] = math.copysign(normal_tail(z, LOG_FLOOR), -z)
-    masses, rows = values[exact:], space.rows[exact:]
+    masses, rows = values[exact:], work.rows[exact:]
     run = tails[rows[0].lower if state.run else 0 :]
     for i in range(state.run):
         masses[i] = _between(run[i], run[i + 1])
@@ -66,35 +226,18 @@ def tabulate(space: Space, location: float, scale: float, line: int) -> None:
 
 
 @routine
-def log_scale_prior(state: Any, hyper: Any, location: float, scale: float) -> Slopes:
-    """The base's log density of a log scale, given the location."""
-    if not state.bounded:
-        shape, ratio = hyper[BASE + 2].value, hyper[BASE + 3].value / (scale * scale)
-        return (
-            shape * math.log(ratio) - ratio + LOG_2 - math.lgamma(shape),
-            0.0,
-            2 * (ratio - shape),
-        )
-    below, above = location - state.low, state.high - location
-    room = below if below < above else -above  # signed, so that 1/room is the slope of log |room|
-    if 2 * scale >= abs(room):
-        return -math.inf, 0.0, 0.0
-    growth = 1 / (1 - 2 * scale / abs(room))  # the scale before it was squeezed, over the scale
-    square, variety = 1 + location * location, hyper[BASE + 1].value
-    z = math.log(scale * growth / (hyper[BASE].value * math.sqrt(square))) / variety
-    squeeze = (1 - z / variety) * (growth - 1)
-    return (
-        math.log(growth / variety) - z * z / 2 - LOG_ROOT_2PI,
-        z / variety * location / square - squeeze / room,
-        squeeze - z / variety,
-    )
+def _between(lower: float, upper: float) -> float:
+    """An interval's probability from its ends' tails. One is added if it spans the location."""
+    return abs(upper - lower + ((upper < 0) & (lower > 0))) + FLOOR
 
 
 @routine
-def log_base(state: Any, hyper: Any, location: float, scale: float) -> Slopes:
-    """The base's log density of a location and a log scale. A common scale is counted elsewhere."""
+def log_base(
+    state: State, hyper: Records[Hyperparameter], location: float, scale: float
+) -> WithGradient:
+    """The base's log density of a location and a log scale. A shared scale is counted elsewhere."""
     if not state.bounded:
-        z, kappa = (location - hyper[BASE].value) / scale, hyper[BASE + 1].value
+        z, kappa = (location - hyper[MEAN].value) / scale, hyper[KAPPA].value
         total = math.log(math.sqrt(kappa) / scale) - kappa * z * z / 2 - LOG_ROOT_2PI
         by_location, by_scale = -kappa * z / scale, kappa * z * z - 1
     elif state.low < location < state.high:
@@ -110,78 +253,24 @@ def log_base(state: Any, hyper: Any, location: float, scale: float) -> Slopes:
 
 
 @routine
-def slack(state: Any, atoms: Any) -> float:
-    """The weight that no free observation can use."""
-    total = math.exp(state.log_remainder)
-    for k in range(state.occupied):
-        total += atoms[k].spare
-    return total
-
-
-@routine
-def _add(space: Space, atom: Any, sign: float) -> None:
-    mixture, values, mass = space.lines[MIXTURE], space.table[atom.line], sign * atom.mass
-    for i in range(len(values)):
-        mixture[i] += mass * values[i]
-
-
-@routine
-def keep(space: Space) -> None:
-    """Remember the mixture, so that later changes to a few components needn't add up the rest."""
-    kept, mixture, state = space.lines[KEPT], space.lines[MIXTURE], space.state
-    for i in range(len(space.rows)):
-        kept[i] = mixture[i] - (state.slack if i >= state.seen else 0.0)
-
-
-@routine
-def log_posterior(space: Space, known: np.int64) -> float:
-    """Up to a constant, as a density of masses, spares, locations and log scales.
-
-    Brings stale components, the free counts and the mixture up to date. The kept mixture is that of
-    the first `known` copies; with 0, the mixture is added up afresh.
-    """
-    state, hyper, rows = space.state, space.hyper, len(space.rows)
-    counts, free, mixture = space.lines[COUNTS], space.lines[FREE], space.lines[MIXTURE]
-    concentration, discount = hyper[CONCENTRATION].value, hyper[DISCOUNT].value
-    kept, copies = space.lines[KEPT], space.atoms[state.capacity :]
-    for i in range(rows):
-        free[i], mixture[i] = counts[i], kept[i] if known else 0.0
-    if known > state.occupied:
-        _add(space, copies[known - 1], -1.0)
-
-    shape = concentration + state.occupied * discount
-    total = shape * state.log_remainder - math.exp(state.log_remainder) - math.lgamma(shape)
-    total += math.lgamma(concentration + 1) - math.lgamma(concentration + state.observed)
-    total -= state.occupied * math.lgamma(1 - discount) if discount else 0.0
-    seatings = 1.0
-    for k in range(state.occupied):
-        atom = space.atoms[k]
-        if atom.stale != FRESH and k < known:
-            _add(space, copies[k], -1.0)
-        if atom.stale == MOVED:
-            atom.line ^= 1
-            tabulate(space, atom.location, atom.scale, atom.line)
-        if atom.stale != FRESH or k >= known:
-            _add(space, atom, 1.0)
-        if atom.stale != FRESH:
-            # An anchor in an entry's row is an observation that was lost before that entry.
-            seen = space.table[atom.line, atom.anchor]
-            chance, weight = seen if atom.anchor < state.seen else 1 - seen, atom.mass + atom.spare
-            base = log_base(state, hyper, atom.location, atom.scale)[0]
-            atom.own = base + math.log(chance) - (1 + discount) * math.log(weight) - weight
-            atom.stale = FRESH
-        total += atom.own
-        seatings *= abs(free[atom.anchor]) * (concentration + k * discount if k else 1.0)
-        if not 1e-100 < seatings < 1e100:
-            total, seatings = total + math.log(seatings), 1.0
-        free[atom.anchor] -= 1
-    total += math.log(seatings)
-    if state.scales == LEARNT_SCALE:
-        total += log_scale_prior(state, hyper, 0.0, space.atoms[0].scale)[0]
-
-    state.slack = slack(state, space.atoms) if state.seen < rows else 0.0
-    for i in range(state.seen, rows):
-        mixture[i] += state.slack
-    for i in range(rows):  # taking a component away can leave a rounding error of either sign
-        total += free[i] * log(abs(mixture[i]) + TINY)
-    return float(total)
+def log_scale_prior(
+    state: State, hyper: Records[Hyperparameter], location: float, scale: float
+) -> WithGradient:
+    """The base's log density of a log scale, given the location."""
+    if not state.bounded:
+        shape, ratio = hyper[SHAPE].value, hyper[RATE].value / (scale * scale)
+        total = shape * math.log(ratio) - ratio + LOG_2 - math.lgamma(shape)
+        return total, 0.0, 2 * (ratio - shape)
+    below, above = location - state.low, state.high - location
+    room = below if below < above else -above  # signed, so that 1/room is the slope of log |room|
+    if 2 * scale >= abs(room):
+        return -math.inf, 0.0, 0.0
+    growth = 1 / (1 - 2 * scale / abs(room))  # the scale before it was squeezed, over the scale
+    square, variety = 1 + location * location, hyper[VARIETY].value
+    z = math.log(scale * growth / (hyper[WIDTH].value * math.sqrt(square))) / variety
+    squeeze = (1 - z / variety) * (growth - 1)
+    return (
+        math.log(growth / variety) - z * z / 2 - LOG_ROOT_2PI,
+        z / variety * location / square - squeeze / room,
+        squeeze - z / variety,
+    )
