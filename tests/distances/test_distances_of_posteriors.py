@@ -12,8 +12,6 @@ TRUTH = stats.gamma(4)
 X = TRUTH.rvs(150, random_state=0)
 FEW = {"draws": 12, "chains": 1, "rng": 0}
 
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
-
 
 @pytest.mark.parametrize(
     "prior", [sb.PolyaTree(stats.gamma(2, scale=2)), sb.DPMixture(), sb.ExponentialFamily()]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import optimize
 
-from stickbreak.data.validation import as_finite
-from stickbreak.distributions.fixed import Fixed, is_scipy
+from stickbreak.data.validation import Column, as_finite
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution, is_scipy
 from stickbreak.distributions.partition import Partition
 from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.estimate import Estimate
@@ -18,9 +19,44 @@ LOSSES = ("squared", "absolute", "zero-one")
 _LEVELS = (np.arange(20_000) + 0.5) / 20_000
 
 
+class OneParameter(Protocol):
+    """A conjugate model of one parameter."""
+
+    @property
+    def distribution(self) -> ScipyDistribution: ...
+
+
+Action = TypeVar("Action")
+Belief: TypeAlias = OneParameter | ScipyDistribution | Estimate | Column
+NamedLoss: TypeAlias = Literal["squared", "absolute", "zero-one"]
+
+
+@overload
 def bayes_rule(
-    posterior: Any, loss: str | Callable[..., Any] = "squared", actions: Any = None
-) -> Any:
+    posterior: Belief,
+    loss: NamedLoss | Callable[[Array, float], ArrayLike] = "squared",
+    actions: None = None,
+) -> float: ...
+
+
+@overload
+def bayes_rule(
+    posterior: Belief,
+    loss: NamedLoss | Callable[[Array, Action], ArrayLike] = "squared",
+    *,
+    actions: Iterable[Action],
+) -> Action: ...
+
+
+@overload
+def bayes_rule(
+    posterior: Belief,
+    loss: NamedLoss | Callable[[Array, Action], ArrayLike],
+    actions: Iterable[Action],
+) -> Action: ...
+
+
+def bayes_rule(posterior: Any, loss: Any = "squared", actions: Any = None) -> Any:
     """The action that minimises the posterior mean of the loss.
 
     Parameters
@@ -61,7 +97,7 @@ def _of_draws(draws: Array, loss: str) -> float:
     )
 
 
-def _quadrature(law: Any, discrete: bool) -> tuple[Array, Array]:
+def _quadrature(law: ScipyDistribution, discrete: bool) -> tuple[Array, Array]:
     """Sorted values of θ and their chances, fine enough for a loss with a kink or a jump."""
     whole = Partition.whole(law, (-np.inf, np.inf))
     nodes, shares, cells = (fine := whole.cut(np.unique(whole.point(_LEVELS, 0)))).rule(None)
@@ -72,7 +108,7 @@ def _quadrature(law: Any, discrete: bool) -> tuple[Array, Array]:
     return atoms, np.bincount(which, weights)
 
 
-def _peak(law: Any) -> float:
+def _peak(law: ScipyDistribution) -> float:
     """The mode of a density: the limit of the rules for ever narrower zero–one losses."""
     density = Fixed(law)
     grid = density.ppf(np.concatenate([[1e-12], _LEVELS[::20], [1 - 1e-12]]))[0]

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 from scipy import stats
 
-from stickbreak.data.validation import as_finite, check_number
+from stickbreak.data.validation import Column, as_finite, check_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.predictive import Predictive
-from stickbreak.inference.hyperpriors import check_learnable
+from stickbreak.inference.hyperpriors import Learnable, check_learnable
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.tabulation import tabulate
+
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
+
+Numbers: TypeAlias = float | Array
 
 
 @dataclass(frozen=True)
@@ -33,26 +38,27 @@ class NormalNormal:
         )
         check_number(self.noise_variance, "noise_variance", 0, strict=True)
 
-    def update(self, data: Any) -> NormalNormal:
+    def update(self, data: Column) -> NormalNormal:
         """N(w·x̄ + (1 − w)·mean, w·σ²/n), with w = variance/(variance + σ²/n)."""
         if not len(x := as_finite(data, "data")):
             return self
         mean, variance = _shrunk(self.mean, self.variance, x.mean(), self.noise_variance / len(x))
         return replace(self, mean=float(mean), variance=float(variance))
 
-    def log_evidence(self, data: Any) -> float:
+    def log_evidence(self, data: Column) -> float:
+        """The log marginal density of the data."""
         if not len(x := as_finite(data, "data")):
             return 0.0
         of_mean = _log_chance(self.mean, self.variance, x.mean(), self.noise_variance / len(x))
         return float(of_mean + _log_residuals(x, self.noise_variance))
 
     @property
-    def distribution(self) -> Any:
+    def distribution(self) -> rv_frozen:
         """Of θ, as a SciPy distribution."""
         return stats.norm(self.mean, np.sqrt(self.variance))
 
     @property
-    def predictive(self) -> Any:
+    def predictive(self) -> rv_frozen:
         """Of the next value."""
         return stats.norm(self.mean, np.sqrt(self.variance + self.noise_variance))
 
@@ -65,29 +71,31 @@ class HierarchicalNormal:
     `size` and `average` sum up the data so far.
     """
 
-    mean: Any = 0.0
-    variance: Any = 1.0
+    mean: Learnable = 0.0
+    variance: Learnable = 1.0
     noise_variance: float = 1.0
     size: int = 0
     average: float = 0.0
 
     def __post_init__(self) -> None:
-        if is_scipy(self.mean) == is_scipy(self.variance) or Fixed(self._hyperprior).is_discrete:
+        if is_scipy(self.mean) == is_scipy(self.variance) or self._hyperprior.is_discrete:
             raise ValueError(
                 f"mean is {describe(self.mean)} and variance is {describe(self.variance)}; give a "
                 "continuous SciPy distribution for one of them, and a number for the other."
             )
         check_learnable(self.variance, "variance")
-        check_number(self.variance if is_scipy(self.mean) else self.mean, "mean or variance")
+        check_number(self._given, "mean or variance")
         check_number(self.noise_variance, "noise_variance", 0, strict=True)
 
-    def update(self, data: Any) -> HierarchicalNormal:
+    def update(self, data: Column) -> HierarchicalNormal:
+        """The posterior, which keeps the hyperprior and adds the data to its summary."""
         x = as_finite(data, "data")
         size = self.size + len(x)
         average = self.average + np.sum(x - self.average) / max(size, 1)
         return replace(self, size=size, average=float(average))
 
-    def log_evidence(self, data: Any) -> float:
+    def log_evidence(self, data: Column) -> float:
+        """The log marginal density of the data, given any earlier data."""
         if not len(x := as_finite(data, "data")):
             return 0.0
         # The mean is sufficient, so p(data)/p(mean) = p(data | θ)/p(mean | θ) at any θ.
@@ -106,19 +114,24 @@ class HierarchicalNormal:
         return self._mixture(self.noise_variance)
 
     @property
-    def hyperparameter(self) -> Any:
+    def hyperparameter(self) -> stats.rv_histogram:
         """Of the mean or the variance, whichever has the hyperprior, as a SciPy distribution."""
         edges, chances, _ = self._table
         return stats.rv_histogram((chances, self._axis(edges)[0]), density=False)
 
     @property
-    def _hyperprior(self) -> Any:
-        return self.mean if is_scipy(self.mean) else self.variance
+    def _hyperprior(self) -> Fixed:
+        return Fixed(self.mean if is_scipy(self.mean) else self.variance)
 
-    def _parameters(self, hyper: Array) -> tuple[Any, Any]:
-        return (hyper, self.variance) if is_scipy(self.mean) else (self.mean, hyper)
+    @property
+    def _given(self) -> float:
+        """The mean or the variance, whichever is a number."""
+        return cast(float, self.variance if is_scipy(self.mean) else self.mean)
 
-    def _log_fit(self, mean: Any, variance: Any) -> Any:
+    def _parameters(self, hyper: Array) -> tuple[Numbers, Numbers]:
+        return (hyper, self._given) if is_scipy(self.mean) else (self._given, hyper)
+
+    def _log_fit(self, mean: Numbers, variance: Numbers) -> Numbers:
         """The log density of the data's mean."""
         noise = self.noise_variance / max(self.size, 1)
         return _log_chance(mean, variance, self.average, noise) if self.size else 0.0
@@ -126,9 +139,9 @@ class HierarchicalNormal:
     @cached_property
     def _centre(self) -> tuple[float, float]:
         """Where the grid is finest, and its scale: at the data, if they are the sharper."""
-        low, middle, high = Fixed(self._hyperprior).ppf([0.25, 0.5, 0.75])[0]
+        low, middle, high = self._hyperprior.ppf([0.25, 0.5, 0.75])[0]
         if is_scipy(self.mean) and self.size:
-            spread = np.sqrt(self.variance + self.noise_variance / self.size)
+            spread = np.sqrt(self._given + self.noise_variance / self.size)
             if spread < high - low:
                 return self.average, spread
         return middle, high - low
@@ -142,7 +155,7 @@ class HierarchicalNormal:
 
     @cached_property
     def _table(self) -> tuple[Array, Array, float]:
-        law = Fixed(self._hyperprior)
+        law = self._hyperprior
 
         def log_density(t: Array) -> Array:
             hyper, slope = self._axis(t)
@@ -167,13 +180,15 @@ class HierarchicalNormal:
         return Predictive(NormalMixture(*(np.array(column)[None] for column in columns)))
 
 
-def _shrunk(mean: Any, variance: Any, average: float, noise: float) -> tuple[Any, Any]:
+def _shrunk(
+    mean: Numbers, variance: Numbers, average: float, noise: float
+) -> tuple[Numbers, Numbers]:
     weight = variance / (variance + noise)
     return mean + weight * (average - mean), weight * noise
 
 
-def _log_chance(mean: Any, variance: Any, average: float, noise: float) -> Any:
-    return stats.norm.logpdf(average, mean, np.sqrt(variance + noise))
+def _log_chance(mean: Numbers, variance: Numbers, average: float, noise: float) -> Numbers:
+    return np.asarray(stats.norm.logpdf(average, mean, np.sqrt(variance + noise)))
 
 
 def _log_residuals(x: Array, noise_variance: float) -> float:

@@ -3,35 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from scipy import optimize, special, stats
 
-from stickbreak.conjugate.checks import as_cells, as_counts, check_size
-from stickbreak.conjugate.dirichlet import Dirichlet
-from stickbreak.data.validation import check_level, check_number, check_whole, refuse_rows
+from stickbreak.conjugate.categorical import Dirichlet, as_cells, as_counts, check_size
+from stickbreak.data.validation import Column, check_level, check_number, check_whole, refuse_rows
+from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.numerics.arrays import Array, Integers, Seed
 from stickbreak.numerics.rising import log_rising
 from stickbreak.numerics.sticks import break_sticks, by_owner
 
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
+
 MAX_CUSTOMERS = 10_000_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class PolyaUrn:
     """An urn that starts with αᵢ balls of colour i. Each ball drawn goes back with one like it."""
 
-    alpha: Any
+    alpha: Array
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "alpha", Dirichlet(self.alpha).alpha)
+    def __init__(self, alpha: Column) -> None:
+        object.__setattr__(self, "alpha", Dirichlet(alpha).alpha)
 
-    def next_chances(self, colours: Any = ()) -> Array:
+    def next_chances(self, colours: Column = ()) -> Array:
         """(αᵢ + nᵢ)/(M + n), after these colours were drawn."""
         return Dirichlet(self.alpha).update(self._counts(colours)).mean
 
-    def log_probability(self, colours: Any) -> float:
+    def log_probability(self, colours: Column) -> float:
         """Of drawing this sequence, which is the same in any order."""
         return Dirichlet(self.alpha).log_evidence(self._counts(colours))
 
@@ -43,7 +46,7 @@ class PolyaUrn:
             generator.choice(len(self.alpha), tables.max() + 1, p=self.alpha / total)[tables]
         )
 
-    def _counts(self, colours: Any) -> Integers:
+    def _counts(self, colours: Column) -> Integers:
         return np.bincount(as_cells(colours, "colours", len(self.alpha)), minlength=len(self.alpha))
 
 
@@ -77,12 +80,12 @@ class ChineseRestaurant:
             beside = beside[beside]
         return np.asarray(np.cumsum(beside == earlier)[beside] - 1)
 
-    def next_chances(self, sizes: Any = ()) -> Array:
+    def next_chances(self, sizes: Column = ()) -> Array:
         """Of joining each table, and last of opening one."""
         weights = np.append(_as_sizes(sizes), self.concentration)
         return np.asarray(weights / weights.sum())
 
-    def log_probability(self, sizes: Any) -> float:
+    def log_probability(self, sizes: Column) -> float:
         """Of one set partition with blocks of these sizes: M^k·∏(n_j − 1)!/M^(n)."""
         n = _as_sizes(sizes)
         tables = len(n) * np.log(self.concentration) + special.gammaln(n).sum()
@@ -125,7 +128,7 @@ def _trimmed(start: int, chances: Array) -> tuple[int, Array]:
     return start + int(kept[0]), chances[kept[0] : kept[-1] + 1]
 
 
-def _as_sizes(sizes: Any) -> Array:
+def _as_sizes(sizes: Column) -> Array:
     column = as_counts(sizes, "sizes")
     refuse_rows(column == 0, column, "sizes", "a table has at least one customer")
     return column
@@ -155,10 +158,11 @@ class StickBreaking:
             *break_sticks(masses, self.concentration * masses, tolerance, generator), size
         )
 
-    def remainder(self, sticks: int) -> Any:
+    def remainder(self, sticks: int) -> ScipyDistribution:
         """The law of what this many sticks leave, exp(−Gamma(sticks, rate M)), as in SciPy."""
         shape = check_whole(sticks, "sticks", 1, 2**53)
-        return stats.exp(stats.make_distribution(stats.gamma)(a=shape) * (-1 / self.concentration))
+        gamma = stats.make_distribution(stats.gamma)(a=shape)
+        return cast(ScipyDistribution, stats.exp(gamma * (-1 / self.concentration)))
 
     def expected_remainder(self, sticks: int) -> float:
         """(M/(M + 1))^sticks."""
@@ -166,7 +170,7 @@ class StickBreaking:
             np.exp(-check_whole(sticks, "sticks", 0, 2**53) * np.log1p(1 / self.concentration))
         )
 
-    def sticks_needed(self, tolerance: float) -> Any:
+    def sticks_needed(self, tolerance: float) -> rv_frozen:
         """The law of the number that leave at most `tolerance`: 1 + Poisson(M·log(1/tolerance))."""
         check_level(tolerance, "tolerance")
         return stats.poisson(-self.concentration * np.log(tolerance), loc=1)

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from stickbreak.distances import curves
 from stickbreak.distances.divergences import CHI2, KL, L1, SQUARED_HELLINGER, V, divergence
-from stickbreak.distances.laws import Law, law_of
-from stickbreak.distances.pair import Pair
+from stickbreak.distances.laws import Law, Operand, Pair, law_of
 from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
@@ -29,8 +28,11 @@ MEASURES: dict[str, Measure] = {
     "chi2": partial(divergence, CHI2),
 }
 
+OF_DENSITIES = ("hellinger", "total_variation", "l1")
+METRICS = (*OF_DENSITIES, "kolmogorov", "levy", "wasserstein")
 
-def compare(measure: Measure, p: Any, q: Any) -> Any:
+
+def compare(measure: Measure, p: Operand | Law, q: Operand | Law) -> float | Estimate:
     """A float, or an `Estimate`. Two posteriors' draws pair up as their estimates do."""
     first, second = law_of(p), law_of(q)
     one, other = _draw_numbers(p, len(first)), _draw_numbers(q, len(second))
@@ -55,7 +57,15 @@ def each_draw(measure: Measure, p: Law, q: Law, *, rough: bool = False) -> Array
     return values
 
 
-def _draw_numbers(operand: Any, count: int) -> Any:
+def _draw_numbers(operand: Operand | Law, count: int) -> Estimate | int:
     if count == 1:
         return 0
     return (operand.estimate if isinstance(operand, Posterior) else Estimate)(np.arange(count))
+
+
+def between(name: str, p: Operand | Law, q: Operand | Law) -> float:
+    """A named distance between two single distributions."""
+    first, second = law_of(p), law_of(q)
+    if len(first) > 1 or len(second) > 1:
+        raise TypeError("This needs single distributions; for a posterior, give its predictive.")
+    return 0.0 if first.batch is second.batch else each_draw(MEASURES[name], first, second).item()

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stickbreak.distances import panels, tails
-from stickbreak.distances.pair import Pair
+from stickbreak.distances import panels
+from stickbreak.distances.laws import Pair
 from stickbreak.numerics.arrays import Array
 
 FIRST_POINTS = 512
@@ -78,7 +78,7 @@ def wasserstein(pair: Pair) -> Array:
     edges, beyond = pair.edges, np.zeros(1)
     for index, side in ((0, -1), (-1, 1)):
         if np.isinf([law.batch.support[index] for law in (pair.p, pair.q)]).any():
-            points, distances = tails.ladder(pair.centre, pair.scale, edges[index], side * np.inf)
-            rungs, rest = tails.follow(gap, points, distances, RESOLVED * distances)
+            points, distances = panels.ladder(pair.centre, pair.scale, edges[index], side * np.inf)
+            rungs, rest = panels.follow(gap, points, distances, RESOLVED * distances)
             edges, beyond = np.union1d(edges[side * edges < side * rungs[0]], rungs), beyond + rest
     return np.asarray(panels.integrate(rule, edges, pair.effort).total + beyond)

@@ -7,10 +7,8 @@ from functools import partial
 import numpy as np
 
 from stickbreak.data.validation import Support
-from stickbreak.distances import panels, tails
-from stickbreak.distances.laws import Law
-from stickbreak.distances.pair import Pair
-from stickbreak.distances.table import Table
+from stickbreak.distances import panels
+from stickbreak.distances.laws import AtomTable, Law, Pair
 from stickbreak.numerics.arrays import Array
 
 LOG_NOTHING = -40.0  # a density this small, where the other has underflowed, is left out
@@ -82,7 +80,7 @@ def _over_atoms(kind: Divergence, pair: Pair, log_p: Array, log_q: Array) -> Arr
     )
     terms = kind(np.where(underflow, -np.inf, log_p), log_q)
     total, table = terms.sum(axis=1), pair.p.body
-    endless = isinstance(table, Table) and np.isinf(table.support).any()
+    endless = isinstance(table, AtomTable) and np.isinf(table.support).any()
     if kind.bounded or not endless or not len(pair.atoms):
         return np.asarray(total)
     reach, terms = (
@@ -91,7 +89,7 @@ def _over_atoms(kind: Divergence, pair: Pair, log_p: Array, log_q: Array) -> Arr
     )
     outer, inner = (terms[:, reach > reach.max() / parts].sum(axis=1) for parts in (2, 4))
     ratio = outer / (inner - outer)
-    beyond = np.where(ratio < 1 - tails.FLAT, outer * ratio / (1 - ratio), np.inf)
+    beyond = np.where(ratio < 1 - panels.FLAT, outer * ratio / (1 - ratio), np.inf)
     return np.asarray(total + np.where(outer > 1e-12, beyond, 0))
 
 
@@ -157,7 +155,7 @@ def _unbounded(kind: Divergence, pair: Pair) -> Array:
         return terms
 
     (left, before), (right, after) = (
-        tails.follow(integrand, *tails.ladder(centre, pair.scale, mark, end), NEGLIGIBLE)
+        panels.follow(integrand, *panels.ladder(centre, pair.scale, mark, end), NEGLIGIBLE)
         for mark, end in zip(marks[[0, -1]], support, strict=True)
     )
     inner = pair.edges[(pair.edges > left[0]) & (pair.edges < right[0])]

@@ -10,9 +10,9 @@ from scipy import integrate, stats
 
 import stickbreak as sb
 from stickbreak import lab
+from stickbreak.distances.comparing import METRICS
 from stickbreak.lab.studies import contractions
-from stickbreak.lab.studies.metrics import METRICS
-from stickbreak.lab.studies.yardstick import Yardstick
+from stickbreak.lab.studies.contractions import Assessment
 from stickbreak.priors.log_density import bases
 
 NORMAL, UNIFORM = stats.norm(), stats.uniform()
@@ -58,7 +58,7 @@ def test_the_rigid_tree_stalls():
 def test_measures_are_those_of_the_posterior():
     truth, functions = lab.smooth_truth(1), [np.sin, lambda x: x > 0.3]
     post = sb.fit(truth.rvs(300, 0), TREE, draws=200, rng=0)
-    found = Yardstick.of(truth, "hellinger", 0.9, functions, 0.02).measure(post, 0.1)
+    found = Assessment.of(truth, "hellinger", 0.9, functions, 0.02).measure(post, 0.1)
     errors = sb.distances.hellinger(truth, post).draws
     assert np.mean(errors <= found["radius"]) == 0.9
     assert 0 < found["outside_ball"] == np.mean(errors >= 0.1) < 1

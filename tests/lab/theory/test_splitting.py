@@ -10,9 +10,9 @@ from stickbreak.lab.theory import splitting
 from stickbreak.lab.theory.masses import MassCurve
 
 
-def surprise(score, dimension, target, exact, seed=0):
+def surprise(objective, dimension, target, exact, seed=0):
     """The estimate's error in units of its stated error, and that stated error."""
-    levels = splitting.descend(score, dimension, target, 2000, np.random.default_rng(seed))
+    levels = splitting.descend(objective, dimension, target, 2000, np.random.default_rng(seed))
     curve = MassCurve([list(islice(levels, 150))])
     return (curve.log_mass(target) - exact) / curve.error(target), curve.error(target)
 
@@ -22,15 +22,15 @@ def off_centre(z):
 
 
 @pytest.mark.parametrize(
-    ("score", "dimension", "target", "exact"),
+    ("objective", "dimension", "target", "exact"),
     [
         (lambda z: 20 - z[:, 0], 3, 6.0, stats.norm.logsf(14)),
         (off_centre, 12, 1e-6, stats.ncx2.logcdf(1e-6, 12, 12)),
     ],
 )
-def test_it_reaches_e_to_the_minus_100(score, dimension, target, exact):
+def test_it_reaches_e_to_the_minus_100(objective, dimension, target, exact):
     assert exact < -99
-    deviate, error = surprise(score, dimension, target, exact)
+    deviate, error = surprise(objective, dimension, target, exact)
     assert abs(deviate) < 4
     assert error < 1
 
@@ -43,8 +43,10 @@ def test_stated_errors_are_the_real_ones():
 
 
 def test_a_wrong_metropolis_ratio_is_caught(monkeypatch):
-    propose = splitting._Guide.propose
+    propose = splitting._Approximation.propose
     monkeypatch.setattr(
-        splitting._Guide, "propose", lambda *args: (propose(*args)[0], np.zeros(len(args[1])))
+        splitting._Approximation,
+        "propose",
+        lambda *args: (propose(*args)[0], np.zeros(len(args[1]))),
     )
     assert abs(surprise(off_centre, 5, 0.01, stats.ncx2.logcdf(0.01, 5, 5))[0]) > 4

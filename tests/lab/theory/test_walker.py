@@ -6,7 +6,7 @@ from scipy import special, stats
 
 import stickbreak as sb
 from stickbreak import lab
-from stickbreak.lab.theory.product import product_of
+from stickbreak.lab.theory.walker import product_of
 from stickbreak.priors.log_density import bases
 
 UNIFORM = stats.uniform()

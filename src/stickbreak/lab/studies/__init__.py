@@ -1,1 +1,9 @@
-"""Simulation studies."""
+"""Rates and risks found by simulation.
+
+contractions   how fast a posterior finds the truth, and how fast two posteriors merge
+inconsistency  Diaconis and Freedman's example, in which it doesn't
+rates, sieves  the rate that theory gives, and the sieve estimators that attain it
+replicates     running a study's fits, on any executor and resumably
+study          its result
+risks          the risk of an estimator, and dominance
+"""

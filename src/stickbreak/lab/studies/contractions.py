@@ -1,37 +1,65 @@
-"""Does a posterior find the truth, how fast, and do its bands hold?"""
+"""Does a posterior find the truth, how fast, and do its bands hold? Do two posteriors merge?"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Literal, Protocol, TypeAlias, TypedDict, Unpack
 
 import numpy as np
+from scipy.spatial import distance as spatial
 
-from stickbreak.data.validation import check_level, check_positive
-from stickbreak.distances.laws import Law
-from stickbreak.distributions.base import Function
+from stickbreak.conjugate.decisions import OneParameter
+from stickbreak.data.validation import Bounds, check_level, check_positive
+from stickbreak.distances.comparing import MEASURES, OF_DENSITIES, between, each_draw
+from stickbreak.distances.laws import Law, Operand, law_of
+from stickbreak.distributions.average import average
+from stickbreak.distributions.base import Distributions, Function
+from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.distributions.predictive import Predictive
 from stickbreak.fitting import fit
-from stickbreak.lab.studies.metrics import metric_name
-from stickbreak.lab.studies.replicates import Location, Measures, check_sizes, run_replicates
+from stickbreak.lab.arguments import Metric, Sizes, check_sizes, metric_name, name_of
+from stickbreak.lab.studies.rates import matching_sieve, theoretical_rate
+from stickbreak.lab.studies.replicates import Location, Measures, run_replicates
 from stickbreak.lab.studies.study import Study, Theory
-from stickbreak.lab.studies.truths import sample
-from stickbreak.lab.studies.yardstick import Yardstick
-from stickbreak.lab.theory.rates import theoretical_rate
-from stickbreak.lab.wording import name_of
+from stickbreak.lab.truths import law_of_truth, sample
 from stickbreak.model import Prior
-from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.arrays import Array, Seed, evenly
 from stickbreak.posterior.column import Posterior
+
+MEASURED_DRAWS = 200  # the radius varies more from sample to sample than with this many draws
+CHECKED = np.linspace(0.05, 0.95, 19) + 1e-3  # the truth's quantiles, off any tree's cuts
+CELLS = 256
+MOST_CENTRES = 1000
+
+
+class FitOptions(TypedDict, total=False):
+    """The arguments of `fit` that a study passes on."""
+
+    support: Bounds | None
+    resolution: float | Literal["auto"]
+    draws: int
+    chains: int
+
+
+class Conjugate(Protocol):
+    """A model of `sb.conjugate` that has one parameter."""
+
+    def update(self, data: Array, /) -> OneParameter: ...
+
+
+Opinion: TypeAlias = Prior | Conjugate | Callable[[Array], ScipyDistribution]
 
 
 def contraction(
     prior: Prior | Callable[[int], Prior],
-    truth: Any,
+    truth: ScipyDistribution,
     *,
-    sizes: Sequence[int] = (100, 1000, 10_000),
+    sizes: Sizes = (100, 1000, 10_000),
     replicates: int = 10,
-    distance: Any = None,
+    distance: Metric | None = None,
     level: float = 0.95,
     ball: float | Callable[[int], float] = 0.1,
     functions: Sequence[Function] = (),
@@ -41,7 +69,7 @@ def contraction(
     executor: Executor | None = None,
     checkpoint: Location | None = None,
     progress: bool | None = None,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> Study:
     """Fit samples of each size from a known truth, and measure how far the posteriors are from it.
 
@@ -64,7 +92,9 @@ def contraction(
     priors = {n: _prior_for(prior, n) for n in check_sizes(sizes)}
     last = priors[max(priors)]
     name = metric_name(distance or ("hellinger" if last.capabilities.density else "kolmogorov"))
-    yardstick = Yardstick.of(truth, name, level, functions, check_positive(tolerance, "tolerance"))
+    assessment = Assessment.of(
+        truth, name, level, functions, check_positive(tolerance, "tolerance")
+    )
     balls = {n: check_positive(ball(n) if callable(ball) else ball, "ball") for n in priors}
     if isinstance(theory, int | float):
         theory = Theory(check_positive(theory, "theory"))
@@ -72,7 +102,7 @@ def contraction(
     subject = name_of(prior) if prior is last else f"{type(last).__name__} (varying with n)"
     title = f"{subject} on {name_of(truth)}"
     measures, seed = run_replicates(
-        {n: partial(_replicate, yardstick, priors[n], balls[n], options, n) for n in priors},
+        {n: partial(_replicate, assessment, priors[n], balls[n], options, n) for n in priors},
         replicates,
         f"{title}, {name}, level {level}, ball {name_of(ball)}, {name_of(options)}",
         rng=rng,
@@ -83,7 +113,7 @@ def contraction(
     return Study(title, name, np.array(list(priors)), measures, seed, theory)
 
 
-def _prior_for(prior: Any, n: int) -> Prior:
+def _prior_for(prior: Prior | Callable[[int], Prior], n: int) -> Prior:
     chosen = prior(n) if callable(prior) and not isinstance(prior, type) else prior
     if not isinstance(chosen, Prior):
         raise TypeError(
@@ -93,22 +123,190 @@ def _prior_for(prior: Any, n: int) -> Prior:
 
 
 def fit_sample(
-    x: Array, prior: Prior, truth: Law, options: dict[str, Any], rng: np.random.Generator
+    x: Array, prior: Prior, truth: Law, options: FitOptions, rng: np.random.Generator
 ) -> Posterior:
     """Fit as someone would who knows the truth's support, and that its values aren't rounded."""
-    known: dict[str, Any] = {"resolution": 0} if truth.density is truth.batch else {}
+    known: FitOptions = {"resolution": 0} if truth.density is truth.batch else {}
     if getattr(prior, "base", None) is None and getattr(prior, "support", None) is None:
         known["support"] = truth.batch.support
     return fit(x, prior, **(known | options), progress=False, rng=rng)
 
 
 def _replicate(
-    yardstick: Yardstick,
+    assessment: Assessment,
     prior: Prior,
     ball: float,
-    options: dict[str, Any],
+    options: FitOptions,
     n: int,
     rng: np.random.Generator,
 ) -> Measures:
-    x = sample(yardstick.truth, n, rng)
-    return yardstick.measure(fit_sample(x, prior, yardstick.law, options, rng), ball)
+    x = sample(assessment.truth, n, rng)
+    return assessment.measure(fit_sample(x, prior, assessment.law, options, rng), ball)
+
+
+def merging(
+    first: Opinion,
+    second: Opinion,
+    truth: ScipyDistribution,
+    *,
+    sizes: Sizes = (10, 100, 1000, 10_000),
+    replicates: int = 10,
+    distance: Metric | None = None,
+    rng: Seed = None,
+    executor: Executor | None = None,
+    checkpoint: Location | None = None,
+    progress: bool | None = None,
+    **options: Unpack[FitOptions],
+) -> Study:
+    """The distance between two posteriors from the same samples, in total variation unless told.
+
+    Models of `sb.conjugate`, and functions from a sample to a SciPy distribution, are compared by
+    their posteriors of the parameter. Priors over distributions are compared by their predictives,
+    since their posteriors may stay mutually singular; `options` go to `fit`.
+    """
+    for prior in (first, second):
+        if isinstance(prior, type) or not (
+            isinstance(prior, Prior) or callable(prior) or hasattr(prior, "update")
+        ):
+            raise TypeError(f"{name_of(prior)} is not a prior, a conjugate model or a function.")
+    if isinstance(first, Prior) != isinstance(second, Prior):
+        raise TypeError("One prior is over distributions and the other is not; give two of a kind.")
+    name, law = metric_name(distance or "total_variation"), law_of_truth(truth)
+    measure = partial(_disagreement, (first, second), truth, law, name, options)
+    experiments = {n: partial(measure, n) for n in check_sizes(sizes)}
+    title = f"{name_of(first)} and {name_of(second)} on {name_of(truth)}"
+    measures, seed = run_replicates(
+        experiments,
+        replicates,
+        f"{title}, {name}, {name_of(options)}",
+        rng=rng,
+        executor=executor,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    return Study(title, name, np.array(list(experiments)), measures, seed)
+
+
+def _disagreement(
+    priors: tuple[Opinion, Opinion],
+    truth: ScipyDistribution,
+    law: Law,
+    distance: str,
+    options: FitOptions,
+    n: int,
+    rng: np.random.Generator,
+) -> Measures:
+    def belief(prior: Opinion, x: Array) -> Operand:
+        if isinstance(prior, Prior):
+            return fit_sample(x, prior, law, options, rng).predictive
+        return prior(x) if callable(prior) else prior.update(x).distribution
+
+    x = sample(truth, n, rng)
+    return {"disagreement": between(distance, belief(priors[0], x), belief(priors[1], x))}
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Measures posteriors against a truth, about which it works everything out once."""
+
+    truth: ScipyDistribution
+    law: Law
+    distance: str
+    level: float
+    grid: Array
+    checked: Array
+    functions: Sequence[Function]
+    means: Array  # of the functions
+    tolerance: float
+
+    @classmethod
+    def of(
+        cls,
+        truth: ScipyDistribution,
+        distance: str,
+        level: float,
+        functions: Sequence[Function],
+        tolerance: float,
+    ) -> Assessment:
+        law = law_of_truth(truth)
+        functions = [functions] if callable(functions) else list(functions)
+        means = np.array([law.batch.expect(f)[0] for f in functions])
+        if not np.isfinite(means).all():
+            raise ValueError("One of the functions has no finite mean; give bounded functions.")
+        checked = np.unique(law.batch.ppf(CHECKED))
+        return cls(
+            truth, law, distance, level, quantile_grid(law), checked, functions, means, tolerance
+        )
+
+    def measure(self, posterior: Posterior, ball: float) -> Measures:
+        draws = posterior.draws.spread(MEASURED_DRAWS)
+        errors = self._errors(draws)
+        # A mean over all draws costs as much as all their distances, and differs by under 1%.
+        plain = posterior.fit.predictive is None and posterior.draws is posterior.fit.draws
+        centre = half_mass_centre(self.grid, draws.cdf(self.grid), self.distance)
+        measures = {
+            "radius": np.quantile(errors, self.level, method="inverted_cdf"),
+            "mean_error": self._errors(average(draws) if plain else posterior.predictive)[0],
+            "half_mass_error": errors[centre],
+        }
+        if self.distance in OF_DENSITIES and self.law.density is self.law.batch:
+            sieve = matching_sieve(posterior, getattr(self.truth, "smoothness", None))
+            if sieve is not None:
+                measures["sieve_error"] = self._errors(sieve)[0]
+        measures["outside_ball"] = np.mean(errors >= ball)
+        if self.functions:
+            gaps = abs(np.column_stack([draws.expect(f) for f in self.functions]) - self.means)
+            measures["outside_weak"] = np.mean(gaps.max(axis=1) >= self.tolerance)
+        return measures | self._coverage(posterior) | {"converged": posterior.diagnostics.converged}
+
+    def _errors(self, fitted: Operand) -> Array:
+        return each_draw(MEASURES[self.distance], self.law, law_of(fitted), rough=True)
+
+    def _coverage(self, posterior: Posterior) -> Measures:
+        x, level = self.checked, self.level
+        found = {"cdf_band": _within(self.law.batch.cdf(x), *posterior.cdf(x).band(level)).all()}
+        if posterior.has_density and self.law.density is not None:
+            density, true = posterior.pdf(x), np.exp(self.law.logpdf(x))
+            found["pdf_band"] = _within(true, *density.band(level)).all()
+            found["pdf_intervals"] = _within(true, *density.interval(level)).mean()
+        return {name: float(value) for name, value in found.items()}
+
+
+def _within(values: Array, low: Array, high: Array) -> Array:
+    return np.asarray(np.isclose(np.clip(values, low, high), values, rtol=1e-12, atol=0))
+
+
+def quantile_grid(law: Law) -> Array:
+    return np.unique(law.take(np.zeros(1, np.int64)).batch.ppf((np.arange(CELLS) + 0.5) / CELLS))
+
+
+def half_mass_estimator(
+    posterior: Posterior | Distributions, distance: Metric = "hellinger"
+) -> Predictive:
+    """The draw at the centre of the smallest ball that holds half of the draws.
+
+    If more than half of them are within r of the truth, it is within 3r. Draws are compared on 256
+    cells of about equal mass.
+    """
+    law = law_of(posterior)
+    law = law.take(evenly(len(law), MOST_CENTRES))
+    grid = quantile_grid(law)
+    centre = half_mass_centre(grid, law.batch.cdf(grid), metric_name(distance))
+    return Predictive(law.batch.take(np.array([centre])))
+
+
+def half_mass_centre(grid: Array, cdfs: Array, name: str) -> int:
+    """The row whose ⌈m/2⌉-th smallest distance, its own included, is least."""
+    masses = np.maximum(np.diff(cdfs, prepend=0, append=1), 0)
+    if name == "hellinger":
+        apart = -np.sqrt(masses) @ np.sqrt(masses).T  # in the same order as the distances
+    elif name in OF_DENSITIES:
+        apart = spatial.squareform(spatial.pdist(masses, "cityblock"))
+    elif name == "wasserstein":
+        apart = spatial.squareform(spatial.pdist(cdfs[:, :-1] * np.diff(grid), "cityblock"))
+    else:
+        if name == "levy":  # the graphs' levels along shared lines of slope −1
+            cdfs = np.array([np.interp(grid + cdfs[0], grid + row, row) for row in cdfs])
+        apart = spatial.squareform(spatial.pdist(cdfs, "chebyshev"))
+    half = (len(cdfs) - 1) // 2
+    return int(np.partition(apart, half, axis=1)[:, half].argmin())

@@ -5,21 +5,20 @@ L(θ) = μ(θ)·∏g(xᵢ − θ). If each error also gets a fair random sign, i
 (xᵢ + xⱼ)/2, of weight L((xᵢ + xⱼ)/2) / [4M·g((xᵢ − xⱼ)/2)].
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import interpolate, special, stats
 
-from stickbreak.data.validation import as_finite, check_positive
-from stickbreak.distributions.fixed import Fixed
-from stickbreak.lab.studies.replicates import Location, Measures, check_sizes, run_replicates
+from stickbreak.data.validation import Column, as_finite, check_positive
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution
+from stickbreak.lab.arguments import Sizes, check_sizes, name_of
+from stickbreak.lab.studies.replicates import Location, Measures, run_replicates
 from stickbreak.lab.studies.study import Study
-from stickbreak.lab.studies.truths import sample, two_bumps
-from stickbreak.lab.wording import name_of
+from stickbreak.lab.truths import sample, two_bumps
 from stickbreak.numerics.arrays import Array, Seed
 
 EXACT_SIZE = 600  # larger samples are binned
@@ -37,21 +36,26 @@ class LocationPosterior:
 
     @property
     def mean(self) -> float:
+        """The posterior mean of θ."""
         return float(self.points @ self.masses)
 
     def mass(self, low: float, high: float) -> float:
+        """P(low < θ ≤ high)."""
         return float(self.masses[(self.points > low) & (self.points <= high)].sum())
 
     def quantile(self, p: float) -> float:
+        """The smallest point with a mass of p at or below it."""
         return _quantile(self.points, self.masses, p)
 
 
 def location_posterior(
-    x: Any, *, base: Any = None, concentration: float = 1.0, symmetrised: bool = True
+    x: Column,
+    *,
+    base: ScipyDistribution | None = None,
+    concentration: float = 1.0,
+    symmetrised: bool = True,
 ) -> LocationPosterior:
     """The posterior of θ for distinct values x. The base is symmetric, and Cauchy unless given."""
-    from scipy import interpolate
-
     errors = _error_law(base)
     check_positive(concentration, "concentration")
     column = as_finite(x, "x")
@@ -86,16 +90,16 @@ def location_posterior(
 
 def diaconis_freedman(
     *,
-    sizes: Sequence[int] = (100, 1000, 10_000),
+    sizes: Sizes = (100, 1000, 10_000),
     replicates: int = 20,
-    truth: Any = None,
-    base: Any = None,
+    truth: ScipyDistribution | None = None,
+    base: ScipyDistribution | None = None,
     concentration: float = 1.0,
     symmetrised: bool = True,
     ball: float = 0.5,
     rng: Seed = None,
     executor: Executor | None = None,
-    checkpoint: "Location | None" = None,
+    checkpoint: Location | None = None,
     progress: bool | None = None,
 ) -> Study:
     """A study of the distance from θ to the truth's centre. By default the posterior fails.
@@ -103,7 +107,9 @@ def diaconis_freedman(
     `above` is the mass above the centre: it is near 0 in some samples and near 1 in others.
     """
     truth, base = two_bumps() if truth is None else truth, _error_law(base).distribution
-    model = {"base": base, "concentration": concentration, "symmetrised": symmetrised}
+    model = partial(
+        location_posterior, base=base, concentration=concentration, symmetrised=symmetrised
+    )
     centre = float(Fixed(truth).ppf(0.5 - 1e-6)[0, 0] + Fixed(truth).ppf(0.5 + 1e-6)[0, 0]) / 2
     measure = partial(_measure, truth, centre, model, check_positive(ball, "ball"))
     experiments = {size: partial(measure, size) for size in check_sizes(sizes)}
@@ -121,9 +127,14 @@ def diaconis_freedman(
 
 
 def _measure(
-    truth: Any, centre: float, model: Any, ball: float, size: int, rng: np.random.Generator
+    truth: ScipyDistribution,
+    centre: float,
+    posterior_of: Callable[[Array], LocationPosterior],
+    ball: float,
+    size: int,
+    rng: np.random.Generator,
 ) -> Measures:
-    posterior = location_posterior(sample(truth, size, rng), **model)
+    posterior = posterior_of(sample(truth, size, rng))
     errors = abs(posterior.points - centre)
     order = np.argsort(errors)
     return {
@@ -135,9 +146,7 @@ def _measure(
     }
 
 
-def _error_law(base: Any) -> Fixed:
-    from scipy import stats
-
+def _error_law(base: ScipyDistribution | None) -> Fixed:
     law = Fixed(stats.cauchy() if base is None else base)
     low, high = law.ppf([[0.05, 0.25, 0.95, 0.75]]).reshape(2, 2)
     if law.is_discrete or law.support != (-np.inf, np.inf) or not np.allclose(low, -high):
@@ -159,7 +168,9 @@ def _binned(x: Array, scale: float) -> tuple[Array, Array]:
     return np.add.reduceat(x, starts) / counts, counts.astype(float)
 
 
-def _plausible(log_l: Any, low: float, high: float) -> list[tuple[float, float]]:
+def _plausible(
+    log_l: Callable[[Array], Array], low: float, high: float
+) -> list[tuple[float, float]]:
     """The stretches that hold L's mass: around each of its peaks, unless that is negligible."""
     grid = np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), GRID))
     logs = log_l(grid)

@@ -19,23 +19,10 @@ from stickbreak.numerics.arrays import Array, Seed
 Measures: TypeAlias = dict[str, float]
 Experiment: TypeAlias = Callable[[np.random.Generator], Measures]
 Key: TypeAlias = tuple[int, int]  # sample size, replicate
-Location: TypeAlias = "str | os.PathLike[str]"
+Location: TypeAlias = str | os.PathLike[str]
 
-MAX_SIZE = 100_000_000
 MAX_REPLICATES = 100_000
 FORMAT = "stickbreak study 1"
-
-
-def check_sizes(sizes: Any) -> list[int]:
-    """Distinct sample sizes in rising order. Whole floats such as 1e6 are taken."""
-    if np.ndim(sizes) != 1 or not len(sizes):
-        raise ValueError(f"sizes is {sizes!r}; give sample sizes, such as (100, 1000, 10000).")
-    return sorted({check_size(size, "a size") for size in sizes})
-
-
-def check_size(size: Any, name: str = "n", most: int = MAX_SIZE) -> int:
-    whole = isinstance(size, float) and size.is_integer()
-    return check_whole(int(size) if whole else size, name, 2, most)
 
 
 def run_replicates(
@@ -45,7 +32,7 @@ def run_replicates(
     *,
     rng: Seed,
     executor: Executor | None,
-    checkpoint: "Location | None",
+    checkpoint: Location | None,
     progress: bool | None,
 ) -> tuple[dict[str, Array], int]:
     """Each measure as an array of shape (sizes, replicates), and the seed that repeats them.

@@ -6,19 +6,33 @@ is "squared", "absolute", "zero-one", or a function of θ and the estimate.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from stickbreak.data.validation import check_choice, check_level, check_positive, check_whole
-from stickbreak.lab.studies.truths import sample
-from stickbreak.lab.theory.results import Simulated
+from stickbreak.conjugate import Dirichlet, FinitePolyaTree
+from stickbreak.data.validation import (
+    check_choice,
+    check_level,
+    check_positive,
+    check_whole,
+)
+from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.lab.results import Simulated
+from stickbreak.lab.truths import sample
+from stickbreak.model import Prior
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Seed
 from stickbreak.posterior.estimate import Estimate
 
-Estimator: TypeAlias = Callable[[Array], Any]
-Model: TypeAlias = Callable[[Any], Any]
+Theta = TypeVar("Theta")
+Guess = TypeVar("Guess")
+Estimator: TypeAlias = Callable[[Array], Guess]
+Family: TypeAlias = Callable[[Theta], ScipyDistribution]
+Loss: TypeAlias = (
+    Literal["squared", "absolute", "zero-one"] | Callable[[Theta, Guess], SupportsFloat]
+)
 
 LOSSES: dict[str, Callable[[Any, Any], Any]] = {
     "squared": lambda theta, estimate: np.sum(np.square(estimate - theta)),
@@ -29,30 +43,28 @@ MAX_VALUES = 10**9
 
 
 def risk(
-    estimator: Estimator,
-    model: Model,
-    thetas: Any,
+    estimator: Estimator[Guess],
+    model: Family[Theta],
+    thetas: Theta | Sequence[Theta] | Array,
     n: int,
     *,
-    loss: Any = "squared",
+    loss: Loss[Theta, Guess] = "squared",
     replicates: int = 2000,
     rng: Seed = None,
 ) -> Estimate:
     """R(θ), the mean loss over samples of size n, at one θ or at each in a list."""
-    single = not isinstance(thetas, Sequence | np.ndarray)
-    losses = _losses([estimator], model, [thetas] if single else thetas, n, loss, replicates, rng)[
-        0
-    ]
-    return Simulated.mean_of(losses[0] if single else losses.T)
+    if isinstance(thetas, Sequence | np.ndarray):
+        return Simulated.mean_of(_losses([estimator], model, thetas, n, loss, replicates, rng)[0].T)
+    return Simulated.mean_of(_losses([estimator], model, [thetas], n, loss, replicates, rng)[0, 0])
 
 
 def bayes_risk(
-    estimator: Estimator,
-    model: Model,
-    prior: Any,
+    estimator: Estimator[Guess],
+    model: Family[Theta],
+    prior: ScipyDistribution | Prior | Dirichlet | FinitePolyaTree,
     n: int,
     *,
-    loss: Any = "squared",
+    loss: Loss[Theta, Guess] = "squared",
     replicates: int = 2000,
     rng: Seed = None,
 ) -> Estimate:
@@ -80,13 +92,13 @@ class Dominance:
 
 
 def dominance(
-    first: Estimator,
-    second: Estimator,
-    model: Model,
-    thetas: Any,
+    first: Estimator[Guess],
+    second: Estimator[Guess],
+    model: Family[Theta],
+    thetas: Sequence[Theta] | Array,
     n: int,
     *,
-    loss: Any = "squared",
+    loss: Loss[Theta, Guess] = "squared",
     replicates: int = 2000,
     level: float = 0.99,
     rng: Seed = None,
@@ -102,7 +114,7 @@ def dominance(
     return Dominance(difference, None if better == worse else "first" if better else "second")
 
 
-def beta_risk(a: float, b: float, n: int, theta: Any = None) -> Any:
+def beta_risk(a: float, b: float, n: int, theta: ArrayLike | None = None) -> float | Array:
     """The exact squared risk of a Beta(a, b) prior's posterior mean; without θ, its Bayes risk."""
     total, n = check_positive(a, "a") + check_positive(b, "b"), check_whole(n, "n", 0, 10**15)
     if theta is None:
@@ -110,24 +122,27 @@ def beta_risk(a: float, b: float, n: int, theta: Any = None) -> Any:
     p = np.asarray(theta, float)
     if not np.all((p >= 0) & (p <= 1)):
         raise ValueError(f"theta is {theta!r}; give chances from 0 to 1.")
-    return (n * p * (1 - p) + (a - total * p) ** 2) / (total + n) ** 2
+    return np.asarray(n * p * (1 - p) + (a - total * p) ** 2) / (total + n) ** 2
 
 
-def normal_risk(mean: float, sd: float, noise: float, n: int, theta: Any = None) -> Any:
+def normal_risk(
+    mean: float, sd: float, noise: float, n: int, theta: ArrayLike | None = None
+) -> float | Array:
     """The same for a N(mean, sd²) prior and N(θ, noise²) data."""
     variance = check_positive(noise, "noise") ** 2 / check_whole(n, "n", 1, 10**15)
     w = check_positive(sd, "sd") ** 2 / (sd**2 + variance)
     if theta is None:
         return w * variance
-    return w**2 * variance + (1 - w) ** 2 * (np.asarray(theta, float) - mean) ** 2
+    bias: Array = (1 - w) * (np.asarray(theta, float) - mean)
+    return w**2 * variance + bias**2
 
 
 def _losses(
-    estimators: list[Estimator],
-    model: Model,
-    thetas: Any,
+    estimators: list[Estimator[Guess]],
+    model: Family[Theta],
+    thetas: Sequence[Theta] | Array,
     n: int,
-    loss: Any,
+    loss: Loss[Theta, Guess],
     replicates: int | None,
     rng: Seed,
 ) -> Array:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stickbreak.data.validation import check_choice
-from stickbreak.lab.theory.results import Simulated
+from stickbreak.lab.results import Simulated
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.text import html_table, interval_text, text_table
 from stickbreak.posterior.estimate import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Measures that should fall as a power of n. They are averaged on the log scale, the rest plainly.
 ERRORS = {
@@ -66,6 +69,7 @@ class Study:
 
     @property
     def unconverged(self) -> int:
+        """The number of fits whose sampler did not converge."""
         return int(np.sum(self.measures.get("converged", 1) == 0))
 
     def average(self, name: str) -> Estimate:
@@ -139,7 +143,7 @@ class Study:
             rows.append(["exponent", *(slopes.get(name, "") for name in names)])
         return rows
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the errors against n on log-log axes, and return the axes."""
         from stickbreak.plots.study import plot_study
 

@@ -3,21 +3,37 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from stickbreak.data.validation import check_choice, check_level, check_positive
-from stickbreak.lab.studies.replicates import check_size
-from stickbreak.lab.theory.masses import DEEPEST, PARTICLES, check_radii, mass_curve, prior_mass
-from stickbreak.lab.theory.results import Quantity, Simulated
-from stickbreak.lab.theory.roots import MOST_N, smallest_radius
+from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.lab.arguments import (
+    Terms,
+    check_size,
+)
+from stickbreak.lab.results import Quantity, Simulated
+from stickbreak.lab.theory.masses import (
+    DEEPEST,
+    PARTICLES,
+    AnyPrior,
+    Ball,
+    check_radii,
+    mass_curve,
+    prior_mass,
+)
 from stickbreak.lab.theory.splitting import RUNS
-from stickbreak.lab.theory.walker import spread_rate
+from stickbreak.lab.theory.walker import smallest_radius, spread_rate
+from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.posterior.estimate import Estimate
 
+Route: TypeAlias = Literal["kl", "chi2"]
+
+BALL_OF: dict[Route, Ball] = {"kl": "kl-v", "chi2": "chi2"}
 MARGIN = 3.0  # how far past the crossing the mass is followed
 
 
@@ -42,9 +58,9 @@ class KlSupport:
 
 
 def kl_support(
-    prior: Any,
-    truth: Any,
-    radii: Any = (0.4, 0.2, 0.1, 0.05),
+    prior: AnyPrior,
+    truth: ScipyDistribution,
+    radii: ArrayLike = (0.4, 0.2, 0.1, 0.05),
     *,
     particles: int = PARTICLES,
     rng: Seed = None,
@@ -62,18 +78,18 @@ def kl_support(
 class Concentration:
     """With a chance that tends to one, the evidence ratio Iₙ exceeds exp(−n·rate²)."""
 
-    route: str
+    route: Route
     rate: Estimate  # φₙ
     critical: Estimate  # δₙ on the KL route, βₙ on the χ² route
     log_mass: float  # of the ball there
 
 
 def concentration_rate(
-    prior: Any,
-    truth: Any,
+    prior: AnyPrior,
+    truth: ScipyDistribution,
     n: int,
     *,
-    route: str = "kl",
+    route: Route = "kl",
     constant: float = 1.0,
     kappa: float = 1.1,
     particles: int = PARTICLES,
@@ -85,8 +101,8 @@ def concentration_rate(
     "chi2"  βₙ is the smallest β with −log π(β) ≤ cn·log(1 + β), and
             φₙ = κ·√(log(1 + βₙ) − log π(βₙ)/n).
     """
-    check_choice(route, "route", ("kl", "chi2"))
-    n, constant = check_size(n, most=MOST_N), check_positive(constant, "constant")
+    check_choice(route, "route", BALL_OF)
+    n, constant = check_size(n), check_positive(constant, "constant")
     if check_positive(kappa, "kappa") <= 1:
         raise ValueError(f"kappa is {kappa!r}; the bound needs a number above 1.")
 
@@ -96,7 +112,7 @@ def concentration_rate(
     def floor(threshold: float) -> float:
         return max(allowed(threshold) - MARGIN, DEEPEST)
 
-    ball, unit = "kl-v" if route == "kl" else "chi2", 1 / (constant * n)
+    ball, unit = BALL_OF[route], 1 / (constant * n)
     curve = mass_curve(prior, truth, ball, 1e-3 * unit, 20 * unit, floor, particles, rng)
 
     def crossing(shift: float) -> float:
@@ -132,12 +148,12 @@ class EvidenceBound:
 
 
 def evidence_bound(
-    prior: Any,
-    truth: Any,
+    prior: AnyPrior,
+    truth: ScipyDistribution,
     n: int,
     radius: float,
     *,
-    route: str = "kl",
+    route: Route = "kl",
     chance: float = 0.05,
     particles: int = PARTICLES,
     rng: Seed = None,
@@ -147,10 +163,10 @@ def evidence_bound(
     "kl"    P(Iₙ ≤ Π(B(δ))·exp(−2nδ²)) ≤ 1/(nδ²), for δ = radius.
     "chi2"  E(1/Iₙ) ≤ (1 + β)ⁿ/π(β), for β = radius², and Markov's inequality at `chance`.
     """
-    check_choice(route, "route", ("kl", "chi2"))
+    check_choice(route, "route", BALL_OF)
     check_level(chance, "chance")
-    n, squared = check_size(n, most=MOST_N), check_positive(radius, "radius") ** 2
-    ball = "kl-v" if route == "kl" else "chi2"
+    n, squared = check_size(n), check_positive(radius, "radius") ** 2
+    ball = BALL_OF[route]
     log_mass = prior_mass(prior, truth, radius, ball=ball, particles=particles, rng=rng)
     if route == "kl":
         at_most = Quantity(min(1 / (n * squared), 1), "upper bound")
@@ -166,7 +182,7 @@ def rate_floor(
 
     This limits the prior-mass method, not the posterior, which may contract like 1/√n.
     """
-    n, dimension = check_size(n, most=MOST_N), check_positive(dimension, "dimension")
+    n, dimension = check_size(n), check_positive(dimension, "dimension")
     u = 2 * check_positive(constant, "constant") * n / dimension
     # Wright's ω(z) is Lambert's W(e^z), without the overflow.
     w = special.wrightomega(np.log(u) - 2 / dimension * np.log(check_positive(scale, "scale")))
@@ -182,10 +198,12 @@ class Rate:
 
     @property
     def dominant(self) -> str:
+        """The larger half: "spread" or "concentration"."""
         return "spread" if self.spread >= self.concentration else "concentration"
 
     @property
     def value(self) -> Quantity:
+        """The larger half's size."""
         return max(self.spread, self.concentration)
 
     @property
@@ -200,7 +218,21 @@ class Rate:
         )
 
 
-def rate(prior: Any, truth: Any, n: int, *, shares: Any = None, **options: Any) -> Rate:
-    """Both halves of the rate. `options` are those of `concentration_rate`."""
+def rate(
+    prior: Prior,
+    truth: ScipyDistribution,
+    n: int,
+    *,
+    shares: Terms | None = None,
+    route: Route = "kl",
+    constant: float = 1.0,
+    kappa: float = 1.1,
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> Rate:
+    """Both halves of the rate. The arguments are those of the two functions that give them."""
     spread = spread_rate(prior, n, shares=shares)
-    return Rate(spread, Quantity(concentration_rate(prior, truth, n, **options).rate.median))
+    found = concentration_rate(
+        prior, truth, n, route=route, constant=constant, kappa=kappa, particles=particles, rng=rng
+    )
+    return Rate(spread, Quantity(found.rate.median))

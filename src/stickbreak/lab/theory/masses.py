@@ -5,20 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from stickbreak import distances
 from stickbreak.data.validation import check_choice, check_positive, check_whole
+from stickbreak.distances.comparing import MEASURES, each_draw
+from stickbreak.distances.laws import Law
+from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.lab.arguments import (
+    name_of,
+)
 from stickbreak.lab.charts import charts_of
 from stickbreak.lab.charts.chart import BALLS
 from stickbreak.lab.charts.parametric import Parametric
-from stickbreak.lab.studies.truths import law_of_truth
-from stickbreak.lab.theory.results import Simulated
+from stickbreak.lab.results import Simulated
 from stickbreak.lab.theory.splitting import RUNS, Level, descend
-from stickbreak.lab.wording import name_of
+from stickbreak.lab.truths import law_of_truth
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.posterior.estimate import Estimate
@@ -28,15 +33,19 @@ DEEPEST = -300.0
 NEGLIGIBLE = 5.0  # a part of the prior whose log mass is this far below the rest's
 FINEST = 1e-7  # smaller radii are lost in the rounding of a divergence
 
-Floor = Callable[[float], float]  # the log mass at which to give up, for each squared radius
+AnyPrior: TypeAlias = Prior | Parametric
+Ball: TypeAlias = Literal["kl", "kl-v", "chi2"]
+Floor: TypeAlias = Callable[
+    [float], float
+]  # the log mass at which to give up, for each squared radius
 
 
 def prior_mass(
-    prior: Any,
-    truth: Any,
-    radius: Any,
+    prior: AnyPrior,
+    truth: ScipyDistribution,
+    radius: ArrayLike,
     *,
-    ball: str = "kl",
+    ball: Ball = "kl",
     particles: int = PARTICLES,
     rng: Seed = None,
 ) -> Estimate:
@@ -56,7 +65,7 @@ def prior_mass(
     return curve.estimate(radii)
 
 
-def check_radii(radius: Any) -> Array:
+def check_radii(radius: ArrayLike) -> Array:
     radii = [check_positive(each, "radius") for each in np.ravel(radius).tolist()]
     if not radii or min(radii) < FINEST:
         raise ValueError(f"radius is {radius!r}; give at least {FINEST:g}.")
@@ -102,9 +111,9 @@ class MassCurve:
 
 
 def mass_curve(
-    prior: Any,
-    truth: Any,
-    ball: str,
+    prior: AnyPrior,
+    truth: ScipyDistribution,
+    ball: Ball,
     target: float,
     resolution: float,
     floor: Floor,
@@ -175,19 +184,20 @@ def _between(levels: list[Level], threshold: float) -> Array:
 
 
 def _plain_curve(
-    prior: Prior, truth: Any, ball: str, target: float, size: int, rng: np.random.Generator
+    prior: Prior, truth: Law, ball: Ball, target: float, size: int, rng: np.random.Generator
 ) -> MassCurve:
     """Plain Monte Carlo, for priors that can only be drawn from."""
-    draws = prior.draw(size // RUNS * RUNS, rng=rng)
-    measures = {"kl": [distances.kl], "kl-v": [distances.kl, distances.v], "chi2": [distances.chi2]}
-    scores = np.max([measure(truth, draws).draws for measure in measures[ball]], axis=0)
-    finite = np.sort(scores[np.isfinite(scores)])[2 * RUNS :]
+    draws = Law(prior.draw(size // RUNS * RUNS, rng=rng))
+    divergences = np.max(
+        [each_draw(MEASURES[name], truth, draws) for name in ball.split("-")], axis=0
+    )
+    finite = np.sort(divergences[np.isfinite(divergences)])[2 * RUNS :]
     if not len(finite):
         return MassCurve([])
     ranks = np.geomspace(len(finite), 1, 60).astype(int) - 1
     thresholds = np.unique(np.maximum(np.append(finite[ranks], np.inf), target))[::-1]
     with np.errstate(divide="ignore"):
         levels = [
-            Level(t, np.log(np.mean(scores.reshape(RUNS, -1) < t, axis=1))) for t in thresholds
+            Level(t, np.log(np.mean(divergences.reshape(RUNS, -1) < t, axis=1))) for t in thresholds
         ]
     return MassCurve([levels], gave_up=True)

@@ -1,24 +1,28 @@
-"""Packing numbers: of a list of points, of a Hölder ball, and of the bulk of a product prior."""
+"""Packing numbers, and the three conditions of Ghosal, Ghosh and van der Vaart."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from stickbreak.data.validation import check_positive
-from stickbreak.distances.comparing import MEASURES, each_draw
-from stickbreak.distances.laws import Law, law_of
+from stickbreak.distances.comparing import MEASURES, between, each_draw
+from stickbreak.distances.laws import Law, Operand, law_of
 from stickbreak.distributions.base import Distributions
-from stickbreak.lab.studies.metrics import metric, metric_name
-from stickbreak.lab.studies.replicates import check_size
-from stickbreak.lab.theory.product import product_of
-from stickbreak.lab.theory.results import Quantity
-from stickbreak.lab.theory.roots import MOST_N, smallest_radius
-from stickbreak.lab.theory.walker import good_shares
+from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.lab.arguments import Metric, check_size, metric_name
+from stickbreak.lab.results import Quantity
+from stickbreak.lab.theory.masses import PARTICLES, AnyPrior, prior_mass
+from stickbreak.lab.theory.walker import good_shares, product_of, smallest_radius
+from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.text import text_table
+
+Point = TypeVar("Point")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,18 @@ class Packing:
         return Quantity(len(self.centres), "upper bound")
 
 
+@overload
+def greedy_packing(
+    points: Sequence[Operand] | Distributions, radius: float, distance: Metric = "hellinger"
+) -> Packing: ...
+
+
+@overload
+def greedy_packing(
+    points: Sequence[Point] | Array, radius: float, distance: Callable[[Point, Point], float]
+) -> Packing: ...
+
+
 def greedy_packing(points: Any, radius: float, distance: Any = "hellinger") -> Packing:
     """Pack a list of distributions, a batch of draws, or anything that `distance(a, b)` takes."""
     radius = check_positive(radius, "radius")
@@ -50,14 +66,15 @@ def greedy_packing(points: Any, radius: float, distance: Any = "hellinger") -> P
     return Packing(centres, radius)
 
 
-def _distances_from(points: Any, distance: Any) -> Callable[[int, Any], Any]:
+def _distances_from(points: Any, distance: Any) -> Callable[[int, Array], Array]:
     """`f(i, js)`: the distances from one of the points to several others."""
-    measure = distance if callable(distance) else metric(distance)
-    if isinstance(points, Distributions) and not callable(distance):
-        law, between = Law(points), MEASURES[metric_name(distance)]
-        return lambda i, others: each_draw(between, law.take(np.array([i])), law.take(others))
-    items: Sequence[Any] = points if callable(distance) else [law_of(each) for each in points]
-    return lambda i, others: np.array([measure(items[i], items[j]) for j in others])
+    if callable(distance):
+        return lambda i, others: np.array([distance(points[i], points[j]) for j in others])
+    name = metric_name(distance)
+    if isinstance(points, Distributions):
+        law, measure = Law(points), MEASURES[name]
+        return lambda i, others: each_draw(measure, law.take(np.array([i])), law.take(others))
+    return _distances_from([law_of(each) for each in points], partial(between, name))
 
 
 @dataclass(frozen=True)
@@ -69,7 +86,7 @@ class Sieve:
 
     def entropy_rate(self, n: int) -> Quantity:
         """The smallest ε at which the bound on log D(ε) is at most nε²."""
-        n = check_size(n, most=MOST_N)
+        n = check_size(n)
         return Quantity(smallest_radius(lambda e: n * e**2 - self.log_packing(e)), "upper bound")
 
 
@@ -93,7 +110,7 @@ def holder_sieve(smoothness: float, bound: float = 1.0, *, log_outside: float = 
     return Sieve(log_packing, log_outside)
 
 
-def box_sieve(prior: Any, log_outside: float) -> Sieve:
+def box_sieve(prior: AnyPrior, log_outside: float) -> Sieve:
     """A box around 0 in the coordinates of an `ExponentialFamily` or a `PolyaTree`."""
     product = product_of(prior)
     check_positive(-log_outside, "minus log_outside")
@@ -109,3 +126,67 @@ def box_sieve(prior: Any, log_outside: float) -> Sieve:
         return Quantity(min(map(product.total, terms), default=np.inf), "upper bound")
 
     return Sieve(log_packing, log_outside)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """value ≤ limit. If an upper bound is above the limit, the condition is merely not shown."""
+
+    name: str
+    value: Quantity
+    limit: float
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.value <= self.limit)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The verdicts on the three conditions; `hold` is true if all of them do."""
+
+    entropy: Condition
+    remainder: Condition
+    prior_mass: Condition
+
+    @property
+    def hold(self) -> bool:
+        return self.entropy.holds and self.remainder.holds and self.prior_mass.holds
+
+    def __repr__(self) -> str:
+        rows = [["condition", "value", "at most", "verdict"]]
+        for each in (self.entropy, self.remainder, self.prior_mass):
+            failure = "fails" if each.value.kind == "estimate" else "not shown"
+            verdict = "holds" if each.holds else failure
+            rows.append([each.name, repr(each.value), f"{each.limit:.6g}", verdict])
+        return text_table(rows)
+
+
+def ggv_conditions(
+    prior: AnyPrior,
+    truth: ScipyDistribution,
+    n: int,
+    radius: float,
+    *,
+    sieve: Sieve | None = None,
+    constant: float = 1.0,
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> Conditions:
+    """Check, for ε = radius and C = constant, on a `box_sieve` unless another is given:
+
+    (a) log D(ε, sieve) ≤ nε²
+    (b) Π(outside the sieve) ≤ exp(−(C + 3)nε²)
+    (c) Π(B(ε)) ≥ exp(−Cnε²)
+    """
+    budget = check_size(n) * check_positive(radius, "radius") ** 2
+    outside = -(check_positive(constant, "constant") + 3) * budget
+    sieve = sieve or box_sieve(prior, outside)
+    log_mass = prior_mass(prior, truth, radius, ball="kl-v", particles=particles, rng=rng)
+    return Conditions(
+        Condition(
+            "(a) log packing number", Quantity(sieve.log_packing(radius), "upper bound"), budget
+        ),
+        Condition("(b) log mass outside", Quantity(sieve.log_outside, "upper bound"), outside),
+        Condition("(c) minus log mass of the ball", Quantity(-log_mass.median), constant * budget),
+    )

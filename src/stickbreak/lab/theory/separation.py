@@ -6,17 +6,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.validation import check_choice, check_positive, check_whole
 from stickbreak.distances import divergences
-from stickbreak.distances.comparing import compare
+from stickbreak.distances.comparing import between, each_draw
 from stickbreak.distances.laws import Law, law_of
-from stickbreak.lab.studies.metrics import metric, metric_name
-from stickbreak.lab.studies.truths import sample
-from stickbreak.lab.theory.results import Quantity
+from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.lab.arguments import (
+    Metric,
+    metric_name,
+)
+from stickbreak.lab.results import Quantity
+from stickbreak.lab.truths import sample
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Mask, Seed
 from stickbreak.numerics.text import text_table
 from stickbreak.posterior.estimate import Estimate
@@ -33,7 +37,7 @@ class Separation(ABC):
     @abstractmethod
     def _bounds(self, n: int) -> tuple[float, float]: ...
 
-    def rejects(self, x: Any) -> Any:
+    def rejects(self, x: ArrayLike) -> Mask:
         """Whether a sample rejects the null; for a table, whether each row does."""
         samples = np.asarray(x, float)
         if samples.ndim not in (1, 2) or np.isnan(samples).any():
@@ -48,7 +52,13 @@ class Separation(ABC):
         return Quantity(min(first, 1), "upper bound"), Quantity(min(second, 1), "upper bound")
 
     def simulate(
-        self, null: Any, alternative: Any, n: int, *, replicates: int = 2000, rng: Seed = None
+        self,
+        null: ScipyDistribution,
+        alternative: ScipyDistribution,
+        n: int,
+        *,
+        replicates: int = 2000,
+        rng: Seed = None,
     ) -> Errors:
         """The errors under one member of each set, beside their bounds."""
         bounds, generator = self.bounds(n), np.random.default_rng(rng)
@@ -67,6 +77,8 @@ class Separation(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Errors:
+    """A test's simulated chances of error, and their bounds."""
+
     false_rejection: Estimate
     miss: Estimate
     false_rejection_bound: Quantity
@@ -91,7 +103,7 @@ class Amplified(Separation):
     `size` under the null and at least `power` under every alternative.
     """
 
-    test: Callable[[Array], Any]
+    test: Callable[[Array], ArrayLike]
     size: float
     power: float
     block: int = 1
@@ -162,24 +174,31 @@ class Maximum(Separation):
 
 
 def ball_test(
-    null: Any,
-    alternative: Any,
+    null: ScipyDistribution,
+    alternative: ScipyDistribution,
     radii: Sequence[float] | None = None,
     *,
-    distance: Any = "hellinger",
+    distance: Metric = "hellinger",
 ) -> Separation:
     """A test between two balls, in "hellinger" or "total_variation" distance.
 
     The radii r₀ and r₁ must add to less than the centres' distance d, and are 0 and d/2 unless
     given. Both errors are at most exp(−n(d − r₀ − r₁)²/2).
     """
+    return _ball_test(law_of(null), law_of(alternative), radii, _check_distance(distance))
+
+
+def _check_distance(distance: Metric) -> str:
     check_choice(name := metric_name(distance), "distance", ("hellinger", "total_variation"))
-    p, q = law_of(null), law_of(alternative)
+    return name
+
+
+def _ball_test(p: Law, q: Law, radii: Sequence[float] | None, name: str) -> Separation:
     if len(p) > 1 or len(q) > 1:
         raise TypeError(
             "A ball's centre is one distribution; for a posterior, give its predictive."
         )
-    apart = metric(name)(p, q)
+    apart = between(name, p, q)
     r0, r1 = (0.0, apart / 2) if radii is None else radii
     if not (r0 >= 0 and r1 >= 0 and r0 + r1 < apart):
         raise ValueError(
@@ -189,19 +208,28 @@ def ball_test(
     if name == "hellinger":
         return BirgeLeCam(p, q, *(2 * np.arcsin(np.array([apart, r0, r1]) / 2)))
     # Scheffé's set, where the alternative's density is greater, is the event that differs most.
-    size = compare(partial(divergences.divergence, divergences.OVERTAKEN), p, q)
+    size = each_draw(partial(divergences.divergence, divergences.OVERTAKEN), p, q).item()
     return Amplified(partial(_overtaken, p, q), size + r0, min(size + apart - r1, 1))
 
 
 def complement_test(
-    truth: Any, alternatives: Sequence[Any], radius: float, *, distance: Any = "hellinger"
+    truth: ScipyDistribution,
+    alternatives: Sequence[ScipyDistribution],
+    radius: float,
+    *,
+    distance: Metric = "hellinger",
 ) -> Maximum:
     """A test of the truth against those alternatives that are at least `radius` from it.
 
     They are covered by balls that reach halfway to the truth, and the test is the maximum of the
     ball tests. Its bounds hold for everything within those balls.
     """
-    null, laws, measure = law_of(truth), [law_of(each) for each in alternatives], metric(distance)
+    name = _check_distance(distance)
+    null, laws, measure = (
+        law_of(truth),
+        [law_of(each) for each in alternatives],
+        partial(between, name),
+    )
     check_positive(radius, "radius")
     left = sorted(
         (apart, k) for k, law in enumerate(laws) if (apart := measure(null, law)) >= radius
@@ -211,7 +239,7 @@ def complement_test(
     tests = []
     while left:
         apart, farthest = left.pop()  # it has the largest ball
-        tests.append(ball_test(null, laws[farthest], distance=distance))
+        tests.append(_ball_test(null, laws[farthest], None, name))
         left = [
             (d, k) for d, k in left if d < apart / 2 or measure(laws[farthest], laws[k]) > apart / 2
         ]

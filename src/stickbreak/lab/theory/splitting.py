@@ -1,10 +1,14 @@
-"""The probability of a rare event, by multilevel splitting.
+"""The probability of a rare event, by multilevel splitting (subset simulation).
 
-The event is {score(z) < target} for a standard normal vector z. Each level keeps the quarter of the
-particles with the lowest scores, copies them, and moves the copies by Metropolis steps that leave
-the normal law restricted to {score < threshold} unchanged. The probability is the product of the
-shares kept, so the cost grows with its logarithm. Separate runs share thresholds but never
+The event is {objective(z) < target} for a standard normal vector z. Each level keeps the quarter of
+the particles with the lowest values, copies them, and moves the copies by Metropolis steps that
+leave the normal law restricted to {objective < threshold} unchanged. The probability is the product
+of the shares kept, so the cost grows with its logarithm. Separate runs share thresholds but never
 particles, and their disagreement gives the error.
+
+Au and Beck (2001), Estimation of small failure probabilities in high dimensions by subset
+simulation, Probabilistic Engineering Mechanics. Cérou, Del Moral, Furon and Guyader (2012),
+Sequential Monte Carlo for rare event estimation, Statistics and Computing.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,47 +18,47 @@ import numpy as np
 
 from stickbreak.numerics.arrays import Array
 
-Score = Callable[[Array], Array]  # (particles, dimension) -> (particles,)
+Objective = Callable[[Array], Array]  # (particles, dimension) -> (particles,)
 Proposal = tuple[Array, Array]  # new particles, and the log Metropolis ratio of each
 
 RUNS = 10
 KEPT_SHARE = 0.25
 MOST_MOVES = 30
-TRENDING = 0.15  # the share of the scores' variance that one direction must explain
-MEMORY = 0.25  # moves stop once particles and scores are less correlated than this with their start
+TRENDING = 0.15  # the share of the values' variance that one direction must explain
+MOST_CORRELATION = 0.25  # of the particles and their values with their start, when moves stop
 
 
 @dataclass(frozen=True)
 class Level:
-    """Each run's estimate of log P(score < threshold)."""
+    """Each run's estimate of log P(objective < threshold)."""
 
     threshold: float
     log_masses: Array
 
 
 def descend(
-    score: Score, dimension: int, target: float, particles: int, rng: np.random.Generator
+    objective: Objective, dimension: int, target: float, particles: int, rng: np.random.Generator
 ) -> Iterator[Level]:
     """Yield ever lower thresholds down to `target`; the caller may stop sooner."""
     size = particles // RUNS
     points = rng.standard_normal((RUNS * size, dimension))
-    scores = score(points)
+    values = objective(points)
     log_masses = np.zeros(RUNS)
-    mover = _Mover(score, rng)
+    metropolis = _Metropolis(objective, rng)
     # The first draws also give the mass at larger thresholds.
-    for threshold in np.quantile(scores, np.linspace(1, KEPT_SHARE, 12)[:-1], method="lower"):
-        if np.inf > threshold > max(target, _next_threshold(scores)):
-            yield Level(threshold, _log_shares(scores < threshold))
+    for threshold in np.quantile(values, np.linspace(1, KEPT_SHARE, 12)[:-1], method="lower"):
+        if np.inf > threshold > max(target, _next_threshold(values)):
+            yield Level(threshold, _log_shares(values < threshold))
     while True:
-        threshold = max(_next_threshold(scores), target)
-        kept = (scores < threshold).reshape(RUNS, size)
+        threshold = max(_next_threshold(values), target)
+        kept = (values < threshold).reshape(RUNS, size)
         log_masses = log_masses + _log_shares(kept)
         yield Level(threshold, log_masses)
         if threshold == target or not kept.any():
             return
         parents = _parents(kept, rng)
-        points, scores = points[parents], scores[parents]
-        mover.move(points, scores, threshold)
+        points, values = points[parents], values[parents]
+        metropolis.move(points, values, threshold)
 
 
 def _log_shares(kept: Array) -> Array:
@@ -62,10 +66,10 @@ def _log_shares(kept: Array) -> Array:
         return np.asarray(np.log(kept.reshape(RUNS, -1).mean(axis=1)))
 
 
-def _next_threshold(scores: Array) -> float:
-    """The kept quantile, moved up so that someone survives even if most scores tie."""
-    threshold = float(np.quantile(scores, KEPT_SHARE, method="lower"))
-    above_best = scores[scores > scores.min()]
+def _next_threshold(values: Array) -> float:
+    """The kept quantile, moved up so that someone survives even if most values tie."""
+    threshold = float(np.quantile(values, KEPT_SHARE, method="lower"))
+    above_best = values[values > values.min()]
     return max(threshold, float(above_best.min())) if above_best.size else threshold
 
 
@@ -79,23 +83,23 @@ def _parents(kept: Array, rng: np.random.Generator) -> Array:
     return np.concatenate(parents)
 
 
-def _memory(before: Array, after: Array) -> float:
+def _autocorrelation(before: Array, after: Array) -> float:
     """The correlation of `after` with `before`, as a root mean square over the coordinates."""
     variance = np.maximum(before.var(axis=0) + after.var(axis=0), 1e-300)
     return float(np.sqrt(np.mean((1 - np.mean((after - before) ** 2, axis=0) / variance) ** 2)))
 
 
 @dataclass(frozen=True)
-class _Guide:
+class _Approximation:
     """A Student t approximation of the particles, which shapes the proposals."""
 
     mean: Array
     root: Array  # Cholesky factor of the covariance
     whitening: Array  # its inverse
-    trend: Array  # the whitened coordinates' correlations with the score's rank
+    trend: Array  # the whitened coordinates' correlations with the objective's rank
 
     @classmethod
-    def fit(cls, points: Array, ranks: Array) -> "_Guide":
+    def fit(cls, points: Array, ranks: Array) -> "_Approximation":
         count, dimension = points.shape
         mean = points.mean(axis=0)
         spread = np.maximum(points.std(axis=0), 1e-150)
@@ -123,7 +127,7 @@ class _Guide:
         correction = (freedom + dimension) * np.log((freedom + _squared(new)) / old_size)
         return proposed, (_squared(points) - _squared(proposed) + correction) / 2
 
-    def slide(self, points: Array, rng: np.random.Generator) -> Proposal:
+    def along_trend(self, points: Array, rng: np.random.Generator) -> Proposal:
         """A random walk along the trend. The next level lies in the particles' tail that way, and
         `propose` alone would thin that tail out, level after level, until nothing was left."""
         direction = self.root @ self.trend / max(np.linalg.norm(self.trend), 1e-300)
@@ -135,7 +139,7 @@ def _squared(points: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", points, points))
 
 
-def _nudge(points: Array, rng: np.random.Generator) -> Proposal:
+def _move_coordinates(points: Array, rng: np.random.Generator) -> Proposal:
     """Move a few coordinates by steps of any size, reversibly for the standard normal."""
     count, dimension = points.shape
     rows, columns = np.nonzero(rng.random(points.shape) < max(0.15, 1 / dimension))
@@ -146,40 +150,37 @@ def _nudge(points: Array, rng: np.random.Generator) -> Proposal:
 
 
 @dataclass
-class _Mover:
+class _Metropolis:
     """Metropolis moves, whose step size carries over from level to level."""
 
-    score: Score
+    objective: Objective
     rng: np.random.Generator
     step: float = 1.0
 
-    def move(self, points: Array, scores: Array, threshold: float) -> None:
+    def move(self, points: Array, values: Array, threshold: float) -> None:
         """Move the particles in place, until they have forgotten where they started."""
-        start, ordered = points.copy(), np.sort(scores)
-        ranks, halves = np.searchsorted(ordered, scores), np.split(points, 2)
+        start, ordered = points.copy(), np.sort(values)
+        ranks, halves = np.searchsorted(ordered, values), np.split(points, 2)
         # Each half is guided by the other: a particle that shaped its own proposal would be biased.
-        guides = list(map(_Guide.fit, halves, np.split(ranks, 2)))[::-1]
-        trending = guides[0].trend @ guides[1].trend > TRENDING
+        fits = list(map(_Approximation.fit, halves, np.split(ranks, 2)))[::-1]
+        trending = fits[0].trend @ fits[1].trend > TRENDING
 
-        def attempt(propose: Callable[[_Guide, Array], Proposal]) -> float:
-            proposed, log_ratio = map(
-                np.concatenate, zip(*map(propose, guides, halves), strict=True)
-            )
+        def attempt(propose: Callable[[_Approximation, Array], Proposal]) -> float:
+            proposed, log_ratio = map(np.concatenate, zip(*map(propose, fits, halves), strict=True))
             hopeful = np.flatnonzero(-self.rng.exponential(size=len(points)) < log_ratio)
-            new_scores = self.score(proposed[hopeful]) if hopeful.size else np.empty(0)
-            moved = hopeful[new_scores < threshold]
-            points[moved], scores[moved] = proposed[moved], new_scores[new_scores < threshold]
+            new_values = self.objective(proposed[hopeful]) if hopeful.size else np.empty(0)
+            moved = hopeful[new_values < threshold]
+            points[moved], values[moved] = proposed[moved], new_values[new_values < threshold]
             return len(moved) / len(points)
 
         for _ in range(MOST_MOVES):
-            accepted = attempt(lambda guide, half: guide.propose(half, self.rng, self.step))
+            accepted = attempt(lambda fit, half: fit.propose(half, self.rng, self.step))
             self.step = min(1.0, self.step * np.exp(accepted - 0.3))
-            for _ in range(2 * trending):
-                attempt(lambda guide, half: guide.slide(half, self.rng))
+            for _ in range(2 if trending else 0):
+                attempt(lambda fit, half: fit.along_trend(half, self.rng))
             if self.step < 0.3:  # the particles are far from normal, as with a mixture's labels
-                attempt(lambda _, half: _nudge(half, self.rng))
-            if (
-                max(_memory(start, points), _memory(ranks, np.searchsorted(ordered, scores)))
-                < MEMORY
-            ):
+                attempt(lambda _, half: _move_coordinates(half, self.rng))
+            new_ranks = np.searchsorted(ordered, values)
+            correlations = _autocorrelation(start, points), _autocorrelation(ranks, new_ranks)
+            if max(correlations) < MOST_CORRELATION:
                 break

@@ -1,16 +1,15 @@
 """The rate that theory gives for a prior and a truth, and the sieve estimator that matches it."""
 
-from typing import Any
-
 import numpy as np
 
-from stickbreak.distributions.fixed import is_scipy
+from stickbreak.distances.comparing import OF_DENSITIES
+from stickbreak.distributions.fixed import ScipyDistribution, is_scipy
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.lab.studies import sieves
-from stickbreak.lab.studies.metrics import OF_DENSITIES
 from stickbreak.lab.studies.study import Theory
-from stickbreak.lab.theory.product import listed
+from stickbreak.lab.theory.walker import listed
 from stickbreak.model import Prior
+from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.column import Posterior
 from stickbreak.priors.bernstein.prior import Bernstein
 from stickbreak.priors.dirichlet_process.prior import DirichletProcess
@@ -23,7 +22,9 @@ USUAL_SMOOTHNESS = 2.0  # for the sieve, when the truth's is unknown or infinite
 MOST_TERMS = 512
 
 
-def theoretical_rate(prior: Prior, truth: Any, distance: str = "hellinger") -> Theory | None:
+def theoretical_rate(
+    prior: Prior, truth: ScipyDistribution, distance: str = "hellinger"
+) -> Theory | None:
     """The known rate, if there is one. Trees and series need a truth with a `smoothness`."""
     if isinstance(prior, DirichletProcess):
         return Theory(0.5) if distance in ("kolmogorov", "levy") else None
@@ -66,7 +67,7 @@ def _series_smoothness(prior: ExponentialFamily, s: float) -> float | None:
     return _steady(-np.log2(sigma * np.sqrt(j)))
 
 
-def _steady(values: Any) -> float | None:
+def _steady(values: Array) -> float | None:
     """The step between values, if it is always the same."""
     steps = np.diff(np.nan_to_num(values))
     return float(steps[-1]) if steps[-1] > 0.1 and np.ptp(steps) < 0.02 * steps[-1] else None

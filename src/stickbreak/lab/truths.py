@@ -1,24 +1,28 @@
-"""Known distributions to test a posterior against, and samples from any of them."""
+"""Known distributions to test a posterior against, and the theory's own tree strengths."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import fft
+from numpy.typing import ArrayLike
+from scipy import fft, stats
 
 from stickbreak.data.validation import Support, check_positive
 from stickbreak.distances.laws import Law, law_of
-from stickbreak.distributions.fixed import Fixed, is_scipy
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution, is_scipy
 from stickbreak.numerics.arrays import Array, Seed
 
 PANELS = 2**15
 TERMS = 2**12
+LOG_FROZEN = 690.0  # a split this strong is exactly even
 
 
-def law_of_truth(truth: Any) -> Law:
+def law_of_truth(truth: ScipyDistribution) -> Law:
     if not is_scipy(truth):
         raise TypeError(
             f"truth is a {type(truth).__name__}; give a SciPy distribution, a posterior's "
@@ -41,57 +45,57 @@ def sample(truth: Any, size: int | tuple[int, ...], rng: np.random.Generator) ->
 class Truth:
     """A positive density on [0, 1], linear between equally spaced points, in SciPy's style."""
 
-    heights: Array  # their trapezoid sum is one
+    densities: Array  # their trapezoid sum is one
     smoothness: float
     name: str
 
     @cached_property
     def _below(self) -> Array:
-        masses = (self.heights[1:] + self.heights[:-1]) / 2 / (len(self.heights) - 1)
+        masses = (self.densities[1:] + self.densities[:-1]) / 2 / (len(self.densities) - 1)
         return np.concatenate([[0], np.cumsum(masses)])
 
-    def _locate(self, x: Any) -> tuple[Array, Array, Array, Array]:
-        """The panel, the share of it that lies below x, its first height, and its rise."""
-        position = np.clip(x, 0, 1) * (len(self.heights) - 1)
-        panel = np.fmin(position, len(self.heights) - 2).astype(np.intp)
-        start = self.heights[panel]
-        return panel, position - panel, start, self.heights[panel + 1] - start
+    def _locate(self, x: ArrayLike) -> tuple[Array, Array, Array, Array]:
+        """The panel, the share of it that lies below x, its first density, and its rise."""
+        position = np.asarray(x, float).clip(0, 1) * (len(self.densities) - 1)
+        panel = np.fmin(position, len(self.densities) - 2).astype(np.intp)
+        start = self.densities[panel]
+        return panel, position - panel, start, self.densities[panel + 1] - start
 
     def support(self) -> Support:
         return 0.0, 1.0
 
-    def pdf(self, x: Any) -> Any:
+    def pdf(self, x: ArrayLike) -> Array:
         _, share, start, rise = self._locate(x)
-        return (start + share * rise) * (np.clip(x, 0, 1) == x)
+        return np.asarray((start + share * rise) * (np.clip(x, 0, 1) == x))[()]
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: ArrayLike) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.pdf(x))
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
         panel, share, start, rise = self._locate(x)
-        inside = share * (start + share * rise / 2) / (len(self.heights) - 1)
-        return np.minimum(self._below[panel] + inside, 1)
+        inside = share * (start + share * rise / 2) / (len(self.densities) - 1)
+        return np.asarray(self._below[panel] + inside).clip(max=1)
 
-    def sf(self, x: Any) -> Any:
+    def sf(self, x: ArrayLike) -> Array:
         return 1 - self.cdf(x)
 
-    def ppf(self, p: Any) -> Any:
-        panels = len(self.heights) - 1
+    def ppf(self, p: ArrayLike) -> Array:
+        panels = len(self.densities) - 1
         panel = np.clip(np.searchsorted(self._below, p) - 1, 0, panels - 1)
-        start, rest = self.heights[panel], (p - self._below[panel]) * panels
-        rise = self.heights[panel + 1] - start
+        start, rest = self.densities[panel], (np.asarray(p) - self._below[panel]) * panels
+        rise = self.densities[panel + 1] - start
         share = 2 * rest / (start + np.sqrt(np.maximum(start**2 + 2 * rise * rest, 0)))
-        return np.clip((panel + share) / panels, 0, 1)
+        return np.asarray((panel + share) / panels).clip(0, 1)
 
-    def isf(self, p: Any) -> Any:
+    def isf(self, p: ArrayLike) -> Array:
         return self.ppf(1 - np.asarray(p))
 
     def rvs(self, size: int | tuple[int, ...] = 1, random_state: Seed = None) -> Array:
         """The density is a mixture of tents, one at each point, folded at 0 and 1."""
         rng, count = np.random.default_rng(random_state), int(np.prod(size))
-        panels = len(self.heights) - 1
-        weights = self.heights / panels
+        panels = len(self.densities) - 1
+        weights = self.densities / panels
         weights[[0, -1]] /= 2
         tents = np.repeat(np.arange(panels + 1.0), rng.multinomial(count, weights / weights.sum()))
         rng.shuffle(tents)
@@ -116,9 +120,9 @@ def smooth_truth(smoothness: float, amplitude: float = 0.3) -> Truth:
     coefficients = np.zeros(PANELS + 1)
     coefficients[j] = (-1.0) ** np.bitwise_count(j & (j >> 1)) * j ** (-smoothness - 0.5)
     logs = amplitude * fft.dct(coefficients, type=1) / np.sqrt(2)
-    heights = np.exp(logs - logs.max())
-    heights /= np.trapezoid(heights, dx=1 / PANELS)
-    return Truth(heights, smoothness, f"smooth_truth({smoothness:g}, {amplitude:g})")
+    densities = np.exp(logs - logs.max())
+    densities /= np.trapezoid(densities, dx=1 / PANELS)
+    return Truth(densities, smoothness, f"smooth_truth({smoothness:g}, {amplitude:g})")
 
 
 def linear_truth() -> Truth:
@@ -126,10 +130,40 @@ def linear_truth() -> Truth:
     return Truth(np.array([0.5, 1.5]), np.inf, "linear_truth()")
 
 
-def two_bumps(centre: float = 2.0, sd: float = 0.5) -> Any:
+def two_bumps(centre: float = 2.0, sd: float = 0.5) -> stats.Mixture:
     """½ N(−centre, sd²) + ½ N(centre, sd²), the truth of the Diaconis–Freedman example."""
-    from scipy import stats
-
     check_positive(centre, "centre")
     check_positive(sd, "sd")
     return stats.Mixture([stats.Normal(mu=side * centre, sigma=sd) for side in (-1, 1)])
+
+
+@dataclass(frozen=True, repr=False)
+class _Holder:
+    """Unlike a lambda, this can be sent to another process."""
+
+    smoothness: float
+
+    def __call__(self, level: int) -> float:
+        return math.exp(min(math.log(level) + level * self.smoothness * math.log(4), LOG_FROZEN))
+
+    def __repr__(self) -> str:
+        return f"holder_strength({self.smoothness:g})"
+
+
+@dataclass(frozen=True, repr=False)
+class _Rigid:
+    def __call__(self, level: int) -> float:
+        return math.exp(min(4 * math.exp(min(level, 7)) / 3, LOG_FROZEN))
+
+    def __repr__(self) -> str:
+        return "rigid_strength()"
+
+
+def holder_strength(smoothness: float) -> Callable[[int], float]:
+    """a_k = k·4^(ks), which suits a truth of smoothness s ≤ 1."""
+    return _Holder(check_positive(smoothness, "smoothness"))
+
+
+def rigid_strength() -> Callable[[int], float]:
+    """a_k = exp(4eᵏ/3): Walker's ηₙ is nearly 1/√n, yet levels 3 onwards never move."""
+    return _Rigid()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy import special
@@ -32,7 +32,7 @@ class Simulated(Estimate):
 
     kind: Kind = "estimate"
 
-    def __init__(self, value: Any, error: Any, freedom: float) -> None:
+    def __init__(self, value: float | Array, error: float | Array, freedom: float) -> None:
         deviates = special.stdtrit(freedom, (np.arange(2000) + 0.5) / 2000)
         deviates = np.random.default_rng(0).permutation(deviates)
         super().__init__(value + np.multiply.outer(deviates, error))
@@ -47,5 +47,6 @@ class Simulated(Estimate):
         return cls(replicates.mean(axis=0), error, count - 1)
 
     @property
-    def mcse(self) -> Any:
+    def mcse(self) -> float | Array:
+        """The standard error of the simulation."""
         return self._error
