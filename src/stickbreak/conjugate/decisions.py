@@ -12,6 +12,7 @@ from scipy import optimize
 from stickbreak.data.validation import Column, as_finite
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution, is_scipy
 from stickbreak.distributions.partition import Partition
+from stickbreak.distributions.predictive import Predictive
 from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.estimate import Estimate
 
@@ -23,11 +24,11 @@ class OneParameter(Protocol):
     """A conjugate model of one parameter."""
 
     @property
-    def distribution(self) -> ScipyDistribution: ...
+    def distribution(self) -> ScipyDistribution | Predictive: ...
 
 
 Action = TypeVar("Action")
-Belief: TypeAlias = OneParameter | ScipyDistribution | Estimate | Column
+Belief: TypeAlias = OneParameter | ScipyDistribution | Predictive | Estimate | Column
 NamedLoss: TypeAlias = Literal["squared", "absolute", "zero-one"]
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Protocol, cast, overload
 
 from stickbreak.distances.comparing import MEASURES, compare
-from stickbreak.distances.laws import Operand
+from stickbreak.distances.laws import Operand, Single
 from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
@@ -24,7 +24,7 @@ __all__ = [
 
 
 class Distance(Protocol):
-    """The signature of every distance. A predictive counts as a SciPy distribution."""
+    """The signature of every distance."""
 
     @overload
     def __call__(self, p: Posterior, q: Operand) -> Estimate: ...
@@ -33,7 +33,7 @@ class Distance(Protocol):
     def __call__(self, p: Operand, q: Posterior) -> Estimate: ...
 
     @overload
-    def __call__(self, p: ScipyDistribution, q: ScipyDistribution) -> float: ...
+    def __call__(self, p: Single, q: Single) -> float: ...
 
     @overload
     def __call__(self, p: Operand, q: Operand) -> float | Estimate: ...

@@ -20,7 +20,8 @@ from stickbreak.posterior.column import Posterior
 from stickbreak.priors.dirichlet_process.urn import Urn
 from stickbreak.recording.rounded import Rounded
 
-Operand: TypeAlias = ScipyDistribution | Predictive | Posterior | Distributions
+Single: TypeAlias = ScipyDistribution | Predictive  # one distribution, not a batch of draws
+Operand: TypeAlias = Single | Posterior | Distributions
 
 TAIL = np.array([1e-12, 1e-9, 1e-6, 1e-4, 3e-3, 0.03, 0.1, 0.21, 0.35])
 MOST_LATTICE_POINTS = 4096

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import fft, stats
 
 from stickbreak.data.validation import Support, check_positive
-from stickbreak.distances.laws import Law, law_of
-from stickbreak.distributions.fixed import Fixed, ScipyDistribution, is_scipy
+from stickbreak.distances.laws import Law, Single, law_of
+from stickbreak.distributions.fixed import Fixed, is_scipy
 from stickbreak.numerics.arrays import Array, Seed
 
 PANELS = 2**15
@@ -22,7 +22,7 @@ TERMS = 2**12
 LOG_FROZEN = 690.0  # a split this strong is exactly even
 
 
-def law_of_truth(truth: ScipyDistribution) -> Law:
+def law_of_truth(truth: Single) -> Law:
     if not is_scipy(truth):
         raise TypeError(
             f"truth is a {type(truth).__name__}; give a SciPy distribution, a posterior's "

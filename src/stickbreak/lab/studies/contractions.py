@@ -14,10 +14,9 @@ from scipy.spatial import distance as spatial
 from stickbreak.conjugate.decisions import OneParameter
 from stickbreak.data.validation import Bounds, check_level, check_positive
 from stickbreak.distances.comparing import MEASURES, OF_DENSITIES, between, each_draw
-from stickbreak.distances.laws import Law, Operand, law_of
+from stickbreak.distances.laws import Law, Operand, Single, law_of
 from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Distributions, Function
-from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.fitting import fit
 from stickbreak.lab.arguments import Metric, Sizes, check_sizes, metric_name, name_of
@@ -50,12 +49,12 @@ class Conjugate(Protocol):
     def update(self, data: Array, /) -> OneParameter: ...
 
 
-Opinion: TypeAlias = Prior | Conjugate | Callable[[Array], ScipyDistribution]
+Opinion: TypeAlias = Prior | Conjugate | Callable[[Array], Single]
 
 
 def contraction(
     prior: Prior | Callable[[int], Prior],
-    truth: ScipyDistribution,
+    truth: Single,
     *,
     sizes: Sizes = (100, 1000, 10_000),
     replicates: int = 10,
@@ -147,7 +146,7 @@ def _replicate(
 def merging(
     first: Opinion,
     second: Opinion,
-    truth: ScipyDistribution,
+    truth: Single,
     *,
     sizes: Sizes = (10, 100, 1000, 10_000),
     replicates: int = 10,
@@ -189,7 +188,7 @@ def merging(
 
 def _disagreement(
     priors: tuple[Opinion, Opinion],
-    truth: ScipyDistribution,
+    truth: Single,
     law: Law,
     distance: str,
     options: FitOptions,
@@ -209,7 +208,7 @@ def _disagreement(
 class Assessment:
     """Measures posteriors against a truth, about which it works everything out once."""
 
-    truth: ScipyDistribution
+    truth: Single
     law: Law
     distance: str
     level: float
@@ -222,7 +221,7 @@ class Assessment:
     @classmethod
     def of(
         cls,
-        truth: ScipyDistribution,
+        truth: Single,
         distance: str,
         level: float,
         functions: Sequence[Function],

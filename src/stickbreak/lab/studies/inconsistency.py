@@ -14,6 +14,7 @@ import numpy as np
 from scipy import interpolate, special, stats
 
 from stickbreak.data.validation import Column, as_finite, check_positive
+from stickbreak.distances.laws import Single
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution
 from stickbreak.lab.arguments import Sizes, check_sizes, name_of
 from stickbreak.lab.studies.replicates import Location, Measures, run_replicates
@@ -92,7 +93,7 @@ def diaconis_freedman(
     *,
     sizes: Sizes = (100, 1000, 10_000),
     replicates: int = 20,
-    truth: ScipyDistribution | None = None,
+    truth: Single | None = None,
     base: ScipyDistribution | None = None,
     concentration: float = 1.0,
     symmetrised: bool = True,
@@ -127,7 +128,7 @@ def diaconis_freedman(
 
 
 def _measure(
-    truth: ScipyDistribution,
+    truth: Single,
     centre: float,
     posterior_of: Callable[[Array], LocationPosterior],
     ball: float,

@@ -3,7 +3,8 @@
 import numpy as np
 
 from stickbreak.distances.comparing import OF_DENSITIES
-from stickbreak.distributions.fixed import ScipyDistribution, is_scipy
+from stickbreak.distances.laws import Single
+from stickbreak.distributions.fixed import is_scipy
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.lab.studies import sieves
 from stickbreak.lab.studies.study import Theory
@@ -22,9 +23,7 @@ USUAL_SMOOTHNESS = 2.0  # for the sieve, when the truth's is unknown or infinite
 MOST_TERMS = 512
 
 
-def theoretical_rate(
-    prior: Prior, truth: ScipyDistribution, distance: str = "hellinger"
-) -> Theory | None:
+def theoretical_rate(prior: Prior, truth: Single, distance: str = "hellinger") -> Theory | None:
     """The known rate, if there is one. Trees and series need a truth with a `smoothness`."""
     if isinstance(prior, DirichletProcess):
         return Theory(0.5) if distance in ("kolmogorov", "levy") else None

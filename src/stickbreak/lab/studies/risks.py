@@ -19,6 +19,7 @@ from stickbreak.data.validation import (
     check_positive,
     check_whole,
 )
+from stickbreak.distances.laws import Single
 from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.lab.results import Simulated
 from stickbreak.lab.truths import sample
@@ -29,7 +30,7 @@ from stickbreak.posterior.estimate import Estimate
 Theta = TypeVar("Theta")
 Guess = TypeVar("Guess")
 Estimator: TypeAlias = Callable[[Array], Guess]
-Family: TypeAlias = Callable[[Theta], ScipyDistribution]
+Family: TypeAlias = Callable[[Theta], Single]
 Loss: TypeAlias = (
     Literal["squared", "absolute", "zero-one"] | Callable[[Theta, Guess], SupportsFloat]
 )
@@ -45,7 +46,7 @@ MAX_VALUES = 10**9
 def risk(
     estimator: Estimator[Guess],
     model: Family[Theta],
-    thetas: Theta | Sequence[Theta] | Array,
+    thetas: Sequence[Theta] | Array | float | Single,
     n: int,
     *,
     loss: Loss[Theta, Guess] = "squared",
@@ -122,7 +123,7 @@ def beta_risk(a: float, b: float, n: int, theta: ArrayLike | None = None) -> flo
     p = np.asarray(theta, float)
     if not np.all((p >= 0) & (p <= 1)):
         raise ValueError(f"theta is {theta!r}; give chances from 0 to 1.")
-    return np.asarray(n * p * (1 - p) + (a - total * p) ** 2) / (total + n) ** 2
+    return np.asarray((n * p * (1 - p) + (a - total * p) ** 2) / (total + n) ** 2)[()]
 
 
 def normal_risk(
@@ -133,8 +134,8 @@ def normal_risk(
     w = check_positive(sd, "sd") ** 2 / (sd**2 + variance)
     if theta is None:
         return w * variance
-    bias: Array = (1 - w) * (np.asarray(theta, float) - mean)
-    return w**2 * variance + bias**2
+    bias = (1 - w) * (np.asarray(theta, float) - mean)
+    return np.asarray(w**2 * variance + bias**2)[()]
 
 
 def _losses(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from stickbreak.data.validation import check_choice, check_level, check_positive
-from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.distances.laws import Single
 from stickbreak.lab.arguments import (
     Terms,
     check_size,
@@ -59,7 +59,7 @@ class KlSupport:
 
 def kl_support(
     prior: AnyPrior,
-    truth: ScipyDistribution,
+    truth: Single,
     radii: ArrayLike = (0.4, 0.2, 0.1, 0.05),
     *,
     particles: int = PARTICLES,
@@ -86,7 +86,7 @@ class Concentration:
 
 def concentration_rate(
     prior: AnyPrior,
-    truth: ScipyDistribution,
+    truth: Single,
     n: int,
     *,
     route: Route = "kl",
@@ -149,7 +149,7 @@ class EvidenceBound:
 
 def evidence_bound(
     prior: AnyPrior,
-    truth: ScipyDistribution,
+    truth: Single,
     n: int,
     radius: float,
     *,
@@ -220,7 +220,7 @@ class Rate:
 
 def rate(
     prior: Prior,
-    truth: ScipyDistribution,
+    truth: Single,
     n: int,
     *,
     shares: Terms | None = None,

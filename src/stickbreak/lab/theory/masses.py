@@ -13,8 +13,7 @@ from scipy import special
 
 from stickbreak.data.validation import check_choice, check_positive, check_whole
 from stickbreak.distances.comparing import MEASURES, each_draw
-from stickbreak.distances.laws import Law
-from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.distances.laws import Law, Single
 from stickbreak.lab.arguments import (
     name_of,
 )
@@ -42,7 +41,7 @@ Floor: TypeAlias = Callable[
 
 def prior_mass(
     prior: AnyPrior,
-    truth: ScipyDistribution,
+    truth: Single,
     radius: ArrayLike,
     *,
     ball: Ball = "kl",
@@ -112,7 +111,7 @@ class MassCurve:
 
 def mass_curve(
     prior: AnyPrior,
-    truth: ScipyDistribution,
+    truth: Single,
     ball: Ball,
     target: float,
     resolution: float,

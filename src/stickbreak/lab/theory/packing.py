@@ -12,9 +12,8 @@ import numpy as np
 
 from stickbreak.data.validation import check_positive
 from stickbreak.distances.comparing import MEASURES, between, each_draw
-from stickbreak.distances.laws import Law, Operand, law_of
+from stickbreak.distances.laws import Law, Operand, Single, law_of
 from stickbreak.distributions.base import Distributions
-from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.lab.arguments import Metric, check_size, metric_name
 from stickbreak.lab.results import Quantity
 from stickbreak.lab.theory.masses import PARTICLES, AnyPrior, prior_mass
@@ -164,7 +163,7 @@ class Conditions:
 
 def ggv_conditions(
     prior: AnyPrior,
-    truth: ScipyDistribution,
+    truth: Single,
     n: int,
     radius: float,
     *,

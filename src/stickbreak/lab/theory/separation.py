@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 from stickbreak.data.validation import check_choice, check_positive, check_whole
 from stickbreak.distances import divergences
 from stickbreak.distances.comparing import between, each_draw
-from stickbreak.distances.laws import Law, law_of
-from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.distances.laws import Law, Single, law_of
 from stickbreak.lab.arguments import (
     Metric,
     metric_name,
@@ -53,8 +52,8 @@ class Separation(ABC):
 
     def simulate(
         self,
-        null: ScipyDistribution,
-        alternative: ScipyDistribution,
+        null: Single,
+        alternative: Single,
         n: int,
         *,
         replicates: int = 2000,
@@ -174,8 +173,8 @@ class Maximum(Separation):
 
 
 def ball_test(
-    null: ScipyDistribution,
-    alternative: ScipyDistribution,
+    null: Single,
+    alternative: Single,
     radii: Sequence[float] | None = None,
     *,
     distance: Metric = "hellinger",
@@ -213,8 +212,8 @@ def _ball_test(p: Law, q: Law, radii: Sequence[float] | None, name: str) -> Sepa
 
 
 def complement_test(
-    truth: ScipyDistribution,
-    alternatives: Sequence[ScipyDistribution],
+    truth: Single,
+    alternatives: Sequence[Single],
     radius: float,
     *,
     distance: Metric = "hellinger",

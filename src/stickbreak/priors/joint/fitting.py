@@ -54,10 +54,10 @@ def fit_joint(
     if repeats:
         sample = repeats.rows
     block = 1 if prior.kernel == "diagonal" else len(names)
-    if prior.base is None:
-        centre, spread, base = _learnt_base(sample, names, block)
-    else:
+    if isinstance(prior.base, NormalInverseWishart):
         centre, spread, base = _given_base(prior.base, len(names), block)
+    else:
+        centre, spread, base = _learnt_base(sample, names, block)
     columns.check_reach(np.where(tally[:, None] > 0, rows, centre), centre, spread, names)
     if prior.base is None and len(sample) > len(names):
         columns.check_independent((sample - centre) / spread, names)
@@ -67,6 +67,7 @@ def fit_joint(
     if repeats:
         repeats, standard = replace(repeats, rows=standard), standard[: repeats.in_chain]
 
+    assert prior.concentration is not None
     scaled = StandardPrior(prior.concentration, prior.discount, base, prior.base is None, repeats)
     trace, verdict = _sample(standard, scaled, sampling)
     draws = JointMixtures.of(list(trace["mixture"]), diagonal=block == 1)
