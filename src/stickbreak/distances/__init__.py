@@ -14,7 +14,6 @@ from typing import Protocol, cast, overload
 
 from stickbreak.distances.comparing import MEASURES, compare
 from stickbreak.distances.laws import Operand, Single
-from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
 

@@ -6,7 +6,7 @@ is "squared", "absolute", "zero-one", or a function of θ and the estimate.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar
+from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,7 +56,8 @@ def risk(
     """R(θ), the mean loss over samples of size n, at one θ or at each in a list."""
     if isinstance(thetas, Sequence | np.ndarray):
         return Simulated.mean_of(_losses([estimator], model, thetas, n, loss, replicates, rng)[0].T)
-    return Simulated.mean_of(_losses([estimator], model, [thetas], n, loss, replicates, rng)[0, 0])
+    alone = [cast(Theta, thetas)]
+    return Simulated.mean_of(_losses([estimator], model, alone, n, loss, replicates, rng)[0, 0])
 
 
 def bayes_risk(

@@ -181,7 +181,7 @@ def log_partition_prior(sizes: Array, concentration: float, discount: float) -> 
 @kernel
 def log_process_posterior(scores: Array, tables: Array, sizes: Array) -> float:
     concentration, discount = at_score(tables[0], scores[0]), at_score(tables[1], scores[1])
-    if not (concentration > 0 and 0 <= discount < 1):  # the tables are extrapolated
+    if not (concentration > 0 and 0 <= discount < 1):  # beyond REACH, the tables are extrapolated
         return -np.inf
     return log_partition_prior(sizes, concentration, discount) - linalg.dot(scores, scores) / 2
 
