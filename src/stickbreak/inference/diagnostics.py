@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,22 +11,42 @@ import numpy as np
 from stickbreak.numerics.arrays import Array
 
 MAX_RHAT = 1.05
+EFFECTIVE_SHARE = 0.2  # of the draws: a sampler with fewer effective ones has not converged
 
 
 class ConvergenceWarning(UserWarning):
-    """A sampler reached its cap before its chains agreed."""
+    """A sampler reached its cap before its chains agreed, or gave too few effective draws."""
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The worst R-hat and bulk effective size over the label-free quantities that were watched."""
+    """The worst R-hat and bulk effective size over the label-free quantities that were watched.
+
+    Without chains, `sweeps` is 0. Exact draws then have an R-hat of 1, and resampled ones have NaN.
+    """
 
     rhat: float
     ess: float
     sweeps: int = 0  # of each chain, warm-up included; 0 if no chain was needed
     converged: bool = True
 
+    @classmethod
+    def of_resampling(cls, sizes: Sequence[int], effective: Sequence[float]) -> Diagnostics:
+        """For independent batches of resampled draws, from each one's size and effective size."""
+        ess = float(sum(sizes) ** 2 / np.sum(np.square(sizes) / np.array(effective)))
+        return cls(np.nan, ess, 0, bool(ess >= EFFECTIVE_SHARE * sum(sizes)))
+
+    @property
+    def resampled(self) -> bool:
+        """Whether the draws come from importance resampling, which has no chains to compare."""
+        return self.sweeps == 0 and bool(np.isnan(self.rhat))
+
     def __str__(self) -> str:
+        if self.resampled:
+            figures = f"importance resampling, about {self.ess:,.0f} effective draws"
+            if self.converged:
+                return figures
+            return f"NOT CONVERGED ({figures}): intervals may be wrong; try another prior"
         if self.sweeps == 0:
             return "independent draws"
         if np.isnan(self.rhat):

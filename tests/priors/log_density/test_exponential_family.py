@@ -7,29 +7,38 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import stickbreak as sb
-from stickbreak.priors.log_density import bases, series_hamiltonian, series_likelihood
+from stickbreak.inference import hmc
+from stickbreak.priors.log_density import bases, sampling
 from tests import calibration
 
 
 @pytest.fixture
 def plant(monkeypatch):
     """Run the sampler's loop as plain Python, so that a helper can be swapped for a wrong one."""
-    module = series_hamiltonian
-    frame, point = module._frame, module._point
+    whitening, state = sampling._whitening, sampling._state
 
-    def no_jacobian(scales, laplace, scores):
-        return frame(scales, laplace, scores)._replace(log_weight=-scores @ scores / 2)
+    def no_jacobian(laplace, scales):
+        return whitening(laplace, scales)._replace(log_jacobian=0.0)
 
-    def laplace_only(model, frame, z):
-        return point(model, frame, z)._replace(excess=0.0, force=np.zeros_like(z))
+    def laplace_only(likelihood, whitened, z):
+        return state(likelihood, whitened, z)._replace(excess=0.0, gradient=np.zeros_like(z))
 
     def planted(mistake):
         if mistake:
             sb.fit([0.1, 0.4, 0.5], sb.ExponentialFamily(), draws=4)  # compile the true helpers
-            helper = {"no Jacobian": ("_frame", no_jacobian), "Laplace": ("_point", laplace_only)}
-            monkeypatch.setattr(module, "_run", getattr(module._run, "py_func", module._run))
-            monkeypatch.setattr(module, "dot", np.dot)
-            monkeypatch.setattr(module, *helper[mistake])
+            wrong = {
+                "no Jacobian": ("_whitening", no_jacobian),
+                "Laplace": ("_state", laplace_only),
+            }
+            compiled = {
+                sampling: ["_sweep", "_propose", "dot"],
+                hmc: ["draw_momentum", "kick", "kinetic_energy", "add", "dot"],
+            }
+            for module, names in compiled.items():
+                for name in names:
+                    function = getattr(module, name)
+                    monkeypatch.setattr(module, name, getattr(function, "py_func", function))
+            monkeypatch.setattr(sampling, *wrong[mistake])
 
     return planted
 
@@ -65,26 +74,6 @@ def test_wild_coefficients_still_give_a_density(basis, theta):
     points, weights = np.polynomial.legendre.leggauss(100)
     heights = density.pdf((nodes[:-1, None] + np.outer(np.diff(nodes), points + 1) / 2).ravel())
     assert np.diff(nodes) @ heights.reshape(-1, 100) @ weights / 2 == pytest.approx(1, abs=1e-6)
-
-
-@pytest.mark.parametrize(("terms", "count"), [(4, 4), (7, 4), (2, 1), (9, 1)])
-def test_gradient_and_information_match_differences(terms, count):
-    nodes, rng = np.linspace(0, 1, 801), np.random.default_rng(0)
-    rows = np.array([0, 40, 480, 160]), np.array([800, 360, 800, 800]), np.array([-25.0, 3, 4, -2])
-    table = np.ascontiguousarray(bases.design("cosine", nodes, terms).T, np.float32)
-    model = series_likelihood.Likelihood(
-        table, np.diff(nodes), rng.normal(size=terms), *(column[:count] for column in rows)
-    )
-    theta, steps = 0.3 * rng.normal(size=terms), 1e-5 * np.eye(terms)
-    normalizer = sb.ExponentialFamily().densities(theta, panels=800).inner.log_normalizer
-    assert_allclose(series_likelihood.log_likelihood(model, theta)[2], normalizer, atol=1e-7)
-    ups, downs = (
-        [series_likelihood.log_likelihood(model, theta + sign * step) for step in steps]
-        for sign in (1, -1)
-    )
-    slope, curve = ([(u[k] - d[k]) / 2e-5 for u, d in zip(ups, downs, strict=True)] for k in (0, 1))
-    assert_allclose(series_likelihood.log_likelihood(model, theta)[1], slope, rtol=1e-6)
-    assert_allclose(series_likelihood.information(model, theta), -np.array(curve), atol=0.02)
 
 
 @pytest.mark.parametrize("mistake", [None, "Laplace", "no Jacobian"])

@@ -1,13 +1,13 @@
 """Sieve maximum likelihood estimators, the frequentist counterparts of the density priors."""
 
-from typing import Any
-
 import numpy as np
 from scipy import optimize, special
 
 from stickbreak.data import cells
 from stickbreak.data.intake import observe
-from stickbreak.data.validation import Support, check_positive, check_whole
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import Column, Support, check_positive, check_whole
+from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.distributions.warped import Warped
@@ -15,59 +15,59 @@ from stickbreak.distributions.warps import Unit
 from stickbreak.numerics.arrays import Array
 from stickbreak.priors import base_measure
 from stickbreak.priors.bernstein.draws import BernsteinDensities
-from stickbreak.priors.log_density import bases
 from stickbreak.priors.log_density.draws import LogSeries
-from stickbreak.priors.log_density.exponential_family import MAX_TERMS, ExponentialFamily
+from stickbreak.priors.log_density.exponential_family import (
+    MAX_TERMS,
+    ExponentialFamily,
+    SeriesRows,
+)
+from stickbreak.priors.log_density.laplace import approximate
+from stickbreak.recording.likelihood import Likelihood
 
 CELLS = 256
 MOST_STEPS = 200
+FLAT = 1e5  # a prior scale so wide that the posterior's mode is the likelihood's
 SETTLED = 0.01  # a gain in the whole sample's log-likelihood
 
 
 def series_mle(
-    x: Any, terms: int, *, basis: str = "cosine", base: Any = None, support: Support | None = None
+    x: Column | Observations,
+    terms: int,
+    *,
+    basis: str = "cosine",
+    base: ScipyDistribution | None = None,
+    support: Support | None = None,
 ) -> Predictive:
     """The exponential family with E b = the sample's mean of b. Arguments are as for the prior."""
     axis = base_measure.own_axis(ExponentialFamily(basis=basis, base=base, support=support))
-    u, weights, size = _on_axis(x, axis, max(CELLS, 4 * check_whole(terms, "terms", 1, MAX_TERMS)))
-    nodes = bases.grid(basis, terms)
-    design, widths = bases.design(basis, nodes, terms), np.diff(nodes)
-    # The log-density is a straight line between nodes, so each point is shared by two of them.
-    panel = np.minimum(np.searchsorted(nodes, u, side="right"), len(widths)) - 1
-    far = weights * (u - nodes[panel]) / widths[panel]
-    seen = np.bincount(np.append(panel, panel + 1), np.append(weights - far, far), len(nodes))
-
-    def loss(theta: Array) -> tuple[float, Array]:
-        logs = design @ theta
-        # Simpson's rule on each panel.
-        ends, middles = np.exp(logs - logs.max()), np.exp((logs[1:] + logs[:-1]) / 2 - logs.max())
-        masses = np.append(widths * (ends[:-1] + 2 * middles), 0)
-        masses[1:] += widths * (ends[1:] + 2 * middles)
-        log_total = logs.max() + np.log(masses.sum() / 6)
-        return log_total - seen @ logs, (masses / masses.sum() - seen) @ design
-
-    options = {"maxiter": 5 * MOST_STEPS, "ftol": 0, "gtol": 1e-4 / np.sqrt(size)}
-    theta = optimize.minimize(loss, np.zeros(terms), jac=True, method="L-BFGS-B", options=options).x
-    return Predictive(Warped(LogSeries(theta[None], basis, nodes), axis))
+    rows = _on_axis(x, axis, max(CELLS, 4 * check_whole(terms, "terms", 1, MAX_TERMS)))
+    nodes, likelihood = SeriesRows(rows).truncated(basis, terms)
+    laplace = approximate(likelihood, np.full(terms, FLAT), np.zeros(terms), tolerance=1e-8)[0]
+    return Predictive(Warped(LogSeries(laplace.mode[None], basis, nodes), axis))
 
 
 def bernstein_mle(
-    x: Any, order: int, *, base: Any = None, support: Support | None = None
+    x: Column | Observations,
+    order: int,
+    *,
+    base: ScipyDistribution | None = None,
+    support: Support | None = None,
 ) -> Predictive:
     """The likeliest mixture of the Beta(j, order − j + 1) densities of base.cdf(x).
 
     It is the fixed point of EM, reached by Newton steps that keep the weights from going negative.
     """
     axis = base_measure.own_axis(ExponentialFamily(base=base, support=support))
-    u, weights, size = _on_axis(x, axis, max(CELLS, 2 * check_whole(order, "order", 1, 1000)))
+    rows = _on_axis(x, axis, max(CELLS, 2 * check_whole(order, "order", 1, 1000)))
+    u, weights, size = rows.points, rows.point_counts / rows.size, rows.size
     betas = BernsteinDensities(np.eye(order), np.full(order, order)).pdf(u).T
     mixing, steps = np.full(order, 1 / order), 0.5 ** np.arange(20)[:, None]
     for _ in range(MOST_STEPS):
         fitted = betas @ mixing
-        rows = np.vstack(
+        system = np.vstack(
             [np.sqrt(weights)[:, None] * (betas / fitted[:, None] - 2), np.ones(order)]
         )
-        aim = optimize.nnls(rows, np.arange(len(rows)) == len(u), maxiter=50 * order)[0]
+        aim = optimize.nnls(system, np.arange(len(system)) == len(u), maxiter=50 * order)[0]
         trials = mixing + steps * (aim / aim.sum() - mixing)
         gains = np.log(np.maximum(trials @ betas.T / fitted, 1e-300)) @ weights
         mixing = trials[gains.argmax()]
@@ -76,12 +76,16 @@ def bernstein_mle(
     return Predictive(Warped(BernsteinDensities(mixing[None], np.array([order])), axis))
 
 
-def mixture_mle(x: Any, atoms: int, *, least_sd: float | None = None) -> Predictive:
+def mixture_mle(
+    x: Column | Observations, atoms: int, *, least_sd: float | None = None
+) -> Predictive:
     """A local maximum over normal mixtures with one scale, and atoms within the sample's range.
 
     The scale is at least `least_sd`, by default the sample's over log n.
     """
-    points, weights, size = _reduced(x, CELLS)
+    rows = _reduced(x, CELLS)
+    order = np.argsort(rows.points)
+    points, weights, size = rows.points[order], rows.point_counts[order] / rows.size, rows.size
     centre = points @ weights
     unit = np.sqrt((points - centre) ** 2 @ weights)
     if not unit > 0:
@@ -106,17 +110,17 @@ def mixture_mle(x: Any, atoms: int, *, least_sd: float | None = None) -> Predict
 
     means = np.interp((np.arange(atoms) + 0.5) / atoms, np.cumsum(weights), t)
     state = np.clip(np.concatenate([np.zeros(atoms), means, [np.log(0.3)]]), low, high)
-    (height, gradients), damping, quiet = scores(state), 1e-2, 0
+    (value, gradients), damping, quiet = scores(state), 1e-2, 0
     for _ in range(MOST_STEPS):  # Levenberg–Marquardt, with the scores' outer product as curvature
         slope = weights @ gradients
         free = gradients * ~((state <= low) & (slope < 0) | (state >= high) & (slope > 0))
         curvature = free.T * weights @ free + damping * np.eye(len(state))
         trial = np.clip(state + np.linalg.solve(curvature, weights @ free), low, high)
-        new_height, new_gradients = scores(trial)
-        quiet = quiet + 1 if size * abs(new_height - height) < SETTLED else 0
-        damping = max(damping * (0.3 if new_height > height else 5), 1e-10)
-        if new_height > height:
-            state, height, gradients = trial, new_height, new_gradients
+        new_value, new_gradients = scores(trial)
+        quiet = quiet + 1 if size * abs(new_value - value) < SETTLED else 0
+        damping = max(damping * (0.3 if new_value > value else 5), 1e-10)
+        if new_value > value:
+            state, value, gradients = trial, new_value, new_gradients
         if quiet == 4:
             break
     sds = np.full(atoms, unit * np.exp(state[-1]))
@@ -125,22 +129,21 @@ def mixture_mle(x: Any, atoms: int, *, least_sd: float | None = None) -> Predict
     )
 
 
-def _reduced(x: Any, limit: int) -> tuple[Array, Array, int]:
-    """Two points a cell, which keep its mean and variance; their weights; the sample size."""
+def _reduced(x: Column | Observations, limit: int) -> Likelihood:
+    """Two points a cell, which keep its mean and variance."""
     data = observe(x, counts=None, weights=None, nan_policy="raise")[0].merged()
     if not data.is_exact:
         raise ValueError("The sieve estimators need exact values, and x has intervals.")
     reduced = cells.reduce(data, limit)
-    points = (reduced.mean[:, None] + np.sqrt(reduced.variance)[:, None] * [-1, 1]).ravel()
-    points = np.clip(points, data.lower[0], data.upper[-1])
-    return points, np.repeat(reduced.counts / (2 * data.size), 2), data.size
+    return Likelihood.of_cells(reduced, np.ones(len(reduced.counts), bool))
 
 
-def _on_axis(x: Any, axis: Unit, limit: int) -> tuple[Array, Array, int]:
-    points, weights, size = _reduced(x, limit)
+def _on_axis(x: Column | Observations, axis: Unit, limit: int) -> Likelihood:
+    rows = _reduced(x, limit)
+    points = rows.points
     if points.min() < axis.support[0] or points.max() > axis.support[1]:
         raise ValueError(
             f"x runs from {points.min():g} to {points.max():g}, outside {axis.support}; "
             "give support= or base=."
         )
-    return axis.forward(points), weights, size
+    return rows.warped(axis)

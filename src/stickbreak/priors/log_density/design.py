@@ -11,12 +11,9 @@ from scipy.linalg import lapack
 
 from stickbreak.distributions.warps import Asinh, Log, Warp
 from stickbreak.numerics.arrays import Array, arcsine_grid
-from stickbreak.priors.log_density.runs import Runs
-from stickbreak.priors.log_density.sample import Sample
-from stickbreak.priors.log_density.shapes import SHIFT_STEP, Shape, position
-from stickbreak.priors.log_density.smoothing import Likelihood
+from stickbreak.priors.log_density.likelihood import GAUSS_POINTS, GridLikelihood, on_grid
+from stickbreak.priors.log_density.shapes import SHIFT_STEP, ReducedSample, Shape, position
 
-GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
 TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # of the data's range
 FAR_TAIL = np.geomspace(1.3, 8, 8)
 APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
@@ -29,7 +26,9 @@ SMOOTH, ROUGH = 3.0, 1.5  # the j-th cosine's amplitude falls like j to minus th
 
 
 class Design:
-    def __init__(self, sample: Sample, shape: Shape) -> None:
+    """A shape's log density on the u axis, as an offset plus features that θ multiplies."""
+
+    def __init__(self, sample: ReducedSample, shape: Shape) -> None:
         self.sample, self.shape = sample, shape
         self.ends = (position(sample, 0, shape.edges[0]), position(sample, 1, shape.edges[1]))
         self.bounded = tuple(edge is not None for edge in shape.edges)
@@ -50,11 +49,12 @@ class Design:
         self.breaks = sorted(shape.breaks)
         self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
         self.profile = np.arange(1, shape.terms + 1) ** -(ROUGH if shape.rough else SMOOTH)
+        self.rows = sample.rows.warped(self.warp)
         self.cuts = self._cuts()
-        self._kept: Likelihood | None = self._likelihood()
+        self._kept: GridLikelihood | None = self._likelihood()
 
     @property
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> GridLikelihood:
         self._kept = self._kept or self._likelihood()
         return self._kept
 
@@ -105,7 +105,7 @@ class Design:
         return np.asarray(np.arcsinh((t - self.middle) / self.width))
 
     def _cuts(self) -> Array:
-        """Ends, in u, of the segments on which integrals are taken."""
+        """Ends, in u, of the panels on which integrals are taken."""
         (low, high), (first, last) = self.range, self.landmarks[[0, -1]]
         even = np.linspace(*self.span, 8 + 3 * self.shape.terms // 2)
         reach = (high - low) * (1 + 3 / self.sample.size)
@@ -118,8 +118,11 @@ class Design:
         stride = max(1, round(len(self.sample.values) / (5 * self.sample.size**0.25)))
         u.append(self.warp.forward(self.sample.values[::stride]))
         approach = APPROACH * max(1, (last - first) / 15)
-        u += [first - approach] * self.bounded[0] + [last + approach] * self.bounded[1]
-        u.append(self.warp.forward(np.concatenate([self.sample.lower, self.sample.upper])))
+        if self.bounded[0]:
+            u.append(first - approach)
+        if self.bounded[1]:
+            u.append(last + approach)
+        u += [self.rows.lower, self.rows.upper]
         cuts = np.sort(self._finite(np.concatenate(u)))
         return np.asarray(cuts[np.append(True, np.diff(cuts) > 1e-9)])
 
@@ -135,7 +138,7 @@ class Design:
             tanh, sech, beyond = np.tanh(held), 1 / np.cosh(held), t - held
             free += [np.logaddexp(held, -held) + tanh * beyond, tanh * sech, sech**2]
         if shape.curved:
-            margin = MARGIN * (high - low) * (shape.axis != "log" or any(self.bounded))
+            margin = MARGIN * (high - low) if shape.axis != "log" or any(self.bounded) else 0
             held = np.clip(t, low - margin, high + margin) - self.middle
             free.append(held * (2 * (t - self.middle) - held))
         for edge, distance in zip(shape.edges, self._log_distances(u), strict=True):
@@ -144,12 +147,10 @@ class Design:
                 log_slope = log_slope - distance  # coefficients stay small near a pole
         if shape.axis != "linear":
             # A small sample can't show that a tail goes on as heavily as it ends.
-            beyond = np.maximum(low - t, 0) * (not self.bounded[0]) + np.maximum(t - high, 0) * (
-                not self.bounded[1]
-            )
-            log_slope = (
-                log_slope - shape.fading * min(1.0, (FADING_SIZE / self.sample.size) ** 2) * beyond
-            )
+            fading = shape.fading * min(1.0, (FADING_SIZE / self.sample.size) ** 2)
+            for bounded, beyond in zip(self.bounded, (low - t, t - high), strict=True):
+                if not bounded:
+                    log_slope = log_slope - fading * np.maximum(beyond, 0)
         for place, (_, jump) in zip(self.places, self.breaks, strict=True):
             free.append(t > place if jump else abs(t - place))
         start, stop = self.span
@@ -157,30 +158,24 @@ class Design:
         cosines = np.cos(angle[:, None] * np.arange(1, shape.terms + 1))
         return np.hstack([np.array(free).T, cosines]), log_slope
 
-    def _likelihood(self) -> Likelihood:
+    def _likelihood(self) -> GridLikelihood:
         sample, widths = self.sample, np.diff(self.cuts)
-        self.nodes = (self.cuts[:-1, None] + widths[:, None] * GAUSS).ravel()
+        self.nodes = (self.cuts[:-1, None] + widths[:, None] * GAUSS_POINTS).ravel()
         guides = np.clip(self.warp.forward(sample.values), *self.landmarks[[0, -1]])
-        raw, log_slope = self._features(
-            np.concatenate([self.nodes, self.warp.forward(sample.points), guides])
-        )
-        split = [len(self.nodes), len(self.nodes) + len(sample.points)]
+        raw, log_slope = self._features(np.concatenate([self.nodes, self.rows.points, guides]))
+        split = [len(self.nodes), len(self.nodes) + len(self.rows.points)]
         self.free = raw.shape[1] - self.shape.terms
-        self._standardise(*np.split(raw[:, : self.free], split)[::2])
-        at_nodes, at_points, _ = np.split(self._standard(raw), split)
-        jacobian = log_slope[split[0] : split[1]] + self.warp.log_slope(sample.points)
-        runs = np.searchsorted(
-            self.nodes, self.warp.forward(np.array([sample.lower, sample.upper]))
-        )
-        middle = int(np.searchsorted(self.nodes, np.median(self.landmarks)))
-        return Likelihood(
-            at_nodes,
-            np.log(np.repeat(widths, 2) / 2) + log_slope[: split[0]],
-            sample.point_counts @ at_points,
-            float(sample.point_counts @ jacobian),
-            sample.point_counts.sum() + sample.interval_counts.sum(),
-            Runs(runs[0], runs[1], len(self.nodes), middle),
-            sample.interval_counts,
+        self._standardise(raw[: split[0], : self.free], raw[split[1] :, : self.free])
+        raw = self._standard(raw)
+        jacobian = log_slope[split[0] : split[1]] + self.warp.log_slope(sample.rows.points)
+        return on_grid(
+            self.rows,
+            self.cuts,
+            raw[: split[0]],
+            self.rows.point_counts @ raw[split[0] : split[1]],
+            gauss=True,
+            offset=log_slope[: split[0]].copy(),
+            constant=float(self.rows.point_counts @ jacobian),
         )
 
     def _standardise(self, at_nodes: Array, at_values: Array) -> None:
@@ -205,6 +200,20 @@ class Design:
         raw, log_slope = self._features(u)
         return np.asarray(theta @ self._standard(raw).T + log_slope)
 
+    @property
+    def node_widths(self) -> Array:
+        """The quadrature's weights."""
+        return np.repeat(np.diff(self.cuts) / 2, 2)
+
+    def node_shares(self, theta: Array) -> Array:
+        """Each node's share of the mass; theta is (..., coefficients)."""
+        logs = theta @ self.likelihood.features.astype(float)
+        logs += self.likelihood.offset
+        logs -= logs.max(axis=-1, keepdims=True)
+        masses = np.exp(np.maximum(logs, -600, out=logs), out=logs)  # underflow is slow
+        masses *= self.node_widths
+        return np.asarray(masses / masses.sum(axis=-1, keepdims=True))
+
     def valleys(self, theta: Array) -> int:
         """How many kinks bend the log density upwards."""
         bends = (self.whitening @ theta[: self.free])[self.free - len(self.breaks) :]
@@ -215,7 +224,9 @@ class Design:
     def is_resolved(self, theta: Array) -> bool:
         """Whether the grid is fine enough for this density: a second rule finds the same mass."""
         at_cuts = self.log_density(theta, self.cuts)
-        at_nodes = self.likelihood.features @ theta + self.likelihood.log_weights
+        at_nodes = (
+            theta @ self.likelihood.features + self.likelihood.offset + np.log(self.node_widths)
+        )
         top = at_nodes.max()
         ends, gauss = np.exp(at_cuts - top), np.exp(at_nodes - top).reshape(-1, 2).sum(axis=1)
         trapezoid = np.diff(self.cuts) * (ends[1:] + ends[:-1]) / 2

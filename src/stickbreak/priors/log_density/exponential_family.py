@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import (
@@ -17,10 +19,10 @@ from stickbreak.data.validation import (
     refuse_rows,
 )
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.fixed import describe, is_scipy
+from stickbreak.distributions.fixed import ScipyDistribution, describe, is_scipy
 from stickbreak.distributions.warped import Warped
 from stickbreak.inference.chains import Run, Sampling, Trace
-from stickbreak.inference.hyperpriors import at_scores, check_learnable
+from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.priors import base_measure
@@ -28,6 +30,10 @@ from stickbreak.priors.base_measure import beyond_the_data
 from stickbreak.priors.hidden_tails import with_doubt_beyond
 from stickbreak.priors.log_density import bases
 from stickbreak.priors.log_density.draws import LogSeries
+from stickbreak.priors.log_density.laplace import ScalePrior, fit_scores
+from stickbreak.priors.log_density.likelihood import GridLikelihood, on_grid
+from stickbreak.priors.log_density.sampling import SeriesChain
+from stickbreak.recording.likelihood import Likelihood
 
 MAX_TERMS = 1024
 AUTOMATIC_TERMS = 256  # the most that are used unasked
@@ -35,6 +41,7 @@ MAX_SCALE = 1e6  # a log-density of this size is all but a point mass
 MAX_DRAWS = 100_000
 FAINT = 0.03  # a term with n·σ² below this is hardly moved by the data, and adds little doubt
 INFORMED = 0.1  # more terms are needed if the data remove this share of the last ones' variance
+NARROW = 0.00249  # of [0, 1]: an interval this short counts as its middle
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,12 +59,12 @@ class ExponentialFamily(Prior):
     support     Bounds to which the base is cut back. A fit fills in its own.
     """
 
-    scales: Any = None
+    scales: Sequence[float] | Array | Callable[[int], float] | None = None
     basis: str = "cosine"
-    amplitude: Any = None
-    smoothness: Any = None
+    amplitude: Learnable | None = None
+    smoothness: Learnable | None = None
     terms: int | None = None
-    base: Any = None
+    base: ScipyDistribution | None = None
     support: Support | None = None
 
     def __post_init__(self) -> None:
@@ -83,20 +90,15 @@ class ExponentialFamily(Prior):
                 )
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        from stickbreak.priors.log_density.series_hamiltonian import SeriesChain
-        from stickbreak.priors.log_density.series_laplace import approximate
-        from stickbreak.priors.log_density.series_rows import SeriesRows
-
         data, axis = base_measure.place(self, data, flat=self.scales is not None)
         prior = replace(self.with_hyperpriors(), base=axis.distribution, support=axis.support)
-        rows, laplace = SeriesRows(data, axis), None
+        rows, fit = SeriesRows(Likelihood.of(data).warped(axis, NARROW)), None
         terms = self.first_terms(min(data.size, len(data.counts) ** 4))  # few bars show no detail
         while True:
-            nodes = rows.with_ends(bases.grid(self.basis, terms))
-            model = rows.likelihood(nodes, bases.design(self.basis, nodes, terms))
-            scales = prior._tabulated(terms)
-            laplace = approximate(model, scales, laplace)
-            cramped = laplace.learnt[3 * terms // 4 :].mean() > INFORMED and self._truncates
+            nodes, likelihood = rows.truncated(self.basis, terms)
+            scale_prior = prior._scale_prior(terms)
+            fit = fit_scores(likelihood, scale_prior, fit)
+            cramped = fit.learnt[3 * terms // 4 :].mean() > INFORMED and self._truncates
             if not cramped or terms >= AUTOMATIC_TERMS:
                 break
             terms = bases.whole_levels(self.basis, min(terms * 3 // 2, AUTOMATIC_TERMS))
@@ -111,7 +113,7 @@ class ExponentialFamily(Prior):
             return np.asarray(logs)
 
         run = Run(
-            lambda rng: SeriesChain(model, scales, laplace, rng),
+            partial(SeriesChain, likelihood, scale_prior, fit),
             monitor,
             sampling,
             warmup=75,
@@ -148,7 +150,7 @@ class ExponentialFamily(Prior):
             sigma = self.given_scales(terms)
         return self.densities(sigma * rng.standard_normal((size, terms)), panels=256)
 
-    def densities(self, coefficients: Any, *, panels: int = 4096) -> Warped:
+    def densities(self, coefficients: ArrayLike, *, panels: int = 4096) -> Warped:
         """The densities with these θ, of shape (terms,) or (draws, terms).
 
         The series is tabulated on at least `panels` panels. The result's `inner` is the batch on
@@ -183,8 +185,10 @@ class ExponentialFamily(Prior):
 
     def first_terms(self, size: float) -> int:
         """Where the series is cut for a sample of this size, until the data ask for more."""
-        if not self._truncates:
-            return self.terms or len(self.scales)
+        if self.terms is not None:
+            return self.terms
+        if isinstance(self.scales, tuple):
+            return len(self.scales)
         terms = int(min(24 * size**0.1, AUTOMATIC_TERMS))
         if self.scales is not None:
             felt = np.flatnonzero(self.given_scales(AUTOMATIC_TERMS) ** 2 > FAINT / size)
@@ -195,26 +199,46 @@ class ExponentialFamily(Prior):
         """σ_1…σ_terms, from `scales`."""
         if callable(self.scales):
             return _checked([self.scales(j) for j in range(1, terms + 1)])
-        return np.array(self.scales[:terms])
+        return np.array(self.scales)[:terms]
 
-    def _tabulated(self, terms: int) -> Any:
+    def _scale_prior(self, terms: int) -> ScalePrior:
         """log σ_j = log amplitude − (smoothness + ½)·log j, in the form that the sampler reads."""
-        from stickbreak.inference.hyperpriors import SCORES
-        from stickbreak.priors.log_density.series_laplace import Scales
-
         log_j = np.log(bases.frequencies(self.basis, terms))
         slopes = np.array([np.ones(terms), -log_j])
         if self.scales is not None:
             offset = np.log(np.maximum(self.given_scales(terms), 1e-300))
-            return Scales(offset, np.empty((0, terms)), np.empty((0, len(SCORES))))
+            return ScalePrior(offset, np.empty((0, terms)), np.empty((0, len(SCORES))))
         amplitude = np.minimum(at_scores(self.amplitude, SCORES), MAX_SCALE)
         quantiles = np.array([np.log(amplitude), at_scores(self.smoothness, SCORES)])
         learnt = np.array([is_scipy(self.amplitude), is_scipy(self.smoothness)])
         offset = quantiles[~learnt, 0] @ slopes[~learnt] - log_j / 2
-        return Scales(offset, slopes[learnt], quantiles[learnt])
+        return ScalePrior(offset, slopes[learnt], quantiles[learnt])
 
 
-def _checked(scales: Any) -> Array:
+class SeriesRows:
+    """A likelihood on [0, 1], with running sums of its points, so that n is paid for once."""
+
+    def __init__(self, rows: Likelihood) -> None:
+        order = np.argsort(rows.points, kind="stable")
+        self.rows, self.points, counts = rows, rows.points[order], rows.point_counts[order]
+        self.counts_below = np.append(0.0, np.cumsum(counts))
+        self.sums_below = np.append(0.0, np.cumsum(counts * self.points))
+
+    def truncated(self, basis: str, terms: int) -> tuple[Array, GridLikelihood]:
+        """The nodes for a series of this length, and its likelihood."""
+        nodes = np.union1d(bases.grid(basis, terms), np.append(self.rows.lower, self.rows.upper))
+        # Rounded as the likelihood will store them, or its totals would belong to other functions.
+        features = bases.design(basis, nodes, terms).astype(np.float32).astype(float)
+        # The series is straight between nodes, so a point's count is shared by those beside it.
+        firsts = np.append(np.searchsorted(self.points, nodes[:-1]), len(self.points))
+        counts = np.diff(self.counts_below[firsts])
+        moments = np.diff(self.sums_below[firsts]) - counts * nodes[:-1]
+        right = np.clip(moments / np.diff(nodes), 0, counts)
+        totals = (counts - right) @ features[:-1] + right @ features[1:]
+        return nodes, on_grid(self.rows, nodes, features, totals)
+
+
+def _checked(scales: Sequence[float] | Array) -> Array:
     if is_scipy(scales) or np.ndim(scales) == 0:
         raise TypeError(
             f"scales is {describe(scales)}; give a sequence or a function of j, "

@@ -5,23 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
+from stickbreak.distributions.log_linear import LogLinear
 from stickbreak.distributions.truncated import Truncated
+from stickbreak.distributions.warped import Warped
 from stickbreak.inference.chains import Sampling
+from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array
-from stickbreak.priors.log_density import smoothing
-from stickbreak.priors.log_density.densities import densities
-from stickbreak.priors.log_density.sample import summarize
-from stickbreak.priors.log_density.search import Model, Search
+from stickbreak.priors.log_density.design import Design
+from stickbreak.priors.log_density.sampling import resample
+from stickbreak.priors.log_density.search import FittedShape, Search
+from stickbreak.priors.log_density.shapes import reduce_sample
 from stickbreak.recording.point_masses import whole_counts
 
 NEGLIGIBLE = 0.01  # a share of the posterior
 BATCH_VALUES = 600_000  # draws × nodes, made at once
+ENOUGH_NODES = 2000  # more are kept only where they matter, so memory hardly grows with n
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,13 +34,14 @@ class LogSpline(Prior):
     """log f = a few free terms + a Gaussian process, averaged over axes, edges, kinks and jumps."""
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        return Fit(draw(find_models(data), data.support, sampling), self)
+        draws, diagnostics = draw(find_models(data), data.support, sampling)
+        return Fit(draws, self, diagnostics=diagnostics)
 
 
-def find_models(data: Observations) -> list[Model]:
+def find_models(data: Observations) -> list[FittedShape]:
     """The shapes that were tried, best first."""
     with np.errstate(all="ignore"):  # a shape that overflows is dropped
-        models = Search(summarize(data)).run()
+        models = Search(reduce_sample(data)).run()
     if not models:
         raise ValueError(
             f"No smooth density fits these data ({data.describe()}); use sb.DirichletProcess()."
@@ -43,26 +49,34 @@ def find_models(data: Observations) -> list[Model]:
     return models
 
 
-def chances(models: list[Model]) -> Array:
-    weights = np.exp(np.array([model.score for model in models]) - models[0].score)
+def chances(models: list[FittedShape]) -> Array:
+    """The shapes' posterior probabilities, with the negligible ones set to zero."""
+    weights = np.exp(np.array([model.log_posterior for model in models]) - models[0].log_posterior)
     weights[1:][weights[1:] < NEGLIGIBLE * weights.sum()] = 0
     return np.asarray(weights / weights.sum())
 
 
-def draw(models: list[Model], support: Support, sampling: Sampling) -> Densities:
-    parts = []
+def draw(
+    models: list[FittedShape], support: Support, sampling: Sampling
+) -> tuple[Densities, Diagnostics]:
+    """Draws from each shape, in proportion to its chance."""
+    parts, sizes, effective = [], [], []
     for model, count in zip(models, whole_counts(chances(models) * sampling.draws), strict=True):
         batch = max(100, BATCH_VALUES // len(model.design.nodes))
         for done in range(0, count, batch):
             size = min(batch, count - done)
             with np.errstate(all="ignore"):  # a step that overflows is rejected
-                theta = smoothing.draw(model.design.likelihood, model.fit, size, sampling.rng)
-                parts.append(densities(model.design, theta))
+                theta, ess = resample(model.design.likelihood, model.fit, size, sampling.rng)
+                parts.append(_densities(model.design, theta))
+            sizes.append(size)
+            effective.append(ess)
     draws = Blend.of(parts, sampling.rng)
-    return draws if models[0].design.sample.support == support else Truncated(draws, support)
+    if models[0].design.sample.support != support:
+        draws = Truncated(draws, support)
+    return draws, Diagnostics.of_resampling(sizes, effective)
 
 
-def describe(model: Model) -> str:
+def describe(model: FittedShape) -> str:
     shape, design = model.shape, model.design
     digits = 4 + int(np.log10(1 + abs(design.sample.centre) / design.sample.spread / 10))
     traits = [f"an edge at {end:.{digits}g}" for end in design.ends if np.isfinite(end)]
@@ -72,3 +86,47 @@ def describe(model: Model) -> str:
     ]
     axis = "" if shape.axis == "linear" else " on a log axis"
     return f"log-spline{axis}" + (f" (likeliest with {', '.join(traits)})" if traits else "")
+
+
+def _densities(design: Design, theta: Array) -> Warped:
+    """Draws on the data's axis, with their tails under control; theta is (draws, coefficients)."""
+    outermost = np.searchsorted(design.cuts, design.landmarks[[0, -1]] - 1e-9)
+    ends = design.cuts[np.clip(outermost, 1, len(design.cuts) - 2)]  # of the data
+    steps = np.append(design.from_axis(design.places), ends)
+    u = np.unique(np.concatenate([design.cuts, design.nodes, steps - 1e-9, steps + 1e-9]))
+    logs = design.log_density(theta, u)
+    decay = (logs[:, [1, -2]] - logs[:, [0, -1]]) / abs(u[[1, -2]] - u[[0, -1]])
+    # A tail that is straight in x falls faster than any power.
+    slowest = np.where(design.bounded, 0.02, 12.0 if design.shape.axis == "linear" else 0.1)
+    for side, (end, rate) in enumerate(zip(ends, _least_decay(design), strict=True)):
+        if rate > 0:
+            beyond = (u - end) * (2 * side - 1)
+            ceiling = logs[:, [abs(beyond).argmin()]] - rate * beyond[beyond > 0]
+            logs[:, beyond > 0] = np.minimum(logs[:, beyond > 0], ceiling)
+            slowest[side] = max(slowest[side], rate)
+    decay = np.maximum(decay, slowest)
+    draws = LogLinear(u, logs, decay)
+    # The grid is coarse and finite beyond the data, where censored rows may put much mass.
+    # Each tail is scaled to the mass that the likelihood took it to have.
+    regions = np.where(u < ends[0], 0, np.where(u > ends[1], 1, 2))
+    below, above = design.nodes < ends[0], design.nodes > ends[1]
+    wanted = design.node_shares(theta) @ np.column_stack([below, above, ~(below | above)])
+    inside = draws.mass(ends[:1], ends[1:])
+    found = np.hstack([draws.cdf(ends[0]), draws.sf(ends[1]), inside])
+    shifts = np.log(np.maximum(wanted, 1e-300) / np.maximum(found, 1e-300))
+    draws = LogLinear(u, logs + shifts[:, regions], decay)
+    return Warped(draws.thinned(ENOUGH_NODES), design.warp)
+
+
+def _least_decay(design: Design) -> list[float]:
+    """For each power tail, the least index that Hill's estimate from its end allows."""
+    sample, rates = design.sample, [0.0, 0.0]
+    u, counts = design.warp.forward(sample.values), sample.shares * sample.size
+    for side in (0, 1):
+        if design.shape.axis != "linear" and not (design.bounded[side] or sample.open_ended[side]):
+            outward, tally = (u[::-1], counts[::-1]) if side else (-u, counts)
+            k = 1 + int(np.searchsorted(np.cumsum(tally[:-2]), min(30, sample.size / 4)))
+            k = min(k, len(u) - 1)
+            excess = tally[:k] @ (outward[:k] - outward[k])
+            rates[side] = special.gammaincinv(tally[:k].sum(), 1e-3) / excess if excess > 0 else 0
+    return rates

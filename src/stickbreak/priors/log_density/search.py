@@ -3,31 +3,34 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stickbreak.numerics.arrays import Array
-from stickbreak.priors.log_density import breaks, shapes, smoothing
+from stickbreak.priors.log_density import shapes
 from stickbreak.priors.log_density.design import Design
-from stickbreak.priors.log_density.sample import Sample
-from stickbreak.priors.log_density.shapes import Shape
+from stickbreak.priors.log_density.laplace import AMPLITUDES, AmplitudeFit, fit_amplitude
+from stickbreak.priors.log_density.likelihood import evaluate
+from stickbreak.priors.log_density.shapes import ReducedSample, Shape
 
 WINDOW = 3.0  # in log posterior: shapes this close to the best have their neighbours tried
 BUDGET = 220  # shapes with few cosines; those with many count for more
 VALLEY_COST = 3.0  # a sharp peak is common, and a sharp valley is mostly two bumps in disguise
-DOUBTERS_COST = 2.0  # in log evidence
-DOUBTERS_TRUST = 0.7  # the power to which it raises the likelihood
+UNDERSMOOTHING_COST = 2.0  # the log evidence that is given up for a larger amplitude
+UNDERSMOOTHING_POWER = 0.7  # of the likelihood
+KINK_THRESHOLD, JUMP_THRESHOLD = 2.5, 5.0  # a score statistic that makes one worth trying
+FIRST_AMPLITUDE = 12  # the index from which a shape with no parent starts
 MAX_TERMS = 192
-FATIGUE = 1.0  # what each visit to a family takes from its priority
+REVISIT_COST = 1.0  # what each visit to a family takes from its priority
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FittedShape:
     design: Design
-    fit: smoothing.Approximation
-    score: float  # log evidence + log prior
+    fit: AmplitudeFit
+    log_posterior: float  # log evidence + log prior
 
     @property
     def shape(self) -> Shape:
@@ -35,16 +38,18 @@ class Model:
 
 
 class Search:
-    def __init__(self, sample: Sample) -> None:
-        self.sample, self.best_score, self.work = sample, -np.inf, 0.0
-        self.tried: dict[Shape, Model | None] = {}
+    """A best-first search, which fits the neighbours of the shapes that are close to the best."""
 
-    def run(self) -> list[Model]:
-        """Models, best first."""
+    def __init__(self, sample: ReducedSample) -> None:
+        self.sample, self.highest, self.work = sample, -np.inf, 0.0
+        self.tried: dict[Shape, FittedShape | None] = {}
+
+    def run(self) -> list[FittedShape]:
+        """The fitted shapes, best first."""
         self._try(shapes.seeds(self.sample), None)
         # Before cosines are added to mimic a break, each kind of support is offered a real one.
         for model in self._rivals(self._ranked()):
-            self._try(breaks.proposals(model.design, model.fit), model)
+            self._try(_with_new_break(model), model)
         expanded: set[Shape] = set()
         visits = Counter[tuple[object, ...]]()
         cosines_tuned_for = set()
@@ -63,43 +68,45 @@ class Search:
                 model
                 for model in ranked
                 if model.shape.outline not in expanded
-                and best.score - model.score
+                and best.log_posterior - model.log_posterior
                 < (WINDOW if visits[model.shape.family] else head_start)
             ]
             if not waiting:
                 break
-            parent = max(waiting, key=lambda m: m.score - FATIGUE * visits[m.shape.family])
+            parent = max(
+                waiting, key=lambda m: m.log_posterior - REVISIT_COST * visits[m.shape.family]
+            )
             expanded.add(parent.shape.outline)
             if not visits[parent.shape.family]:
-                self._try(breaks.proposals(parent.design, parent.fit), parent)
+                self._try(_with_new_break(parent), parent)
             visits[parent.shape.family] += 1
             self._try(shapes.neighbours(self.sample, parent.shape), parent)
         return self._ranked()
 
-    def _ranked(self) -> list[Model]:
+    def _ranked(self) -> list[FittedShape]:
         """Each outline once, with the cosines that suit it best."""
-        models = sorted(filter(None, self.tried.values()), key=lambda model: model.score)
-        return sorted({m.shape.outline: m for m in models}.values(), key=lambda m: -m.score)
+        models = sorted(filter(None, self.tried.values()), key=lambda model: model.log_posterior)
+        return sorted({m.shape.outline: m for m in models}.values(), key=lambda m: -m.log_posterior)
 
-    def _rivals(self, ranked: list[Model]) -> list[Model]:
+    def _rivals(self, ranked: list[FittedShape]) -> list[FittedShape]:
         """The best few models that differ in their axis or in which ends have an edge."""
         rivals = {(m.shape.axis, m.design.bounded): m for m in reversed(ranked)}
-        return sorted(rivals.values(), key=lambda model: -model.score)[:6]
+        return sorted(rivals.values(), key=lambda model: -model.log_posterior)[:6]
 
-    def _tune_cosines(self, model: Model) -> Model:
+    def _tune_cosines(self, model: FittedShape) -> FittedShape:
         """Add cosines while they help, and try the other rate at which their amplitudes fall."""
         while model.fit.chances[0] < 0.2:
             shape = model.shape
             options = [replace(shape, rough=not shape.rough)]
             if 2 * shape.terms <= min(8 * self.sample.size**0.2 + 4, MAX_TERMS):
                 options += [replace(shape, terms=2 * shape.terms, rough=r) for r in (False, True)]
-            best = max(self._try(options, model), key=lambda m: m.score, default=model)
-            if best.score < model.score + 0.3:
+            best = max(self._try(options, model), key=lambda m: m.log_posterior, default=model)
+            if best.log_posterior < model.log_posterior + 0.3:
                 break
             model = best
         return model
 
-    def _try(self, candidates: Iterable[Shape], parent: Model | None) -> list[Model]:
+    def _try(self, candidates: Iterable[Shape], parent: FittedShape | None) -> list[FittedShape]:
         found = []
         for shape in candidates:
             if shape not in self.tried:
@@ -108,51 +115,53 @@ class Search:
                 self.tried[shape] = self.fit(shape, log_prior, parent)
             found.append(self.tried[shape])
         for model in filter(None, self.tried.values()):
-            if model.score < self.best_score - WINDOW:
+            if model.log_posterior < self.highest - WINDOW:
                 model.design.release()
         return list(filter(None, found))
 
-    def fit(self, shape: Shape, log_prior: float, parent: Model | None) -> Model | None:
+    def fit(self, shape: Shape, log_prior: float, parent: FittedShape | None) -> FittedShape | None:
         design = Design(self.sample, shape)
         self.work += 0.9 + (shape.terms / 36) ** 2
-        amplitude = 12 if parent is None else parent.fit.amplitude
+        amplitude = FIRST_AMPLITUDE if parent is None else parent.fit.best
         start = _start(design, parent, amplitude)
-        fit = smoothing.approximate(design.likelihood, design.profile, start, amplitude)
+        fit = fit_amplitude(design.likelihood, design.profile, start, amplitude)
         if fit is None or not np.isfinite(fit.log_evidence):
             return None
-        score = fit.log_evidence + log_prior - VALLEY_COST * design.valleys(fit.mode)
+        log_posterior = (
+            fit.log_evidence + log_prior - VALLEY_COST * design.valleys(fit.laplace.mode)
+        )
         # A density that hides between the nodes would seem to fit far too well.
-        if score > self.best_score - WINDOW and not design.is_resolved(fit.mode):
+        if log_posterior > self.highest - WINDOW and not design.is_resolved(fit.laplace.mode):
             return None
-        self.best_score = max(self.best_score, score)
-        return Model(design, fit, score)
+        self.highest = max(self.highest, log_posterior)
+        return FittedShape(design, fit, log_posterior)
 
 
-def doubter(models: list[Model]) -> Model:
+def undersmoothed(models: list[FittedShape]) -> FittedShape:
     """A good model with as much fine detail as the data can't rule out, and a wider posterior.
 
     A posterior that smooths just enough to predict best has a bias as large as its spread, so its
     intervals alone hold the truth too seldom.
     """
     # Loose cosines would leave a power tail's index loose too: prefer a plain axis, or fade it.
-    close = [m for m in models if m.score > models[0].score - WINDOW and m.shape.axis == "linear"]
+    close = [
+        m
+        for m in models
+        if m.log_posterior > models[0].log_posterior - WINDOW and m.shape.axis == "linear"
+    ]
     model = (close or models)[0]
     terms = max(model.shape.terms, 24 if model.design.sample.size < 800 else 48)
     finer = replace(model.shape, terms=terms, rough=True, fading=5.0)
     sample = model.design.sample
-    points, intervals = (
-        DOUBTERS_TRUST * sample.point_counts,
-        DOUBTERS_TRUST * sample.interval_counts,
-    )
-    sample = replace(sample, point_counts=points, interval_counts=intervals)
+    sample = replace(sample, rows=sample.rows.tempered(UNDERSMOOTHING_POWER))
     with np.errstate(all="ignore"):
         model = Search(sample).fit(finer, 0.0, model) or model
     chances = model.fit.chances
-    level = np.flatnonzero(chances >= chances[1:].max() * np.exp(-DOUBTERS_COST))[-1]
-    return replace(model, fit=replace(model.fit, chances=np.eye(len(chances))[level]))
+    largest = np.flatnonzero(chances >= chances[1:].max() * np.exp(-UNDERSMOOTHING_COST))[-1]
+    return replace(model, fit=replace(model.fit, chances=np.eye(len(chances))[largest]))
 
 
-def _start(design: Design, parent: Model | None, amplitude: int) -> Array:
+def _start(design: Design, parent: FittedShape | None, amplitude: int) -> Array:
     """Coefficients that mimic the parent's density, or else a Cauchy-like one, by least squares."""
     likelihood, sample = design.likelihood, design.sample
     x = design.warp.inverse(design.nodes)
@@ -161,22 +170,56 @@ def _start(design: Design, parent: Model | None, amplitude: int) -> Array:
     else:
         old = parent.design
         at = old.warp.inverse(old.nodes)
-        logs = old.likelihood.features @ parent.fit.mode + old.likelihood.log_weights
-        logs += old.warp.log_slope(at) - np.log(np.repeat(np.diff(old.cuts), 2))
+        logs = parent.fit.laplace.mode @ old.likelihood.features + old.likelihood.offset
+        logs += old.warp.log_slope(at)
         usable = np.isfinite(logs)
         target = np.interp(x, at[usable], logs[usable])
-    target += np.log(np.repeat(np.diff(design.cuts), 2)) - design.warp.log_slope(x)
-    weights = np.exp(target - target.max())
+    target -= design.warp.log_slope(x)
+    weights = design.node_widths * np.exp(target - target.max())
     weights *= sample.size / weights.sum()
-    response = np.where(weights > 0, target - likelihood.log_weights, 0)
-    centred = likelihood.features - weights @ likelihood.features / sample.size
-    ridge = np.append(
-        np.ones(design.free), (smoothing.AMPLITUDES[amplitude] * design.profile) ** -2
-    )
+    response = np.where(weights > 0, target - likelihood.offset, 0)
+    centred = likelihood.features.T - likelihood.features @ weights / sample.size
+    ridge = np.append(np.ones(design.free), (AMPLITUDES[amplitude] * design.profile) ** -2)
     theta = np.linalg.solve(
         (centred.T * weights) @ centred + np.diag(ridge), (weights * response) @ centred
     )
-    trials = theta[:, None] * [1, 0.5, 0]
-    return np.asarray(
-        trials[:, np.nan_to_num(likelihood.evaluate(trials)[0], nan=-np.inf).argmax()]
+    return max(
+        (theta, theta / 2, np.zeros_like(theta)), key=lambda t: evaluate(likelihood, t).value
     )
+
+
+def _with_new_break(model: FittedShape) -> Iterator[Shape]:
+    """The shape with jumps around an empty stretch, or the best new kink or jump by Rao's test."""
+    design, fit, shape, sample = model.design, model.fit, model.shape, model.design.sample
+    for gap in sample.gaps[:3].tolist():
+        yield replace(shape, breaks=shape.breaks | {(gap, True), (gap + 1, True)})
+    if not len(sample.places):
+        return
+    places, points = design.on_axis(sample.places), design.on_axis(sample.rows.points)
+    nodes = design.axis(design.nodes)[0]
+    widths = np.repeat(np.diff(design.axis(design.cuts)[0]), 2) / 2
+    mode, features = fit.laplace.mode, design.likelihood.features
+    shares, residuals = design.node_shares(mode), evaluate(design.likelihood, mode).residuals
+    weights = sample.size * shares
+    known = (features - (features @ shares)[:, None]) * weights
+    to_mean = fit.covariance @ fit.laplace.linear - mode
+    beyond_nodes, beyond_points = nodes[:, None] - places, points[:, None] - places
+    for jump, threshold in ((False, KINK_THRESHOLD), (True, JUMP_THRESHOLD)):
+        if jump:
+            at_nodes = np.clip(0.5 + np.nan_to_num(beyond_nodes / widths[:, None]), 0, 1)
+            at_points = beyond_points > 0
+        else:
+            at_nodes, at_points = abs(beyond_nodes), abs(beyond_points)
+        score = sample.rows.point_counts @ at_points + residuals @ at_nodes
+        at_nodes = at_nodes - shares @ at_nodes
+        # What the model's own terms can already express doesn't count.
+        overlap = known @ at_nodes
+        variance = weights @ at_nodes**2
+        fresh = variance - np.sum(overlap * (fit.covariance @ overlap), axis=0)
+        score -= to_mean @ overlap
+        statistic = np.nan_to_num(score**2 / np.maximum(fresh, 1e-6 * variance), posinf=0)
+        if statistic[place := int(statistic.argmax())] > threshold:
+            broken = replace(shape, breaks=shape.breaks | {(place, jump)})
+            yield broken
+            if not jump and not shape.breaks:
+                yield replace(broken, axis="linear", shift=0, curved=False)

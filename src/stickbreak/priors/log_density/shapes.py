@@ -4,17 +4,131 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from stickbreak.priors.log_density.sample import FAR, Sample
+from stickbreak.data.cells import reduce
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.numerics.arrays import Array
+from stickbreak.recording.lattice import off_the_bounds
+from stickbreak.recording.likelihood import Likelihood
 
+CROWDED = 100  # values in a cell
+FAR = 100.0  # in ranges of the data
 GAP_STEP = 0.7  # between the logs of an edge's possible distances from the data
 SHIFT_STEP = 0.6
 MAX_SHIFT = 6
 MAX_BREAKS = 6
 BREAK_COST, EDGE_COST = 2.5, 1.2  # minus the log prior odds of having one, wherever it lies
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedSample:
+    """The data as the log-spline sees them: their likelihood, and where shapes may be anchored."""
+
+    rows: Likelihood
+    values: Array  # a sorted point for every cell, to measure features by
+    shares: Array
+    size: int
+    centre: float
+    spread: float
+    support: Support
+    inmost: tuple[float, float]  # an edge must lie outside these
+    spacing: tuple[float, float]  # between values, near each end
+    places: Array  # where the log density may have a kink or a jump
+    gaps: Array  # the places at which an empty stretch starts, the emptiest first
+
+    @cached_property
+    def open_ended(self) -> tuple[bool, bool]:
+        """Whether censored rows reach each end of the support."""
+        lower, upper = self.rows.lower[: self.rows.seen], self.rows.upper[: self.rows.seen]
+        low, high = lower <= self.support[0], upper >= self.support[1]
+        return bool(low.any()), bool(high.any())
+
+    def quantile(self, p: Array | float) -> Array:
+        return np.asarray(np.interp(p, np.cumsum(self.shares) - self.shares / 2, self.values))
+
+
+def reduce_sample(data: Observations) -> ReducedSample:
+    cells = reduce(off_the_bounds(data), _cell_limit(data.size))
+    lower, upper, counts = cells.lower, cells.upper, cells.counts.astype(float)
+    order = np.argsort(cells.mean, kind="stable")
+    values, shares = cells.mean[order], counts[order] / data.size
+    ends = np.concatenate([lower, upper])
+    ends = np.unique(ends[np.isfinite(ends)])
+    first, centre, third = np.interp([0.25, 0.5, 0.75], np.cumsum(shares) - shares / 2, values)
+    spread = (third - first) or np.ptp(ends)
+    # A bound that is very far away shapes nothing, and a grid that reached it would be too coarse.
+    low, high = np.where(
+        abs(np.array(data.support) - centre) > FAR * np.ptp(values), WHOLE_LINE, data.support
+    )
+    if (low, high) != data.support:
+        lower, upper = (
+            np.where(lower <= data.support[0], low, lower),
+            np.where(upper >= data.support[1], high, upper),
+        )
+        ends = ends[~np.isin(ends, np.setdiff1d(data.support, (low, high)))]
+
+    width = upper - lower
+    inside = (lower > data.support[0]) & (upper < data.support[1]) & ~cells.wide
+    merged = (cells.exact_counts == cells.counts) & inside
+    # An interval over which the density can hardly change tells no more than a point.
+    sharp = (
+        inside
+        & (width < 0.04 * (spread + abs(cells.mean - centre)))
+        & (counts < 0.02 * data.size + 2)
+    )
+    sharp[order[[0, -1]]] &= width[order[[0, -1]]] < 0.01 * spread
+    # Fine cosines could fit two points that stood for very many values, so those stay intervals.
+    as_points = (merged | sharp) & ((counts <= CROWDED) | (width == 0))
+    bounds = float(low), float(high)
+    rows = Likelihood.of_cells(replace(cells, lower=lower, upper=upper, support=bounds), as_points)
+    inmost = (
+        min(rows.points.min(initial=np.inf), upper[~as_points].min(initial=np.inf)),
+        max(rows.points.max(initial=-np.inf), lower[~as_points].max(initial=-np.inf)),
+    )
+    if inmost[0] >= inmost[1]:  # all rows hold one point, so they show no edge
+        inmost = (min(inmost[1], values[0]), max(inmost[0], values[-1]))
+    near = min(3, len(ends) - 1)
+    floor = 1e-12 * abs(ends[[0, -1]])
+    spacing = np.maximum(np.array([ends[near] - ends[0], ends[-1] - ends[-1 - near]]) / near, floor)
+    # The prior is scaled by these same values, so a tiny sample's likelihood is tempered.
+    power = 1 - 2 / max(data.size, 3) ** 1.2
+    return ReducedSample(
+        rows.tempered(power),
+        values,
+        shares,
+        data.size,
+        float(centre),
+        float(spread),
+        bounds,
+        (float(inmost[0]), float(inmost[1])),
+        (float(spacing[0]), float(spacing[1])),
+        *_places(lower[~cells.wide], upper[~cells.wide], counts[~cells.wide]),
+    )
+
+
+def _cell_limit(size: int) -> int:
+    return int(max(np.clip(40 * size**0.2, 150, 250), min(22 * size**0.2, 800)))
+
+
+def _places(lower: Array, upper: Array, counts: Array) -> tuple[Array, Array]:
+    """A place between each two cells, or one at each end of a stretch that is strikingly empty."""
+    if len(counts) < 12:
+        return np.empty(0), np.empty(0, int)
+    # The room that one value takes, judged from the four cells before each gap and the four after.
+    total, pairs = np.append(0, np.cumsum(counts)), np.arange(3, len(counts) - 4)
+    before = (upper[pairs] - lower[pairs - 3]) / (total[pairs + 1] - total[pairs - 3])
+    after = (upper[pairs + 4] - lower[pairs + 1]) / (total[pairs + 5] - total[pairs + 1])
+    start, stop = upper[pairs], lower[pairs + 1]
+    emptiness = (stop - start) / np.maximum(before, after)
+    empty = emptiness > 12
+    starts = np.where(empty, start + before, start + (stop - start) / 2)
+    places = np.sort(np.concatenate([starts, (stop - after)[empty]]))
+    return places, np.searchsorted(places, starts[empty][np.argsort(-emptiness[empty])])
 
 
 @dataclass(frozen=True)
@@ -46,12 +160,12 @@ class Shape:
     def learnt_edges(self) -> int:
         return sum(edge is not None and edge.gap is not None for edge in self.edges)
 
-    @property
+    @cached_property
     def outline(self) -> Shape:
         """All but the cosines."""
         return replace(self, terms=0, rough=False)
 
-    @property
+    @cached_property
     def family(self) -> tuple[object, ...]:
         """All but the cosines, and where exactly the edges and the breaks lie."""
         edges = (edge and (edge.gap is None, edge.power) for edge in self.edges)
@@ -61,7 +175,7 @@ class Shape:
         return replace(self, edges=(edge, self.edges[1]) if side == 0 else (self.edges[0], edge))
 
 
-def anchor(sample: Sample, side: int) -> float | None:
+def anchor(sample: ReducedSample, side: int) -> float | None:
     """The given bound, or zero if the data lie on one side of it."""
     bound, sign = sample.support[side], 1 - 2 * side
     if np.isfinite(bound):
@@ -70,7 +184,7 @@ def anchor(sample: Sample, side: int) -> float | None:
     return 0.0 if near and sign * sample.inmost[side] > 0 else None
 
 
-def position(sample: Sample, side: int, edge: Edge | None) -> float:
+def position(sample: ReducedSample, side: int, edge: Edge | None) -> float:
     sign = 2 * side - 1
     if edge is None:
         return sign * np.inf
@@ -79,7 +193,7 @@ def position(sample: Sample, side: int, edge: Edge | None) -> float:
     return float(sample.inmost[side] + sign * sample.spacing[side] * np.exp(GAP_STEP * edge.gap))
 
 
-def log_prior(sample: Sample, shape: Shape) -> float:
+def log_prior(sample: ReducedSample, shape: Shape) -> float:
     """Up to a constant; −inf for choices that make no model."""
     sides = sum(edge is not None for edge in shape.edges)
     powers = any(edge is not None and edge.power for edge in shape.edges)
@@ -100,7 +214,7 @@ def log_prior(sample: Sample, shape: Shape) -> float:
     )
     if not possible:
         return -np.inf
-    total = -np.log(2 * MAX_SHIFT + 1) * (shape.axis == "shifted")
+    total = -np.log(2 * MAX_SHIFT + 1) if shape.axis == "shifted" else 0.0
     for _, jump in shape.breaks:
         total -= np.log(len(sample.places) / (1 if jump else kink_step(sample))) + BREAK_COST
     for side, edge in enumerate(shape.edges):
@@ -115,12 +229,12 @@ def log_prior(sample: Sample, shape: Shape) -> float:
     return float(total)
 
 
-def kink_step(sample: Sample) -> int:
+def kink_step(sample: ReducedSample) -> int:
     """A kink's place is known only to about √n values, so it needn't be tried at every one."""
     return max(1, round(len(sample.places) / np.sqrt(sample.size) / 2))
 
 
-def seeds(sample: Sample) -> Iterator[Shape]:
+def seeds(sample: ReducedSample) -> Iterator[Shape]:
     """One start in each region of the choices."""
     open_ends = tuple(Edge(None) if np.isfinite(bound) else None for bound in sample.support)
     for axis in ("linear", "log"):
@@ -137,7 +251,7 @@ def seeds(sample: Sample) -> Iterator[Shape]:
     yield Shape("linear", (Edge(0), Edge(0)), curved=False)
 
 
-def neighbours(sample: Sample, shape: Shape) -> Iterator[Shape]:
+def neighbours(sample: ReducedSample, shape: Shape) -> Iterator[Shape]:
     """Shapes that differ in one choice, other than the cosines and new breaks."""
     for place, jump in shape.breaks:
         others, step = shape.breaks - {(place, jump)}, 1 if jump else kink_step(sample)

@@ -1,0 +1,39 @@
+"""What the log-spline, and the default when it uses no mixture, say about their draws."""
+
+import numpy as np
+import pytest
+
+import stickbreak as sb
+from stickbreak.priors.log_density import sampling
+
+VALUES = np.random.default_rng(0).exponential(size=1000)  # no mixture can make their edge
+PRIORS = pytest.mark.parametrize("prior", [sb.LogSpline(), sb.Auto()], ids=repr)
+
+
+@PRIORS
+def test_resampled_draws_claim_no_chains_and_no_independence(prior, tmp_path):
+    post = sb.fit(VALUES, prior, draws=400, rng=0)
+    diagnostics = post.diagnostics
+    assert np.isnan(diagnostics.rhat)
+    assert diagnostics.sweeps == 0
+    assert diagnostics.converged
+    assert 300 < diagnostics.ess <= 400
+    assert "Sampler: importance resampling, about" in str(post.summary())
+    post.save(tmp_path / "fit.sb")
+    assert str(sb.load(tmp_path / "fit.sb").diagnostics) == str(diagnostics)
+
+
+@PRIORS
+def test_repeats_that_never_separate_are_reported(prior, monkeypatch):
+    move = sampling._move
+
+    def stuck(likelihood, laplace, scales, amplitudes, z, steps, rng, results):
+        """No draw moves, and a few take all the weight."""
+        move(likelihood, laplace, scales, amplitudes, z, 0, rng, results)
+        results[1][:] += 20 * z[:, 0]
+
+    monkeypatch.setattr(sampling, "_move", stuck)
+    with pytest.warns(sb.ConvergenceWarning, match="importance resampling"):
+        post = sb.fit(VALUES, prior, draws=400, rng=0)
+    assert not post.diagnostics.converged
+    assert post.diagnostics.ess <= 1.5 * len(np.unique(post.cdf(1.0).draws.round(12))) < 80
