@@ -21,7 +21,8 @@ import stickbreak as sb
 from benchmarks.truths import TRUTHS
 from stickbreak.inference.chains import Sampling
 from stickbreak.numerics.text import text_table
-from stickbreak.priors.log_density import series_rows
+from stickbreak.priors.log_density import exponential_family
+from stickbreak.recording.likelihood import Likelihood
 
 
 def timed(job, *arguments):
@@ -30,21 +31,26 @@ def timed(job, *arguments):
 
 
 def measure(prior, data, truth):
-    reductions, reduce = [], series_rows.SeriesRows
+    reductions = []
 
-    def reduce_timed(*arguments):
-        rows, seconds = timed(reduce, *arguments)
-        reductions.append(seconds)
-        return rows
+    def timing(owner, name):
+        reduce = getattr(owner, name)
 
-    with mock.patch.object(series_rows, "SeriesRows", reduce_timed):
+        def reduce_timed(*arguments):
+            rows, seconds = timed(reduce, *arguments)
+            reductions.append(seconds)
+            return rows
+
+        return mock.patch.object(owner, name, reduce_timed)
+
+    with timing(Likelihood, "warped"), timing(exponential_family, "SeriesRows"):
         fit, seconds = timed(prior.posterior, data, Sampling(np.random.default_rng(0)))
     deciles = data.quantile(np.linspace(0.1, 0.9, 9))
     draws = fit.draws.pdf(deciles)
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
     held = np.sum((low <= truth.pdf(deciles)) & (truth.pdf(deciles) <= high))
     size = fit.prior.order if isinstance(prior, sb.Bernstein) else fit.prior.terms
-    after = f"{seconds - sum(reductions):.2f}" if reductions else ""
+    after = f"{seconds - sum(reductions):.2f}" if isinstance(prior, sb.ExponentialFamily) else ""
     checks = f"{fit.diagnostics.rhat:.3f}", f"{fit.diagnostics.ess:.0f}", f"{held}/9"
     return [str(size), f"{seconds:.2f}", after, *checks]
 

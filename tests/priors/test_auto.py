@@ -126,7 +126,7 @@ def test_a_mixture_sees_a_share_of_a_huge_sample():
     cdf = (stats.norm.cdf(edges) + stats.norm.cdf(edges, 0.5, 0.05)) / 2
     counts = np.random.default_rng(0).multinomial(10**8, np.diff(cdf))
     data = sb.Observations.histogram(counts, edges)
-    contest = auto._Contest(data, Sampling(np.random.default_rng(0)))
-    below = contest.mixture(None, contest.sampling).draws.cdf(0.0)
+    fitter = auto.CandidateFitter(data, Sampling(np.random.default_rng(0)))
+    below = fitter.mixture(None, fitter.sampling).draws.cdf(0.0)
     assert below.mean() == pytest.approx(0.25, abs=1e-4)
     assert below.std() == pytest.approx(np.sqrt(0.25 * 0.75 / auto.LARGEST_MIXTURE), rel=0.4)

@@ -22,7 +22,7 @@ from stickbreak.distributions.base import Densities
 from stickbreak.distributions.fixed import ScipyDistribution, describe, is_scipy
 from stickbreak.distributions.warped import Warped
 from stickbreak.inference.chains import Run, Sampling, Trace
-from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable
+from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable, median
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.priors import base_measure
@@ -75,7 +75,7 @@ class ExponentialFamily(Prior):
         as_support(self.support)
         if self.terms is not None:
             check_whole(self.terms, "terms", 1, MAX_TERMS)
-        if self.amplitude is not None and at_scores(self.amplitude, np.zeros(1))[0] > MAX_SCALE:
+        if self.amplitude is not None and median(self.amplitude) > MAX_SCALE:
             raise ValueError(f"amplitude is {describe(self.amplitude)}; keep it below 1e6.")
         if self.scales is None:
             return
@@ -141,10 +141,11 @@ class ExponentialFamily(Prior):
         """Draws from the prior. With no base and no support they are on [0, 1]."""
         size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
         terms = self.first_terms(np.inf)
-        prior = self.with_hyperpriors()
         if self.scales is None:
-            amplitude = at_scores(prior.amplitude, rng.standard_normal(size))[:, None]
-            smoothness = at_scores(prior.smoothness, rng.standard_normal(size))[:, None]
+            amplitude, smoothness = (
+                at_scores(each, rng.standard_normal(size))[:, None]
+                for each in self._hyperparameters
+            )
             sigma = amplitude * bases.frequencies(self.basis, terms) ** (-smoothness - 0.5)
         else:
             sigma = self.given_scales(terms)
@@ -173,14 +174,19 @@ class ExponentialFamily(Prior):
 
     def with_hyperpriors(self) -> ExponentialFamily:
         """The same prior, with the default hyperprior for each argument that was left out."""
-        from scipy import stats
-
         if self.scales is not None:
             return self
-        return replace(
-            self,
-            amplitude=stats.lognorm(2, scale=2) if self.amplitude is None else self.amplitude,
-            smoothness=stats.uniform(0.5, 4) if self.smoothness is None else self.smoothness,
+        amplitude, smoothness = self._hyperparameters
+        return replace(self, amplitude=amplitude, smoothness=smoothness)
+
+    @property
+    def _hyperparameters(self) -> tuple[Learnable, Learnable]:
+        """The amplitude and the smoothness, or their default hyperpriors."""
+        from scipy import stats
+
+        return (
+            stats.lognorm(2, scale=2) if self.amplitude is None else self.amplitude,
+            stats.uniform(0.5, 4) if self.smoothness is None else self.smoothness,
         )
 
     def first_terms(self, size: float) -> int:
@@ -208,9 +214,9 @@ class ExponentialFamily(Prior):
         if self.scales is not None:
             offset = np.log(np.maximum(self.given_scales(terms), 1e-300))
             return ScalePrior(offset, np.empty((0, terms)), np.empty((0, len(SCORES))))
-        amplitude = np.minimum(at_scores(self.amplitude, SCORES), MAX_SCALE)
-        quantiles = np.array([np.log(amplitude), at_scores(self.smoothness, SCORES)])
-        learnt = np.array([is_scipy(self.amplitude), is_scipy(self.smoothness)])
+        amplitude, smoothness = (at_scores(each, SCORES) for each in self._hyperparameters)
+        quantiles = np.array([np.log(np.minimum(amplitude, MAX_SCALE)), smoothness])
+        learnt = np.array([is_scipy(each) for each in self._hyperparameters])
         offset = quantiles[~learnt, 0] @ slopes[~learnt] - log_j / 2
         return ScalePrior(offset, slopes[learnt], quantiles[learnt])
 

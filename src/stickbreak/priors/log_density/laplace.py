@@ -41,7 +41,12 @@ class Laplace(NamedTuple):
 
 
 def approximate(
-    likelihood: GridLikelihood, scales: Array, start: Array, tolerance: float = 0.02
+    likelihood: GridLikelihood,
+    scales: Array,
+    start: Array,
+    *,
+    tolerance: float = 0.02,
+    steps: int = 100,
 ) -> tuple[Laplace, bool]:
     """The approximation at the highest point that Newton's method reached, and if it's the mode."""
     latest = start, evaluate(likelihood, start), np.eye(len(start))
@@ -65,7 +70,7 @@ def approximate(
 
     phi = np.divide(start, scales, out=np.zeros_like(start), where=scales > 0)
     tolerance *= 1 + 5e-8 * likelihood.size  # a huge sample's log L has few digits to spare
-    found = find_mode(log_posterior, newton_step, phi, tolerance=tolerance)[1]
+    found = find_mode(log_posterior, newton_step, phi, tolerance=tolerance, steps=steps)[1]
     mode, at, quadratic = latest
     if lapack.dpotrf(quadratic)[1]:
         quadratic = _made_positive(quadratic)
@@ -189,7 +194,7 @@ class ScoresFit(NamedTuple):
 def fit_scores(
     likelihood: GridLikelihood, prior: ScalePrior, start: ScoresFit | None = None
 ) -> ScoresFit:
-    """Alternate between θ's mode and Fisher scoring of the scores, with θ integrated out.
+    """Alternate Newton steps on θ with Fisher scoring of the scores' marginal posterior.
 
     `start` may have fewer terms.
     """
@@ -199,7 +204,7 @@ def fit_scores(
     rates = np.gradient(prior.quantiles, SCORES, axis=1)
     for _ in range(MOST_SCORING_STEPS):
         scales = scales_at(prior, scores)
-        laplace, found = approximate(likelihood, scales, theta)
+        laplace, found = approximate(likelihood, scales, theta, steps=2)
         covariance = laplace.covariance(scales)
         phi, learnt = covariance @ (scales * laplace.linear), np.eye(len(theta)) - covariance
         rate = [at_score(row, score) for row, score in zip(rates, scores, strict=True)]
@@ -208,7 +213,7 @@ def fit_scores(
         step = np.linalg.solve(precision, jacobian @ (phi**2 - np.diag(learnt)) - scores)
         step *= 0.7 / max(1.0, np.abs(step @ jacobian).max())
         moved = np.clip(scores + step, 1 - REACH, REACH - 1)
-        if not found or (moved - scores) @ precision @ (moved - scores) < 0.02:
+        if found and (moved - scores) @ precision @ (moved - scores) < 0.02:
             break
         theta, scores = laplace.mode, moved
     factor = np.linalg.cholesky(np.linalg.inv(precision))

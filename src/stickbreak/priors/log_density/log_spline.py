@@ -70,7 +70,7 @@ def draw(
                 parts.append(_densities(model.design, theta))
             sizes.append(size)
             effective.append(ess)
-    draws = Blend.of(parts, sampling.rng)
+    draws: Densities = Blend.of(parts, sampling.rng)
     if models[0].design.sample.support != support:
         draws = Truncated(draws, support)
     return draws, Diagnostics.of_resampling(sizes, effective)

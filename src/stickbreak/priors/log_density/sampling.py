@@ -221,8 +221,8 @@ def resample(
 
     pool = 2 * size + 30
     amplitudes = np.repeat(np.arange(len(fit.chances)), rng.multinomial(pool, fit.chances))
-    z = rng.standard_normal((pool, len(fit.laplace.mode)))
-    logs = move(amplitudes, z, 0)[1] + AMPLITUDE_LOG_PRIOR[amplitudes]
+    z, logs = _heavy_tailed(pool, len(fit.laplace.mode), rng)
+    logs += move(amplitudes, z, 0)[1] + AMPLITUDE_LOG_PRIOR[amplitudes]
     logs -= np.log(fit.chances[amplitudes])
     weights = np.exp(logs - logs.max()) if np.isfinite(logs.max()) else np.ones(pool)
     weights /= weights.sum()
@@ -242,6 +242,18 @@ def resample(
             rounds -= 1
     copies = np.bincount(origins[stuck])
     return rng.permutation(theta), float(size**2 / (np.sum(~stuck) + copies @ copies))
+
+
+def _heavy_tailed(size: int, terms: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Student's z, and the log of the standard normal's density over theirs, up to a constant.
+
+    The posterior's tails can be heavier than the approximation's, so that normal proposals would
+    have unbounded weights. With these degrees of freedom, a normal posterior loses little.
+    """
+    freedom = 4 * terms
+    z = rng.standard_normal((size, terms)) * np.sqrt(freedom / rng.chisquare(freedom, (size, 1)))
+    squares = np.sum(z**2, axis=1)
+    return z, ((freedom + terms) * np.log1p(squares / freedom) - squares) / 2
 
 
 @kernel
