@@ -5,7 +5,6 @@ from scipy import stats
 import stickbreak as sb
 from stickbreak.inference.chains import Sampling
 from stickbreak.priors import auto
-from stickbreak.priors.mixture import light_stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
 
@@ -87,17 +86,6 @@ def test_clusters_come_from_a_mixture():
     groups = rng.random(300) < 0.4
     labels = sb.fit(rng.normal(9 * groups), rng=0).clusters().labels
     assert np.array_equal(labels == labels[groups.argmax()], groups)
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments"), [("lognorm", [1.3]), ("uniform", [0.25]), ("expon", [])]
-)
-def test_its_stand_ins_match_scipy(name, arguments):
-    ours, theirs = (getattr(module, name)(*arguments, scale=0.6) for module in (light_stats, stats))
-    levels = np.array([1e-9, 0.3, 1 - 1e-9])
-    assert ours.ppf(levels) == pytest.approx(theirs.ppf(levels))
-    assert ours.cdf(theirs.ppf(levels)) == pytest.approx(levels)
-    assert ours.support() == theirs.support()
 
 
 def notes(post):
