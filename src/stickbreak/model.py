@@ -9,6 +9,7 @@ from typing import Any
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import describe
+from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.inference.chains import Sampling
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.numerics.arrays import Array, Seed
@@ -26,7 +27,7 @@ class Capabilities:
     automatic: bool = False  # the user chose no model, so the recording is always learnt
 
 
-class Prior(ABC):
+class Prior(ABC, HoldsScipy):
     """A prior over distributions. Subclasses are `@dataclass(frozen=True, repr=False)`."""
 
     @property

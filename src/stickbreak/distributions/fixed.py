@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass, replace
-from importlib import import_module
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities
+from stickbreak.distributions.scipy_adapter import HoldsScipy, is_discrete
 from stickbreak.numerics.arrays import Array, Integers
 
 
@@ -24,8 +23,6 @@ class ScipyDistribution(Protocol):
 
 def is_scipy(candidate: Any) -> bool:
     """Whether this looks like a SciPy distribution of either style."""
-    if hasattr(candidate, "icdf") and "scipy.stats" in sys.modules:
-        import_module("stickbreak.distributions.scipy_pickling")
     has_quantiles = hasattr(candidate, "ppf") or hasattr(candidate, "icdf")
     return has_quantiles and hasattr(candidate, "cdf") and hasattr(candidate, "support")
 
@@ -45,7 +42,7 @@ def describe(value: Any) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Fixed(Densities):
+class Fixed(Densities, HoldsScipy):
     """`size` copies of one SciPy distribution."""
 
     distribution: Any
@@ -77,9 +74,7 @@ class Fixed(Densities):
 
     @property
     def is_discrete(self) -> bool:
-        if hasattr(self.distribution, "icdf"):
-            return bool(self.distribution.pmf(self.distribution.median()) > 0)
-        return hasattr(self.distribution, "pmf")
+        return is_discrete(self.distribution)
 
     def take(self, indices: Integers) -> Self:
         return replace(self, size=len(indices))

@@ -11,6 +11,7 @@ import numpy as np
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Function
 from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers
 
@@ -18,7 +19,7 @@ _TAIL = np.concatenate([np.geomspace(1e-14, 0.02, 60), np.linspace(0.03, 0.5, 48
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
+class Partition(HoldsScipy):
     """Cells (edges[j], edges[j + 1]]; the first also holds its lower edge.
 
     Points and cell numbers broadcast against each other. A *share* is the part of a cell's base

@@ -11,7 +11,7 @@ import numpy as np
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.distributions.warps import Affine, Asinh, Cdf, Log, Straightened, Warp
+from stickbreak.distributions.warps import Affine, Asinh, Log, Straightened, Unit, Warp
 from stickbreak.numerics.arrays import Array, Integers
 
 
@@ -61,7 +61,7 @@ class Warped(Densities):
     def tail_indices(self) -> Array:
         if isinstance(self.warp, Asinh | Log):
             return np.where(np.isinf(self.support), self.inner.decay_rates(), np.inf)
-        if isinstance(self.warp, Cdf):
+        if isinstance(self.warp, Unit):
             return Fixed(self.warp.distribution, len(self)).tail_indices()
         linear = isinstance(self.warp, Affine)
         return self.inner.tail_indices() if linear else super().tail_indices()

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from stickbreak.data.validation import Support
-from stickbreak.distributions.fixed import Fixed
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution
+from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.numerics.arrays import Array
 
 
@@ -121,26 +122,6 @@ class Probit(Warp):
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Cdf(Warp):
-    """From a continuous SciPy distribution's support to [0, 1], taking it to the uniform."""
-
-    distribution: Any
-
-    @cached_property
-    def _base(self) -> Fixed:
-        return Fixed(self.distribution)
-
-    def forward(self, x: Array) -> Array:
-        return self._base.cdf(np.ravel(x)).reshape(np.shape(x))
-
-    def inverse(self, t: Array) -> Array:
-        return self._base.ppf(np.ravel(t)).reshape(np.shape(t))
-
-    def log_slope(self, x: Array) -> Array:
-        return self._base.logpdf(np.ravel(x)).reshape(np.shape(x))
-
-
 @dataclass(frozen=True)
 class Straightened(Warp):
     """Another warp between `low` and `high`, continued beyond them along its tangents."""
@@ -182,15 +163,20 @@ def to_line(support: Support, centre: float, scale: float) -> Warp:
 
 
 @dataclass(frozen=True, eq=False)
-class Unit(Cdf):
-    """The CDF of a distribution that is cut back to `support`."""
+class Unit(Warp, HoldsScipy):
+    """Onto [0, 1], by the CDF of a continuous distribution that is cut back to `support`."""
 
+    distribution: ScipyDistribution
     support: Support
+
+    @cached_property
+    def _base(self) -> Fixed:
+        return Fixed(self.distribution)
 
     @cached_property
     def window(self) -> tuple[float, float]:
         """The distribution's mass below the support, and within it."""
-        start, stop = super().forward(np.array(self.support))
+        start, stop = self._base.cdf(self.support)[0]
         return start, stop - start
 
     @cached_property
@@ -205,15 +191,19 @@ class Unit(Cdf):
             low, high = self.support
             return np.asarray(np.clip((np.asarray(x, float) - low) / (high - low), 0, 1))
         below, within = self.window
-        return np.clip((super().forward(x) - below) / within, 0, 1)
+        return np.clip((_elementwise(self._base.cdf, x) - below) / within, 0, 1)
 
     def inverse(self, t: Array) -> Array:
         (below, within), (low, high) = self.window, self.support
-        x = np.clip(super().inverse(below + within * t), low, high)
+        x = np.clip(_elementwise(self._base.ppf, below + within * t), low, high)
         return np.where(t <= 0, low, np.where(t >= 1, high, x))
 
     def log_slope(self, x: Array) -> Array:
         if self._is_linear:
             low, high = self.support
             return np.where((x < low) | (x > high), -np.inf, -np.log(high - low))
-        return np.asarray(super().log_slope(x) - np.log(self.window[1]))
+        return np.asarray(_elementwise(self._base.logpdf, x) - np.log(self.window[1]))
+
+
+def _elementwise(curve: Callable[[Array], Array], x: Array) -> Array:
+    return curve(np.ravel(x)).reshape(np.shape(x))

@@ -1,1 +1,12 @@
-"""Saved posteriors."""
+"""Saved posteriors. docs/format.md defines the format, which is a tree of a few fixed forms.
+
+saving.py      `save` and `load`: the zip archive, and the limits on what it may hold
+records.py     reads a record's fields, checking their types and shapes
+posteriors.py  a writer and a reader for each form: posteriors, groups and observations,
+draws.py       batches of draws and axis maps,
+priors.py      and priors and single distributions
+version2.py    turns a file of version 2 into those forms
+atomic.py      output files that appear whole or not at all
+
+When a class is renamed or its fields change, change its writer and reader, and not its form.
+"""

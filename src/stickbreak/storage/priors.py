@@ -1,0 +1,247 @@
+"""The saved forms of a prior, and of the distributions that are its bases and hyperpriors."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from numbers import Real
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+import stickbreak
+from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.distributions.scipy_adapter import NEW_STYLE_CLASSES, take_apart
+from stickbreak.model import Prior
+from stickbreak.priors.base_measure import Plateau
+from stickbreak.storage.records import Fields, Record, not_data
+
+# Public names under `stickbreak`. Each is stored with the arguments of its public constructor.
+CONSTRUCTORS = (
+    "AdaptivePolyaTree",
+    "Auto",
+    "Bernstein",
+    "DPMixture",
+    "DirichletProcess",
+    "ExponentialFamily",
+    "LogSpline",
+    "PolyaTree",
+    "TailFree",
+    "NormalInverseGamma",
+    "NormalInverseWishart",
+    "kernels.BoundedBase",
+    "kernels.Beta",
+    "kernels.Gamma",
+    "kernels.Lognormal",
+    "kernels.Normal",
+    "kernels.Poisson",
+    "kernels.Weibull",
+)
+
+# A prior evaluates its distributions to check them, so a file mustn't make that arbitrarily costly.
+MAX_NESTING = 6  # of SciPy distributions within one another
+MAX_SIZE = 1000  # of the parameters of these families, whose time or memory grows with them
+SUMMED_FAMILIES = (
+    "betabinom",
+    "betanbinom",
+    "hypergeom",
+    "irwinhall",
+    "ksone",
+    "kstwo",
+    "nchypergeom_fisher",
+    "nchypergeom_wallenius",
+    "nhypergeom",
+    "poisson_binom",
+    "zipfian",
+)
+
+
+def write_prior(value: object, where: str = "prior") -> Record:
+    """A prior, or a kernel or base within one. `where` names it in an error message."""
+    for name in CONSTRUCTORS:
+        # The names are compared first, since finding a class imports it.
+        if name.endswith(type(value).__name__) and attrgetter(name)(stickbreak) is type(value):
+            assert dataclasses.is_dataclass(value)
+            arguments = {
+                field.name: _write_argument(getattr(value, field.name), f"{where}.{field.name}")
+                for field in dataclasses.fields(value)
+                if field.init
+            }
+            return {"form": "constructor", "name": name, "arguments": arguments}
+    raise not_data(value, where)
+
+
+def read_prior(fields: Fields) -> Prior:
+    prior = _construct(fields)
+    fields.require(isinstance(prior, Prior), "name")
+    assert isinstance(prior, Prior)
+    return prior
+
+
+def _construct(fields: Fields) -> object:
+    if fields.form != "constructor":
+        raise fields.unknown()
+    fields.require(fields.text("name") in CONSTRUCTORS, "name")
+    given = fields.child("arguments").record
+    arguments = {name: _read_argument(value) for name, value in given.items()}
+    return attrgetter(fields.text("name"))(stickbreak)(**arguments)
+
+
+def _write_argument(value: object, where: str) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, tuple | list):
+        return [_write_argument(item, f"{where}[{i}]") for i, item in enumerate(value)]
+    if hasattr(value, "support") and callable(value.support):
+        return write_distribution(value, where)
+    return write_prior(value, where)
+
+
+def _read_argument(value: object) -> object:
+    if isinstance(value, list):
+        # NumPy would pad every string to the length of the longest.
+        if any(isinstance(item, str) for item in value):
+            raise ValueError("a list in a prior holds text")
+        return tuple(map(_read_argument, value))
+    if isinstance(value, dict):
+        fields = Fields(value)
+        return _construct(fields) if fields.form == "constructor" else read_distribution(fields)
+    return value
+
+
+def write_distribution(distribution: object, where: str) -> Record:
+    if type(distribution) is Plateau:
+        return {
+            "form": "plateau",
+            "centre": distribution.centre,
+            "scale": distribution.scale,
+            "flat": [distribution.start, distribution.stop],
+            "shoulder": distribution.shoulder,
+        }
+    record = _write_scipy(distribution, where)
+    try:
+        _read_scipy(Fields(record), MAX_NESTING)  # never write what can't be read
+    except ValueError as error:
+        raise ValueError(f"Can't save {where}: {error}. Keep this posterior with pickle.") from None
+    return record
+
+
+def read_distribution(fields: Fields) -> ScipyDistribution:
+    if fields.form == "plateau":
+        centre, scale = fields.number("centre"), fields.number("scale")
+        return Plateau(centre, scale, *fields.bounds("flat"), fields.number("shoulder"))
+    distribution: ScipyDistribution = _read_scipy(fields, MAX_NESTING)
+    return distribution
+
+
+def _write_scipy(distribution: object, where: str) -> Record:
+    def plain(value: object) -> object:
+        return np.asarray(value).tolist()
+
+    def parameters(arguments: tuple[object, ...], keywords: dict[str, object]) -> Record:
+        named = {name: plain(value) for name, value in keywords.items()}
+        return {"arguments": list(map(plain, arguments)), "keywords": named}
+
+    match take_apart(distribution):
+        case "family", name:
+            return {"form": "scipy-family", "name": name}
+        case "frozen", family, arguments, keywords:
+            inner = _write_scipy(family, where)
+            return {"form": "scipy-frozen", "inner": inner, **parameters(arguments, keywords)}
+        case "variable", name, keywords:
+            return {"form": "scipy-variable", "name": name, **parameters((), keywords)}
+        case "histogram", heights, edges, density:
+            arrays = {"heights": np.asarray(heights), "edges": np.asarray(edges)}
+            return {"form": "scipy-histogram", **arrays, "density": plain(density)}
+        case "table", values, masses:
+            return {"form": "scipy-table", "values": values, "masses": masses}
+        case "affine", inner, loc, scale:
+            inner = _write_scipy(inner, where)
+            return {
+                "form": "scipy-affine",
+                "inner": inner,
+                "loc": plain(loc),
+                "scale": plain(scale),
+            }
+        case "truncate", inner, low, high:
+            inner = _write_scipy(inner, where)
+            return {"form": "scipy-truncate", "inner": inner, "support": plain([low, high])}
+        case "abs" | "exp" | "log" as function, inner:
+            return {"form": f"scipy-{function}", "inner": _write_scipy(inner, where)}
+        case "mixture", components, weights:
+            parts = [_write_scipy(component, where) for component in components]
+            return {"form": "scipy-mixture", "parts": parts, "weights": weights}
+    raise not_data(distribution, where)
+
+
+def _read_scipy(fields: Fields, levels: int) -> Any:
+    """Only SciPy's own distributions can be named, and they are given only numbers."""
+    from scipy import stats
+
+    if levels == 0:
+        raise ValueError(f"SciPy distributions are nested more than {MAX_NESTING} deep")
+    inner: Any = fields.optional("inner", lambda part: _read_scipy(part, levels - 1))
+    match fields.form:
+        case "scipy-family":
+            return _family(fields.text("name"))
+        case "scipy-frozen":
+            return _with_parameters(inner, inner.name, fields)
+        case "scipy-variable":
+            return _with_parameters(_new_style(fields.text("name")), fields.text("name"), fields)
+        case "scipy-histogram":
+            heights = fields.vector("heights")
+            density = fields.typed("density", int) if fields.has("density") else None
+            bars = heights, fields.vector("edges")
+            return stats.rv_histogram(bars, density=None if density is None else bool(density))
+        case "scipy-table":
+            table = fields.array("values", "values"), fields.array("masses", "values")
+            return stats.rv_discrete(values=table)
+        case "scipy-affine":
+            return inner * fields.number("scale") + fields.number("loc")
+        case "scipy-truncate":
+            return stats.truncate(inner, *fields.bounds("support"))
+        case "scipy-abs":
+            return stats.abs(inner)
+        case "scipy-exp":
+            return stats.exp(inner)
+        case "scipy-log":
+            return stats.log(inner)
+        case "scipy-mixture":
+            parts = [_read_scipy(part, levels - 1) for part in fields.children("parts")]
+            return stats.Mixture(parts, weights=fields.array("weights", len(parts)))
+    raise fields.unknown()
+
+
+def _family(name: str) -> Any:
+    from scipy import stats
+
+    family = getattr(stats, name, None)
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise ValueError(f"this version of SciPy has no distribution {name!r}")
+    return family
+
+
+@functools.cache
+def _new_style(name: str) -> Any:
+    from scipy import stats
+
+    if name in NEW_STYLE_CLASSES:
+        return getattr(stats, name)
+    return stats.make_distribution(_family(name))
+
+
+def _with_parameters(make: Callable[..., object], family: str, fields: Fields) -> object:
+    arguments, keywords = fields.typed("arguments", list), fields.typed("keywords", dict)
+    for value in [*arguments, *keywords.values()]:
+        is_vector = family == "poisson_binom" and isinstance(value, list | np.ndarray)
+        numbers = value if is_vector else [value]
+        if not all(isinstance(number, Real) for number in numbers):
+            raise ValueError(f"a parameter of {family} isn't a single number")
+        size = len(value) if is_vector else abs(value)
+        if family in SUMMED_FAMILIES and not size <= MAX_SIZE:
+            raise ValueError(f"a parameter of {family} is larger than {MAX_SIZE:,}")
+    return make(*arguments, **keywords)
