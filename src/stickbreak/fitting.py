@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import warnings
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
-from stickbreak.data.intake import has_several_columns, observe
+from stickbreak.data.intake import Sample, Table, has_several_columns, observe
 from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import NanPolicy, as_support, check_whole
+from stickbreak.data.units import Time, TimeUnit
+from stickbreak.data.validation import Column, NanPolicy, Point, as_points, as_support, check_whole
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.average import AverageDensity
 from stickbreak.distributions.base import Densities
@@ -29,35 +32,71 @@ from stickbreak.recording.heaping import find_heaps
 from stickbreak.recording.interpretation import interpret
 from stickbreak.recording.rounded import Rounded
 
+if TYPE_CHECKING:
+    from stickbreak.priors.joint import JointPosterior
+
+# A table takes a step for each column too.
+Resolution: TypeAlias = Literal["auto"] | float | timedelta | np.timedelta64 | Sequence[float]
+
 MAX_DRAWS = 1_000_000
 MAX_CHAINS = 64
 
 
+class ModelOptions(TypedDict, total=False):
+    """The options of `fit` that several samples can share."""
+
+    support: tuple[Point | None, Point | None] | None
+    resolution: Resolution
+    unit: str | TimeUnit | None
+    nan_policy: NanPolicy
+    draws: int
+    chains: int
+
+
+class FitOptions(ModelOptions, total=False):
+    """All the options of `fit`."""
+
+    counts: Column | None
+    weights: Column | None
+    progress: bool | None
+    rng: Seed
+
+
+# A frame can pass for an array, so it comes first.
+@overload
+def fit(  # type: ignore[overload-overlap]
+    data: Table, prior: Prior | None = None, **options: Unpack[FitOptions]
+) -> JointPosterior: ...
+@overload
+def fit(data: Sample, prior: Prior | None = None, **options: Unpack[FitOptions]) -> Posterior: ...
 @one_blas_thread()
 def fit(
-    data: Any,
+    data: Sample | Table,
     prior: Prior | None = None,
     *,
-    support: tuple[float | None, float | None] | None = None,
-    resolution: Any = "auto",
-    counts: Any = None,
-    weights: Any = None,
+    support: tuple[Point | None, Point | None] | None = None,
+    resolution: Resolution = "auto",
+    unit: str | TimeUnit | None = None,
+    counts: Column | None = None,
+    weights: Column | None = None,
     nan_policy: NanPolicy = "raise",
     draws: int = 1000,
     chains: int = 4,
     progress: bool | None = None,
     rng: Seed = None,
-) -> Posterior | Any:
+) -> Posterior | JointPosterior:
     """The posterior over the distribution that `data` came from.
 
     Parameters
     ----------
-    data : a column of numbers, `Observations`, `scipy.stats.CensoredData`, or a Dask collection.
-        A table of several columns gives a `JointPosterior`.
+    data : a column of numbers, durations or dates; `Observations`; `scipy.stats.CensoredData`; or
+        a Dask collection. A table of several columns gives a `JointPosterior`.
     prior : by default `Auto()`.
     support : known bounds (low, high); None for no bound.
     resolution : the step to which values were rounded. "auto" finds it from ties, and 0 takes
         values as exact.
+    unit : the unit of time for the answers, such as "min". For durations and dates, one is chosen
+        if none is given. Plain numbers, here and in `support` and `resolution`, count this unit.
     counts : how often each row was seen.
     weights : sampling weights; only their ratios matter.
     nan_policy : "raise", or "omit" to leave out missing values and say how many.
@@ -73,8 +112,8 @@ def fit(
     if has_several_columns(data):
         from stickbreak.priors.joint import fit_joint
 
-        if support is not None or weights is not None:
-            raise ValueError("support= and weights= need one column, and data has several.")
+        if support is not None or weights is not None or unit is not None:
+            raise ValueError("unit=, support= and weights= need one column, and data has several.")
         return fit_joint(
             data,
             prior,
@@ -83,18 +122,19 @@ def fit(
             nan_policy=nan_policy,
             sampling=sampling,
         )
-    observed, rows = observe(data, counts=counts, weights=weights, nan_policy=nan_policy)
-    observed = observed.merged().within(as_support(support))
-    return _fit_column(observed, prior or _default_prior(), resolution, sampling, rows)
+    observed, rows = observe(data, counts=counts, weights=weights, nan_policy=nan_policy, unit=unit)
+    observed = observed.merged().within(as_support(support, observed.unit))
+    step = _as_step(resolution, observed.unit)
+    return _fit_column(observed, prior or _default_prior(), step, sampling, rows)
 
 
 @one_blas_thread()
 def update(
     posterior: Posterior,
-    more: Any,
+    more: Sample,
     *,
     rng: Seed,
-    counts: Any = None,
+    counts: Column | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> Posterior:
     if not posterior.prior.capabilities.updates:
@@ -102,8 +142,8 @@ def update(
             f"{type(posterior.prior).__name__} is not conjugate, so its posterior can't be "
             "updated; fit all the data at once."
         )
-    new, _ = observe(more, counts=counts, weights=None, nan_policy=nan_policy)
-    data = posterior.data.joined(new.merged()).within(posterior.data.support)
+    new, _ = observe(more, counts=counts, nan_policy=nan_policy, unit=posterior.unit)
+    data = posterior.data.joined(new).within(posterior.data.support)
     seed = posterior.origin.key if rng is None else rng
     sampling = Sampling(np.random.default_rng(seed), len(posterior.draws))
     return _fit_column(data, posterior.prior, posterior.resolution, sampling, None)
@@ -129,6 +169,12 @@ def _default_prior() -> Prior:
     return Auto()
 
 
+def _as_step(resolution: Resolution, unit: TimeUnit | None) -> float | str:
+    if isinstance(resolution, Time | np.floating):
+        return float(as_points(resolution, "resolution", unit and unit.of_differences))
+    return cast(float | str, resolution)  # the recording model checks it
+
+
 def _sampling(draws: int, chains: int, progress: bool | None, rng: Seed) -> Sampling:
     draws = check_whole(draws, "draws", 1, MAX_DRAWS)
     chains = min(check_whole(chains, "chains", 1, MAX_CHAINS), draws)
@@ -143,7 +189,11 @@ def _sampling(draws: int, chains: int, progress: bool | None, rng: Seed) -> Samp
 
 
 def _fit_column(
-    data: Observations, prior: Prior, resolution: Any, sampling: Sampling, rows: Array | None
+    data: Observations,
+    prior: Prior,
+    resolution: float | str,
+    sampling: Sampling,
+    rows: Array | None,
 ) -> Posterior:
     reading = interpret(data, prior, resolution)
     fingerprint = data.lower[:: 1 + len(data.lower) // 1000].tobytes()

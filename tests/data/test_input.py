@@ -86,7 +86,6 @@ def test_the_callers_arrays_are_never_changed_or_kept():
         (None, {}, "NoneType"),
         ({1, 2}, {}, "is a set"),
         ([1 + 2j], {}, "complex128"),
-        (np.array(["2020-01-01"], "datetime64[D]"), {}, "datetime64"),
         (np.ones((2, 2, 2)), {}, r"shape \(2, 2, 2\)"),
         ([1, [2, 3]], {}, "unequal length"),
         ([4.5], {}, "only one value, 4.5.*DirichletProcess"),

@@ -1,49 +1,119 @@
 """Recognise the kinds of data that `fit` accepts."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy
+from stickbreak.data.units import Times, TimeUnit, choose_unit
+from stickbreak.data.validation import (
+    Column,
+    NanPolicy,
+    check_nan_policy,
+    named_columns,
+    read_column,
+)
 from stickbreak.numerics.arrays import Array
 
 
-def has_several_columns(data: Any) -> bool:
-    if hasattr(data, "__dask_graph__"):
+class Frame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def columns(self) -> Iterable[object]: ...
+
+
+class CensoredData(Protocol):
+    """SciPy's class of that name."""
+
+    def num_censored(self) -> int: ...
+
+
+Sample: TypeAlias = Column | Observations | CensoredData  # a column may be Dask's
+Table: TypeAlias = Frame | Mapping[str, Column]
+
+
+def has_several_columns(data: object) -> bool:
+    data = _unwrapped(data)
+    if _is_partitioned(data) or isinstance(data, Observations):
         return False
-    if isinstance(data, Mapping):
-        return len(data) > 1
     if isinstance(data, list | tuple):
         rows = all(isinstance(row, list | tuple | np.ndarray) and np.ndim(row) for row in data[:2])
         return rows and len({len(row) for row in data[:2]}) == 1 and len(data[0]) > 1
-    shape: tuple[int, ...] = getattr(data, "shape", ())
-    return len(shape) == 2 and shape[1] > 1
+    if isinstance(data, np.ndarray):
+        return data.ndim == 2 and data.shape[1] > 1
+    return len(named_columns(data) or ()) > 1
 
 
 def observe(
-    data: Any, *, counts: Any, weights: Any, nan_policy: NanPolicy
+    data: object,
+    *,
+    counts: Column | None = None,
+    weights: Column | None = None,
+    nan_policy: NanPolicy = "raise",
+    unit: str | TimeUnit | None = None,
 ) -> tuple[Observations, Array | None]:
     """The observations and, if they came as a column, its values, in the caller's order."""
     check_nan_policy(nan_policy)
-    censored = type(data).__name__ == "CensoredData"
-    if not (censored or isinstance(data, Observations) or hasattr(data, "__dask_graph__")):
-        column = as_column(data, "data")
-        observed = Observations.exact(column, counts=counts, weights=weights, nan_policy=nan_policy)
+    data = _unwrapped(data)
+    if _is_column(data):
+        observed = Observations.exact(
+            cast(Column, data), counts=counts, weights=weights, nan_policy=nan_policy, unit=unit
+        )
         return observed, observed.lower
     if counts is not None or weights is not None:
         raise ValueError(
             f"counts= and weights= go with a plain column, and data is a {type(data).__name__}; "
             "give them to one of the constructors of sb.Observations."
         )
-    if isinstance(data, Observations):
-        return data, None
-    if censored:
-        return _from_scipy(data), None
-    from stickbreak.data import partitioned
+    if _is_partitioned(data):
+        from stickbreak.data import partitioned
 
-    return partitioned.observe(data, nan_policy=nan_policy), None
+        return partitioned.observe(data, nan_policy, unit), None
+    rows = data if isinstance(data, Observations) else _from_scipy(data)
+    return rows.in_unit(choose_unit(unit, [rows.unit] if rows.unit else [])), None
+
+
+def shared_unit(samples: Iterable[object], unit: str | TimeUnit | None) -> TimeUnit | None:
+    """One unit of time for several samples, or None if they are plain numbers."""
+    columns: list[Array | Times | TimeUnit] = []
+    for sample in map(_unwrapped, samples):
+        if isinstance(sample, Observations):
+            columns.append(sample.unit or sample.values)
+        elif _is_partitioned(sample):
+            from stickbreak.data import partitioned
+
+            columns += partitioned.first_times(sample)
+        elif _is_column(sample):
+            try:
+                columns.append(read_column(sample, "data"))
+            except (TypeError, ValueError):
+                continue  # it is reported, with the sample's name, when that is fitted
+    return choose_unit(unit, columns)
+
+
+def _is_column(data: object) -> bool:
+    censored = _is_instance(data, "scipy.stats", "CensoredData")
+    return not (censored or isinstance(data, Observations) or _is_partitioned(data))
+
+
+def _is_instance(data: object, module: str, name: str) -> bool:
+    """`isinstance` without an import: if a library isn't loaded, nothing is one of its objects."""
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_partitioned(data: object) -> bool:
+    dask = sys.modules.get("dask")
+    return dask is not None and not isinstance(data, Mapping) and dask.is_dask_collection(data)
+
+
+def _unwrapped(data: Any) -> object:
+    """The NumPy or Dask array inside an xarray.DataArray."""
+    return data.data if _is_instance(data, "xarray", "DataArray") else data
 
 
 def _from_scipy(data: Any) -> Observations:

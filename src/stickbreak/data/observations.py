@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from stickbreak.data.units import TimeUnit, converted, value_text
 from stickbreak.data.validation import (
     WHOLE_LINE,
+    Column,
     NanPolicy,
     Support,
     as_column,
     as_marks,
     check_nan_policy,
     check_rows,
+    in_one_unit,
     matching_column,
     refuse_rows,
 )
@@ -26,6 +30,16 @@ OUTLINE_ROWS = 2**15
 
 class Increasing(Protocol):
     def forward(self, x: Array) -> Array: ...
+
+
+class RowOptions(TypedDict, total=False):
+    """The options that `Observations.intervals` describes."""
+
+    counts: Column | None
+    weights: Column | None
+    entry: Column | None
+    unit: str | TimeUnit | None
+    nan_policy: NanPolicy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,56 +59,83 @@ class Observations:
     squared_weights: Array | None = None
     support: Support = WHOLE_LINE
     omitted: int = 0
+    unit: TimeUnit | None = None  # if the values are durations or dates
 
     @classmethod
-    def exact(cls, values: Any, **options: Any) -> Observations:
+    def exact(cls, values: Column, **options: Unpack[RowOptions]) -> Observations:
         """Values that were seen. The options are those of `intervals`."""
-        column = as_column(values, "data")
-        return cls.intervals(column, column, **options)
+        return cls.intervals(values, values, **options)
 
     @classmethod
     def censored(
-        cls, values: Any, *, right: Any = None, left: Any = None, **options: Any
+        cls,
+        values: Column,
+        *,
+        right: Column | None = None,
+        left: Column | None = None,
+        strict: bool | Column | None = None,
+        **options: Unpack[RowOptions],
     ) -> Observations:
-        """Values, of which those marked `right` mean X > value and those marked `left` X ≤ it."""
-        column = as_column(values, "data")
+        """Values, of which those marked `right` mean X > value and those marked `left` X ≤ it.
+
+        `strict=True` makes the limits X > value and X < value, and `strict=False` makes them
+        X ≥ value and X ≤ value. A column of marks decides that row by row. The other options are
+        those of `intervals`.
+        """
+        entry = {} if options.get("entry") is None else {"entry": options["entry"]}
+        columns, options["unit"] = in_one_unit(options.get("unit"), data=values, **entry)
+        column, options["entry"] = columns["data"], columns.get("entry")
         refuse_rows(np.isinf(column), column, "data", "give the value at which it was censored")
         above, below = as_marks(right, "right", len(column)), as_marks(left, "left", len(column))
         refuse_rows(above & below, column, "data", "it is marked as both left and right censored")
+        if strict is not None:
+            marks = np.full(len(column), strict) if isinstance(strict, bool | np.bool_) else strict
+            # X < c is X ≤ the float before c, and X ≥ c is X > that float.
+            moved = np.where(as_marks(marks, "strict", len(column)), below, above)
+            column = np.where(moved, np.nextafter(column, -np.inf), column)
         lower, upper = np.where(below, -np.inf, column), np.where(above, np.inf, column)
         return cls.intervals(lower, upper, **options)
 
     @classmethod
-    def histogram(cls, counts: Any, edges: Any) -> Observations:
+    def histogram(
+        cls, counts: Column, edges: Column, *, unit: str | TimeUnit | None = None
+    ) -> Observations:
         """Bars, in the order that `numpy.histogram` returns them. The outer edges may be ±inf."""
-        heights, cuts = as_column(counts, "counts"), as_column(edges, "edges")
+        columns, unit = in_one_unit(unit, edges=edges)
+        heights, cuts = as_column(counts, "counts"), columns["edges"]
         if len(cuts) != len(heights) + 1:
             raise ValueError(f"{len(heights)} bars need {len(heights) + 1} edges, not {len(cuts)}.")
         rising = np.append(not np.isnan(cuts[0]), cuts[1:] > cuts[:-1])
         refuse_rows(~rising, cuts, "edges", "each edge must be above the one before")
-        return cls.intervals(cuts[:-1], cuts[1:], counts=heights)
+        return cls.intervals(cuts[:-1], cuts[1:], counts=heights, unit=unit)
 
     @classmethod
     def intervals(
         cls,
-        lower: Any,
-        upper: Any,
+        lower: Column,
+        upper: Column,
         *,
-        counts: Any = None,
-        weights: Any = None,
-        entry: Any = None,
+        counts: Column | None = None,
+        weights: Column | None = None,
+        entry: Column | None = None,
+        unit: str | TimeUnit | None = None,
         nan_policy: NanPolicy = "raise",
     ) -> Observations:
         """Rows known to lie in (lower, upper]. Equal ends are an exact value; ends may be ±inf.
 
         `counts` repeat rows, `weights` are sampling weights, and `entry` is the time from which
-        each row was watched (late entry, or left truncation).
+        each row was watched (late entry, or left truncation). Durations and dates become numbers
+        of `unit`, such as "min", which is chosen from them if it isn't given.
         """
         check_nan_policy(nan_policy)
-        low = as_column(lower, "data")
-        high = low if upper is lower else matching_column(upper, "upper", len(low))
-        given = {"counts": counts, "weights": weights, "entry": entry}
+        others = {"upper": upper} if upper is not lower else {}
+        if entry is not None:
+            others["entry"] = entry
+        ends, unit = in_one_unit(unit, data=lower, **others)
+        low = ends.pop("data")
+        given = ends | {"counts": counts, "weights": weights}
         extra = {k: matching_column(v, k, len(low)) for k, v in given.items() if v is not None}
+        high = extra.pop("upper", low)
         missing = np.zeros(len(low), bool)
         for name, column in {"data": low, "upper": high, **extra}.items():
             missing |= np.isnan(column)
@@ -116,7 +157,7 @@ class Observations:
         if repeats is not None:
             tally[kept] = repeats[kept]
         lows = low + 0.0  # a copy, in which -0.0 becomes 0.0
-        rows = cls(lows, lows if high is low else high + 0.0, tally, omitted=omitted)
+        rows = cls(lows, lows if high is low else high + 0.0, tally, omitted=omitted, unit=unit)
         if "entry" in extra:
             rows = replace(rows, entry=extra["entry"].copy())
         if weight is not None and np.ptp(weight[kept]) > 0:
@@ -127,6 +168,7 @@ class Observations:
 
     @cached_property
     def size(self) -> int:
+        """How many values there are, with every row counted as often as it was seen."""
         return int(self.counts.sum())
 
     @cached_property
@@ -199,7 +241,7 @@ class Observations:
     def _outline(self) -> Observations:
         return self.thinned(OUTLINE_ROWS)
 
-    def quantile(self, p: Any) -> Array:
+    def quantile(self, p: ArrayLike) -> Array:
         """Quantiles of `values`: a rough guide to location and scale that ignores censoring."""
         rows = self if self.points.all() else self.outline
         order = slice(None) if rows.points.all() else np.argsort(rows.values, kind="stable")
@@ -210,7 +252,8 @@ class Observations:
             rank = np.searchsorted(np.cumsum(rows.counts[order]), rank)
         return np.asarray(rows.values[order][np.minimum(rank, len(rows.counts) - 1)])
 
-    def take(self, rows: Any) -> Observations:
+    def take(self, rows: Integers | Mask | slice) -> Observations:
+        """The rows with these numbers, or those that are marked."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
             rows = np.flatnonzero(rows)  # several times faster than a mask for each column
         fields = ("lower", "upper", "counts", "entry", "weights", "squared_weights")
@@ -234,18 +277,32 @@ class Observations:
         starts = np.flatnonzero(np.append(True, np.any([k[1:] != k[:-1] for k in keys], axis=0)))
         if len(starts) == len(rows.counts):
             return rows
-        sums: dict[str, Any] = {
-            name: np.add.reduceat(column, starts)
-            for name in ("counts", "weights", "squared_weights")
-            if (column := getattr(rows, name)) is not None
-        }
-        return replace(rows.take(starts), **sums)
+        weights, squares = (
+            None if column is None else np.add.reduceat(column, starts)
+            for column in (rows.weights, rows.squared_weights)
+        )
+        counts = np.add.reduceat(rows.counts, starts)
+        return replace(rows.take(starts), counts=counts, weights=weights, squared_weights=squares)
+
+    def in_unit(self, unit: TimeUnit | None) -> Observations:
+        """The same data in another unit of time. Plain numbers are taken to be in it already."""
+        if self.unit is None or self.unit == unit:
+            return replace(self, unit=unit)
+        if unit is None or unit.dates != self.unit.dates:
+            raise TypeError(f"data are {self.unit}, where {unit or 'plain numbers'} are needed.")
+        lower, upper, (low, high) = (
+            converted(ends, self.unit, unit)
+            for ends in (self.lower, self.upper, np.array(self.support))
+        )
+        entry = None if self.entry is None else converted(self.entry, self.unit, unit)
+        support = (float(low), float(high))
+        return replace(self, lower=lower, upper=upper, entry=entry, support=support, unit=unit)
 
     def joined(self, other: Observations) -> Observations:
         """These rows and those of another sample."""
         if self.weights is not None or other.weights is not None:
             raise ValueError("Weighted samples can't be joined: fit all their rows at once.")
-        both = (self, other)
+        both = (self, other.in_unit(self.unit))
         entries = [np.full(len(o.counts), -np.inf) if o.entry is None else o.entry for o in both]
         return Observations(
             np.concatenate([o.lower for o in both]),
@@ -253,6 +310,7 @@ class Observations:
             np.concatenate([o.counts for o in both]),
             None if self.entry is None and other.entry is None else np.concatenate(entries),
             omitted=self.omitted + other.omitted,
+            unit=self.unit,
         ).merged()
 
     def within(self, support: Support) -> Observations:
@@ -262,9 +320,12 @@ class Observations:
             return self
         outside = (self.upper < low) | (self.lower > high) | ((self.lower == high) & ~self.points)
         if outside.any():
+            value, start, end = (
+                value_text(x, self.unit) for x in (self.values[outside][0], low, high)
+            )
             raise ValueError(
-                f"data has {self.values[outside][0]:.12g}, outside the support ({low:g}, "
-                f"{high:g}); widen the support or remove the value."
+                f"data has {value}, outside the support ({start}, {end}); widen the support or "
+                "remove the value."
             )
         if self.points.all():
             return replace(self, support=(low, high))
@@ -291,9 +352,11 @@ class Observations:
         return replace(self, lower=lower, upper=upper, entry=entry, support=support).merged()
 
     def __repr__(self) -> str:
-        return f"Observations({self.describe()})"
+        unit = "" if self.unit is None else f", in {self.unit}"
+        return f"Observations({self.describe()}{unit})"
 
     def describe(self) -> str:
+        """How many values there are of each kind, in words."""
         kinds = {
             "exact": self.points,
             "right-censored": (above := ~self.points & (self.upper == self.support[1])),
@@ -302,6 +365,8 @@ class Observations:
         }
         totals = {kind: self.counts[rows].sum() for kind, rows in kinds.items()}
         parts = [f"{total:,} {kind}" for kind, total in totals.items() if total]
-        parts += ["late entry"] * (self.entry is not None)
-        parts += ["weighted"] * (self.weights is not None)
+        if self.entry is not None:
+            parts.append("late entry")
+        if self.weights is not None:
+            parts.append("weighted")
         return ", ".join(parts)

@@ -1,16 +1,20 @@
 """Reduce a Dask array or series where it lives, by the two passes of `histogram`."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from stickbreak.data.histogram import BUCKETS, Plan, Tally, make_plan, observations, stacked
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy
+from stickbreak.data.units import Times, TimeUnit, choose_unit
+from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy, read_column
 from stickbreak.numerics.arrays import Array, Integers
 
+Result = TypeVar("Result")
+
 _MERGED_AT_ONCE = 8
+_PART = "a partition of the data"
 
 
 class _Survey(NamedTuple):
@@ -22,16 +26,16 @@ class _Survey(NamedTuple):
     infinite: int
 
 
-def observe(collection: Any, nan_policy: NanPolicy = "raise") -> Observations:
+def observe(
+    collection: object, nan_policy: NanPolicy = "raise", unit: str | TimeUnit | None = None
+) -> Observations:
     """The observations in a Dask collection of one column, computed on the current scheduler."""
     check_nan_policy(nan_policy)
-    if not hasattr(collection, "ndim") or collection.ndim == 0:
-        raise TypeError(f"data is a {type(collection).__name__}; pass a Dask array or series.")
-    if collection.ndim > 1 and tuple(collection.shape[1:]) != (1,):
-        raise ValueError("data is a Dask collection of several columns; pick one, or compute it.")
-    parts = collection.to_delayed()
-    parts = list(parts.flat) if isinstance(parts, np.ndarray) else parts
-    counts, sample, missing, infinite = _reduce(parts, _survey, _merge_surveys)
+    parts = _partitions(collection)
+    chosen = unit if isinstance(unit, TimeUnit) else choose_unit(unit, first_times(collection))
+    counts, sample, missing, infinite = _reduce(
+        parts, lambda part: _survey(as_column(part, _PART, chosen)), _merge_surveys
+    )
     if infinite:
         raise ValueError(f"data has {infinite:,} infinite values; remove them.")
     if missing and nan_policy == "raise":
@@ -43,21 +47,46 @@ def observe(collection: Any, nan_policy: NanPolicy = "raise") -> Observations:
         raise ValueError(f"data {cause}; a fit needs at least one number.")
     plan = make_plan(_bucket(_hash(sample)), counts, sample)
     tally = _reduce(
-        parts, lambda part: _count(part, plan), lambda *tallies: _regroup(stacked(*tallies), plan)
+        parts,
+        lambda part: _count(as_column(part, _PART, chosen), plan),
+        lambda *tallies: _regroup(stacked(*tallies), plan),
     )
     if tally.counts.sum() != counts.sum():
         raise ValueError("data changed between two passes over it; persist it, then fit again.")
-    return observations(tally, plan, missing)
+    return observations(tally, plan, missing).in_unit(chosen)
 
 
-def _reduce(parts: list[Any], each: Callable[..., Any], merge: Callable[..., Any]) -> Any:
+def first_times(collection: Any) -> list[Times]:
+    """If a collection holds times, those of its first partition that has any, to set the unit."""
+    parts = _partitions(collection)
+    dtype = collection.dtype if hasattr(collection, "dtype") else collection.dtypes.iloc[0]
+    if dtype.kind in "mM":
+        for part in parts:
+            if isinstance(times := read_column(part.compute(), _PART), Times) and len(times.known):
+                return [times]
+    return []
+
+
+def _partitions(collection: Any) -> list[Any]:
+    if not getattr(collection, "ndim", 0):
+        raise TypeError(f"data is a {type(collection).__name__}; pass a Dask array or series.")
+    if collection.ndim > 1 and tuple(collection.shape[1:]) != (1,):
+        raise ValueError("data is a Dask collection of several columns; pick one, or compute it.")
+    parts = collection.to_delayed()
+    return list(parts.flat if isinstance(parts, np.ndarray) else parts)
+
+
+def _reduce(
+    parts: list[Any], each: Callable[[object], Result], merge: Callable[..., Result]
+) -> Result:
     from dask import delayed
 
     results, merged = list(map(delayed(each), parts)), delayed(merge)
     while len(results) > 1:
         starts = range(0, len(results), _MERGED_AT_ONCE)
         results = [merged(*results[start : start + _MERGED_AT_ONCE]) for start in starts]
-    return results[0].compute()
+    result: Result = results[0].compute()
+    return result
 
 
 def _hash(values: Array) -> Array:
@@ -82,8 +111,7 @@ def _by_bucket(values: Array, counts: Integers | None) -> tuple[Integers, Array]
     return totals[totals > 0], sample[totals > 0]
 
 
-def _survey(part: Any) -> _Survey:
-    column = as_column(part, "a partition of the data")
+def _survey(column: Array) -> _Survey:
     finite, missing = column[np.isfinite(column)], int(np.isnan(column).sum())
     return _Survey(*_by_bucket(finite, None), missing, len(column) - len(finite) - missing)
 
@@ -94,8 +122,7 @@ def _merge_surveys(*surveys: _Survey) -> _Survey:
     return _Survey(*merged, sum(missing), sum(infinite))
 
 
-def _count(part: Any, plan: Plan) -> Tally:
-    column = as_column(part, "a partition of the data")
+def _count(column: Array, plan: Plan) -> Tally:
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     return _regroup(Tally(values, values, counts), plan)
 

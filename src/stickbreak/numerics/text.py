@@ -3,11 +3,48 @@
 import html
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
+from stickbreak.numerics.arrays import Array
+
 Rows = Sequence[Sequence[str]]
+Name = TypeVar("Name")
+
+POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])  # all that a float64 holds exactly
+CHUNK = 2**15  # values whose temporary arrays stay in the processor's cache
+
+
+def as_printed(values: Array) -> Array:
+    """A column of float32 or float16 as the float64s that it prints as: float32(0.3) is 0.3."""
+    if values.dtype.itemsize == 2:
+        bits = values.astype(np.float16).view(np.uint16)
+        seen, table = np.flatnonzero(np.bincount(bits)).astype(np.uint16), np.zeros(2**16)
+        table[seen] = seen.view(np.float16).astype(str).astype(float)
+        return table[bits]
+    result = values.astype(float)
+    for start in range(0, len(values), CHUNK):
+        _shorten(result[start : start + CHUNK])
+    return result
+
+
+def _shorten(values: Array) -> None:
+    """Round float32s in place to the fewest digits that identify them; text is 20 times slower."""
+    rows = np.flatnonzero(np.isfinite(values) & (values != 0))
+    exponents = np.floor(np.log10(abs(values[rows]))).astype(np.intp)
+    # Beyond these sizes, the powers of ten that rounding needs aren't exact.
+    if (extreme := (exponents < -14) | (exponents > 8)).any():
+        values[rows[extreme]] = values[rows[extreme]].astype(np.float32).astype(str).astype(float)
+        rows, exponents = rows[~extreme], exponents[~extreme]
+    for digits in (6, 7, 8, 9):  # a float32 keeps any six digits, and nine identify it
+        x, decimals = values[rows], digits - 1 - exponents
+        up, down = POWERS_OF_TEN[np.maximum(decimals, 0)], POWERS_OF_TEN[np.maximum(-decimals, 0)]
+        rounded = np.rint(x * up / down) * down / up
+        found = rounded.astype(np.float32) == x
+        values[rows] = np.where(found, rounded, x)
+        rest = np.flatnonzero(~found)
+        rows, exponents = rows[rest], exponents[rest]
 
 
 def percent(level: float) -> str:
@@ -63,7 +100,7 @@ def html_notes(notes: Sequence[str]) -> str:
 
 
 def shared_notes(
-    notes: Mapping[Any, Sequence[str]], named: Callable[[list[str]], str] = ", ".join
+    notes: Mapping[Name, Sequence[str]], named: Callable[[list[str]], str] = ", ".join
 ) -> list[str]:
     """Several fits' notes: once if all of them have it, and otherwise with the fits' names."""
     owners: dict[str, list[str]] = {}

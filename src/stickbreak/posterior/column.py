@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support
+from stickbreak.data.units import TimeUnit
+from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support, as_points
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions, Function
@@ -161,6 +162,11 @@ class Posterior:
         return dict(zip(values, map(self.estimate, self.atom_masses.T), strict=True))
 
     @property
+    def unit(self) -> TimeUnit | None:
+        """What the numbers count, if the data were durations or dates."""
+        return self.data.unit
+
+    @property
     def has_density(self) -> bool:
         return isinstance(self.fit.draws, Densities)
 
@@ -271,7 +277,7 @@ class Posterior:
     def _curve(
         self, method: Callable[[Array], Array], at: Any, limits: Support = WHOLE_LINE
     ) -> Estimate:
-        points = np.array(at, float)
+        points = as_points(at, "x", self.unit)
         if np.isnan(points).any():
             raise ValueError("The points include NaN; ask at numbers only.")
         draws = method(points.ravel()).reshape(len(self.draws), *points.shape)

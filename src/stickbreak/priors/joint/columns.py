@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from stickbreak.data.validation import (
     as_column,
     check_nan_policy,
     matching_column,
+    named_columns,
     refuse_rows,
 )
 from stickbreak.numerics.arrays import Array, Integers
@@ -25,17 +26,18 @@ FARTHEST = 1e7  # in spreads from the median: beyond it, squares swamp the other
 FINEST = 1e-6  # in spreads: anything finer is taken for floating-point error
 
 
-def as_table(data: Any) -> tuple[Names, Array]:
+def as_table(data: object) -> tuple[Names, Array]:
     """Column names ("0", "1", … for an array), and a float copy with NaN for missing values."""
-    keys = _keys(data)
-    if keys is None:
+    columns = named_columns(data)
+    if columns is None:
         try:
-            data = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+            array = np.array(data, object) if isinstance(data, Sequence) else np.asanyarray(data)
         except ValueError:
-            data = np.empty(0)
-        if data.ndim != 2:
-            raise ValueError(f"data has shape {data.shape}; pass rows of equal length, as (n, d).")
-    names = tuple(map(str, range(data.shape[1]) if keys is None else keys))
+            array = np.empty(0)
+        if array.ndim != 2:
+            raise ValueError(f"data has shape {array.shape}; pass rows of equal length, as (n, d).")
+        columns = list(enumerate(array.T))
+    names = tuple(str(label) for label, _ in columns)
     if len(names) > MAX_COLUMNS:
         raise ValueError(
             f"data has {len(names):,} columns, and the limit is {MAX_COLUMNS}; choose fewer, or "
@@ -43,30 +45,31 @@ def as_table(data: Any) -> tuple[Names, Array]:
         )
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise ValueError(f"data has two columns named {twice[0]!r}; rename or drop one.")
-    given = list(data.T) if keys is None else [data[key] for key in keys]
-    rows = np.empty((len(as_column(given[0], f"column {names[0]!r}")), len(names)))
-    for j, name in enumerate(names):
-        rows[:, j] = matching_column(given[j], f"column {name!r}", len(rows))
+    first = as_column(columns[0][1], _label(names[0]))
+    rows = np.empty((len(first), len(names)))
+    rows[:, 0] = first
+    for j in range(1, len(names)):
+        rows[:, j] = matching_column(columns[j][1], _label(names[j]), len(rows))
     return names, rows
 
 
-def as_points(points: Any, names: Names) -> Array:
+def as_points(points: object, names: Names) -> Array:
     """New rows, of shape (…, d). A frame's columns are matched by name, if the fit's had names."""
-    keys = _keys(points)
-    if keys is None:
+    columns = named_columns(points)
+    if columns is None:
         array = np.ma.asarray(points)
-        if array.shape[-1:] == (len(names),):
-            return as_table(array.reshape(-1, len(names)))[1].reshape(array.shape)
-    elif set(names) <= set(map(str, keys)) or names != tuple(map(str, range(len(keys)))):
-        found = {str(key): key for key in keys}
-        if absent := [name for name in names if name not in found]:
+        if array.shape[-1:] != (len(names),):
             raise ValueError(
-                f"The new rows have no column {absent[0]!r}; they need {listed(names)}."
+                f"The new rows have shape {array.shape}; they need {len(names)} columns."
             )
-        return as_table({name: points[found[name]] for name in names})[1]
-    else:
+        return as_table(array.reshape(-1, len(names)))[1].reshape(array.shape)
+    found = {str(label): column for label, column in columns}
+    absent = [name for name in names if name not in found]
+    if not absent:
+        return as_table({name: found[name] for name in names})[1]
+    if names == tuple(map(str, range(len(columns)))):  # the fit was to an array
         return as_table(points)[1]
-    raise ValueError(f"The new rows have shape {array.shape}; they need {len(names)} columns.")
+    raise ValueError(f"The new rows have no column {absent[0]!r}; they need {listed(names)}.")
 
 
 def position(column: str | int, names: Names) -> int:
@@ -78,7 +81,7 @@ def position(column: str | int, names: Names) -> int:
     raise ValueError(f"There is no column {column!r}; choose from {listed(names)}.")
 
 
-def row_counts(rows: Array, names: Names, counts: Any, nan_policy: NanPolicy) -> Integers:
+def row_counts(rows: Array, names: Names, counts: object, nan_policy: NanPolicy) -> Integers:
     """How many times each row enters the fit: 0 if it is omitted."""
     check_nan_policy(nan_policy)
     tally = np.ones(len(rows)) if counts is None else matching_column(counts, "counts", len(rows))
@@ -140,11 +143,3 @@ def listed(names: Names) -> str:
 
 def _label(name: str) -> str:
     return f"column {name!r}"
-
-
-def _keys(data: Any) -> list[Any] | None:
-    """The column labels of a mapping or of a pandas, Polars or Arrow table."""
-    if isinstance(data, Mapping):
-        return list(data)
-    labels = getattr(data, "column_names", getattr(data, "columns", None))
-    return None if labels is None else list(labels)
