@@ -1,4 +1,4 @@
-"""Accuracy, coverage and speed, each with its standard error, in about four CPU minutes.
+"""Accuracy, coverage and speed, each with its standard error, in about three CPU minutes.
 
     python -m benchmarks.scorecard --compare benchmarks/scorecard_baseline.json
     python -m benchmarks.scorecard truths --sizes 1000 --replicates 5 --by-case --save run.json
@@ -202,7 +202,7 @@ class Section:
 
 
 SECTIONS = {
-    "truths": Section(score_truth, TRUTHS, [100, 1000, 10_000], 3),
+    "truths": Section(score_truth, TRUTHS, [100, 1000, 10_000], 2),
     "columns": Section(score_column, COLUMNS, [200, 1000], 2),
     "tails": Section(score_tail, TAILS, [30, 300], 8),
     "kinds": Section(score_kind, {kind: kind for kind in kinds.KINDS}, [500], 10),

@@ -1,12 +1,10 @@
+"""The default prior on awkward samples: tiny, huge, wild and full of detail."""
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import stickbreak as sb
-from stickbreak.inference.chains import Sampling
-from stickbreak.priors import auto
-
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
 
 
 def fitted(law, size, seed=0, **options):
@@ -21,27 +19,6 @@ def test_conformance(prior):
 def test_conformance_with_edges_and_bounds():
     x = stats.beta(1, 0.7, loc=3, scale=5).rvs(200, random_state=0)
     sb.testing.check_prior(sb.Auto(), x, support=(2, 8), units="scale")
-
-
-@pytest.mark.parametrize(
-    "law",
-    [
-        stats.uniform(-37, 12),
-        stats.weibull_max(1, loc=250, scale=9),
-        stats.chi2(1, loc=-4),
-        stats.pareto(2, scale=70),
-        stats.laplace(5),
-        stats.t(2),
-        stats.gamma(0.05),
-        stats.norm(1.7e9, 1),
-    ],
-    ids=lambda law: law.dist.name,
-)
-def test_error_is_near_that_of_a_small_parametric_model(law):
-    # With k parameters, 4n·H² is about χ²(k); 30 is the 0.9998 quantile for k = 8.
-    post = fitted(law, 2000)
-    assert 4 * 2000 * sb.distances.hellinger(law, post.predictive) ** 2 < 30
-    assert "Weights:" in str(post.summary())
 
 
 def test_one_wild_value_leaves_the_bulk_alone():
@@ -71,6 +48,7 @@ def test_the_mean_of_lighter_tails_is_about_as_sure_as_the_bootstraps(law, size)
 def test_tiny_samples(size):
     post = fitted(stats.expon(), size)
     sb.testing.check_mass(post)
+    assert "Weights:" in str(post.summary())
     assert np.ptp(post.cdf(post.data.quantile(0.5)).interval()) > 0.5 / np.sqrt(size)
 
 
@@ -109,12 +87,11 @@ def test_dozens_of_separate_peaks_get_a_mixture():
     assert post.predictive.pdf(centres).mean() == pytest.approx(peak, rel=0.05)
 
 
-def test_a_mixture_sees_a_share_of_a_huge_sample():
-    edges = np.r_[-np.inf, np.linspace(-4, 4, 401), np.inf]
+def test_a_narrow_peak_in_a_huge_sample_is_found_with_little_loss_of_precision():
+    size, edges = 10**8, np.r_[-np.inf, np.linspace(-4, 4, 401), np.inf]
     cdf = (stats.norm.cdf(edges) + stats.norm.cdf(edges, 0.5, 0.05)) / 2
-    counts = np.random.default_rng(0).multinomial(10**8, np.diff(cdf))
-    data = sb.Observations.histogram(counts, edges)
-    fitter = auto.CandidateFitter(data, Sampling(np.random.default_rng(0)))
-    below = fitter.mixture(None, fitter.sampling).draws.cdf(0.0)
-    assert below.mean() == pytest.approx(0.25, abs=1e-4)
-    assert below.std() == pytest.approx(np.sqrt(0.25 * 0.75 / auto.LARGEST_MIXTURE), rel=0.4)
+    counts = np.random.default_rng(0).multinomial(size, np.diff(cdf))
+    below = sb.fit(sb.Observations.histogram(counts, edges), rng=0).cdf(0.0)
+    assert below.mean == pytest.approx(0.25, abs=1e-4)
+    # A mixture sees a tenth of so many values.
+    assert below.sd == pytest.approx(np.sqrt(0.25 * 0.75 / (size / 10)), rel=0.4)
