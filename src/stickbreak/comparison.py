@@ -17,7 +17,7 @@ from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import html_notes, html_table, interval_text, text_notes, text_table
 from stickbreak.posterior.column import Posterior
-from stickbreak.posterior.loo import Score
+from stickbreak.posterior.loo import LooScore
 
 MAX_PRIORS = 100
 QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}
@@ -148,7 +148,7 @@ def _named(priors: Any) -> dict[str, Prior]:
     return named
 
 
-def _scores(posteriors: dict[str, Posterior]) -> tuple[dict[str, Score], list[str]]:
+def _scores(posteriors: dict[str, Posterior]) -> tuple[dict[str, LooScore], list[str]]:
     """The scores that are of the same events, and why any other is left out."""
     scores, events, notes = {}, {}, []
     for name, post in posteriors.items():
@@ -174,19 +174,19 @@ def _scores(posteriors: dict[str, Posterior]) -> tuple[dict[str, Score], list[st
     return scores, notes
 
 
-def _events(post: Posterior, score: Score) -> Array:
+def _events(post: Posterior, score: LooScore) -> Array:
     """Each scored row's count, and whether it is scored by a density and not by a chance."""
     by_density = (post.seen or post.data).points & post.has_density
     return np.array([score.counts, np.pad(by_density, (0, len(score.counts) - len(by_density)))])
 
 
-def _beside(score: Score | None, best: Score | None) -> tuple[Any, Any, Any, Any]:
+def _beside(score: LooScore | None, best: LooScore | None) -> tuple[Any, Any, Any, Any]:
     """The score and its difference from the best, each with its standard error."""
     if score is None or best is None:
         return None, None, None, None
     equal = score.pointwise == best.pointwise  # infinite ones too
     gaps = np.subtract(score.pointwise, best.pointwise, np.zeros(len(equal)), where=~equal)
-    paired = Score(gaps, score.counts)
+    paired = LooScore(gaps, score.counts)
     return score.total, score.se, paired.total, paired.se
 
 

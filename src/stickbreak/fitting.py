@@ -64,7 +64,7 @@ class FitOptions(ModelOptions, total=False):
 
 # A frame can pass for an array, so it comes first.
 @overload
-def fit(  # type: ignore[overload-overlap]
+def fit(
     data: Table, prior: Prior | None = None, **options: Unpack[FitOptions]
 ) -> JointPosterior: ...
 @overload
@@ -114,6 +114,8 @@ def fit(
 
         if support is not None or weights is not None or unit is not None:
             raise ValueError("unit=, support= and weights= need one column, and data has several.")
+        if isinstance(resolution, Time):
+            raise TypeError("resolution is a duration, and a table holds numbers; give a number.")
         return fit_joint(
             data,
             prior,

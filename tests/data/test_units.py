@@ -234,3 +234,21 @@ def test_a_plain_column_loads_no_library_of_frames():
         "assert not {'narwhals', 'pandas', 'dask'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_answers_show_their_unit_or_dates():
+    waits = sb.fit(WAITS, PROCESS, rng=0)
+    assert "in minutes" in str(waits.summary())
+    assert waits.quantile(0.5).texts()[0].endswith(" min")
+    assert waits.cdf(5).unit is None
+    days = sb.fit(np.datetime64("2024-01-01") + SECONDS.astype(int) // 10, PROCESS, rng=0)
+    rows = {name: value for name, value, _ in days.summary().rows()}
+    assert np.datetime64(rows["median"]) == days.unit.to_times(days.quantile(0.5).median)
+    assert rows["sd"].endswith(" d")
+    assert (days.quantile(0.9) - days.quantile(0.1)).unit == TimeUnit("d")
+
+
+def test_the_chance_of_one_value():
+    post = sb.fit(SECONDS // 200, PROCESS, rng=0)
+    np.testing.assert_allclose(post.pmf(2).draws, (post.cdf(2) - post.cdf(1.999)).draws, atol=1e-3)
+    assert post.pmf([2, 2.5]).mean == pytest.approx([np.mean(SECONDS // 200 == 2), 0], abs=0.02)

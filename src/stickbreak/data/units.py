@@ -109,7 +109,7 @@ class Times:
 
     @property
     def known(self) -> Integers:
-        return self.ticks[self.blanks == 0]
+        return np.asarray(self.ticks[self.blanks == 0])
 
     @property
     def kind(self) -> str:

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, SupportsFloat, TypeAlias, TypeGuard
+from typing import Literal, SupportsFloat, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -270,22 +270,27 @@ def check_level(level: float, name: str = "level") -> None:
         raise ValueError(f"{name} is {level!r}; give a probability between 0 and 1, such as 0.95.")
 
 
-def is_number(value: object) -> TypeGuard[float]:
+def is_number(value: object) -> bool:
     """Whether this is one real number. True and False are not."""
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
+def _as_number(value: object) -> float:
+    return float(cast(float, value)) if is_number(value) else np.nan
+
+
 def check_number(value: object, name: str, least: float = -np.inf, *, strict: bool = False) -> None:
-    number = float(value) if is_number(value) else np.nan
+    number = _as_number(value)
     if not (np.isfinite(number) and (number > least if strict else number >= least)):
         bound = "" if np.isinf(least) else f" above {least:g}" if strict else f" from {least:g} up"
         raise ValueError(f"{name} is {value!r}; give a finite number{bound}.")
 
 
 def check_positive(value: object, name: str) -> float:
-    if not (is_number(value) and 0 < value < np.inf):
+    number = _as_number(value)
+    if not 0 < number < np.inf:
         raise ValueError(f"{name} is {value!r}; give a positive number.")
-    return float(value)
+    return number
 
 
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:

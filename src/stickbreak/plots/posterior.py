@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from itertools import cycle
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,6 +19,16 @@ from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
 
 Painter = Callable[[Axes, Posterior, Window, float], str]  # returns the label of the y axis
+
+
+class PlotOptions(TypedDict, total=False):
+    """The options of `plot` and `overlay`."""
+
+    ax: Axes | None
+    level: float
+    name: str
+    limits: Support | None
+    scale: str | None
 
 
 def plot(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.summary import QUANTILES
 from stickbreak.recording.likelihood import log_likelihood
 
+if TYPE_CHECKING:
+    from xarray import DataTree
+
 MAX_TERMS = 50_000_000  # draws × observations in the log-likelihood: 400 MB
 
 
-def to_arviz(posterior: Posterior) -> Any:
+def to_arviz(posterior: Posterior) -> DataTree:
     """Groups `posterior`, and where they make sense `log_likelihood` and `observed_data`.
 
     Observations come in sorted order, each repeated as often as it was seen. Weighted data, and

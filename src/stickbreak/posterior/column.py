@@ -1,18 +1,29 @@
 """The posterior over a sample's distribution, and every question that can be asked of it."""
 
+# A number is an ArrayLike too, so the overloads overlap; the first that matches is the right one.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.units import TimeUnit
-from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support, as_points
+from stickbreak.data.validation import (
+    POSITIVE,
+    Column,
+    NanPolicy,
+    Point,
+    Support,
+    as_points,
+)
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions, Function
@@ -20,14 +31,21 @@ from stickbreak.distributions.predictive import Predictive, density_of
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed
-from stickbreak.posterior import functionals
-from stickbreak.posterior.estimate import Estimate, Origin
-from stickbreak.posterior.loo import Score, leave_one_out
+from stickbreak.posterior import functionals, peaks
+from stickbreak.posterior.estimate import Estimate, Floats, Origin
+from stickbreak.posterior.loo import LooScore, leave_one_out
+from stickbreak.posterior.peaks import Region
 from stickbreak.recording.heaping import Heaps
 from stickbreak.recording.lattice import Lattice
 from stickbreak.recording.rounded import Rounded
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from xarray import DataTree
+
+    from stickbreak.data.intake import Sample
+    from stickbreak.plots.posterior import PlotOptions
+    from stickbreak.posterior.clusters import Clusters
     from stickbreak.posterior.summary import Summary
 
 CHANCE: Support = (0.0, 1.0)
@@ -35,7 +53,12 @@ CHANCE: Support = (0.0, 1.0)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
-    """What `fit` returns. All its answers read the same draws, so they agree with one another."""
+    """What `fit` returns. All its answers read the same draws, so they agree with one another.
+
+    Each answer is an `Estimate`: `post.quantile(0.99).interval()` is the 95% interval of the 99th
+    percentile, and `post.sf(100).mean` is the chance that the next value exceeds 100. After a fit
+    to durations or dates, answers are numbers of `unit`, and points may be those or times.
+    """
 
     fit: Fit  # of the smooth part, before rounding
     data: Observations  # as recorded
@@ -51,19 +74,43 @@ class Posterior:
 
     # The distribution's curves. Each is an Estimate with the shape of its argument.
 
-    def pdf(self, x: Any) -> Estimate:
+    @overload
+    def pdf(self, x: Point) -> Estimate[float]: ...
+    @overload
+    def pdf(self, x: Column) -> Estimate[Floats]: ...
+    def pdf(self, x: Point | Column) -> Estimate:
         """The density of the smooth part before rounding."""
         return self._curve(density_of(self.draws).pdf, x, POSITIVE)
 
-    def cdf(self, x: Any) -> Estimate:
+    @overload
+    def pmf(self, x: Point) -> Estimate[float]: ...
+    @overload
+    def pmf(self, x: Column) -> Estimate[Floats]: ...
+    def pmf(self, x: Point | Column) -> Estimate:
+        """The chance of recording exactly x: a count, a rounded value or a point mass."""
+        return self._curve(self.draws.pmf, x, CHANCE)
+
+    @overload
+    def cdf(self, x: Point) -> Estimate[float]: ...
+    @overload
+    def cdf(self, x: Column) -> Estimate[Floats]: ...
+    def cdf(self, x: Point | Column) -> Estimate:
         """The chance of recording x or less."""
         return self._curve(self.draws.cdf, x, CHANCE)
 
-    def sf(self, x: Any) -> Estimate:
+    @overload
+    def sf(self, x: Point) -> Estimate[float]: ...
+    @overload
+    def sf(self, x: Column) -> Estimate[Floats]: ...
+    def sf(self, x: Point | Column) -> Estimate:
         """The chance of recording more than x: the survival curve."""
         return self._curve(self.draws.sf, x, CHANCE)
 
-    def hazard(self, x: Any) -> Estimate:
+    @overload
+    def hazard(self, x: Point) -> Estimate[float]: ...
+    @overload
+    def hazard(self, x: Column) -> Estimate[Floats]: ...
+    def hazard(self, x: Point | Column) -> Estimate:
         """pdf / sf before rounding; infinite where a draw has no survivors."""
         draws = density_of(self.latent.draws)
 
@@ -74,19 +121,24 @@ class Posterior:
 
         return self._curve(ratio, x, POSITIVE)
 
-    def quantile(self, p: Any) -> Estimate:
+    @overload
+    def quantile(self, p: float) -> Estimate[float]: ...
+    @overload
+    def quantile(self, p: ArrayLike) -> Estimate[Floats]: ...
+    def quantile(self, p: ArrayLike) -> Estimate:
         """The smallest value whose `cdf` is at least p."""
-        chances = np.asarray(p, float)
+        chances = as_points(p, "p")
         if (bad := ~((chances >= 0) & (chances <= 1))).any():
             raise ValueError(f"p has {chances[bad][0]:g}; give chances from 0 to 1, such as 0.99.")
-        return self._curve(self.draws.ppf, chances, self.draws.support)
+        draws = self.draws.ppf(chances.ravel()).reshape(len(self.draws), *chances.shape)
+        return Estimate(draws, self.origin, at=chances, limits=self.draws.support, unit=self.unit)
 
     # Numbers that describe it.
 
-    def expect(self, f: Function | None = None) -> Estimate:
+    def expect(self, f: Function | None = None) -> Estimate[float]:
         """E f(X), or the mean. `f` takes and returns an array."""
         if f is None:
-            return self.estimate(self._means)
+            return self.estimate(self._means, self.unit)
         if np.isnan(draws := self.draws.expect(f)).any():
             raise ValueError(
                 "f gives NaN somewhere that the posterior has mass. If such values can't occur, "
@@ -94,40 +146,50 @@ class Posterior:
             )
         return self.estimate(draws)
 
-    def var(self) -> Estimate:
+    def var(self) -> Estimate[float]:
+        """The variance, which is infinite in a draw whose tail is too heavy."""
         return self.estimate(functionals.variance(self.draws))
 
-    def std(self) -> Estimate:
-        return self.estimate(np.sqrt(functionals.variance(self.draws)))
+    def std(self) -> Estimate[float]:
+        """The standard deviation."""
+        unit = self.unit and self.unit.of_differences
+        return self.estimate(np.sqrt(functionals.variance(self.draws)), unit)
 
-    def skewness(self) -> Estimate:
+    def skewness(self) -> Estimate[float]:
+        """E (X − mean)³ / sd³."""
         return self.estimate(functionals.skewness(self.draws))
 
-    def tail_mean(self, p: float, side: str = "upper") -> Estimate:
+    def tail_mean(self, p: float, side: str = "upper") -> Estimate[float]:
         """The mean beyond the p quantile: the expected shortfall."""
-        return self.estimate(functionals.tail_mean(self.draws, p, side))
+        return self.estimate(functionals.tail_mean(self.draws, p, side), self.unit)
 
-    def gini(self) -> Estimate:
+    def gini(self) -> Estimate[float]:
+        """The Gini coefficient of inequality, for values that are not negative."""
         return self.estimate(functionals.gini(self.draws))
 
-    def entropy(self) -> Estimate:
+    def entropy(self) -> Estimate[float]:
+        """In nats: the differential entropy before rounding, or that of discrete draws."""
         return self.estimate(functionals.entropy(self.latent.draws))
 
-    def modes(self, **options: Any) -> Estimate:
-        """The number of the density's peaks; `prominence=` sets how distinct a peak must be."""
-        return self.estimate(functionals.modes(self.latent.draws, **options))
+    def modes(self, *, prominence: float = 0.01) -> Estimate[float]:
+        """The number of peaks that have a share `prominence` of the mass above their valleys."""
+        return self.estimate(peaks.modes(self.latent.draws, prominence))
 
-    def highest_density_region(self, mass: float = 0.95) -> Any:
+    def highest_density_region(self, mass: float = 0.95) -> Region:
         """The shortest union of intervals that holds this share of values."""
-        return functionals.highest_density_region(self.latent.draws, mass, self.estimate)
+        return peaks.highest_density_region(self.latent.draws, mass, self.estimate, self.unit)
 
-    def functional(self, f: Callable[[Predictive], Any]) -> Estimate:
+    @overload
+    def functional(self, f: Callable[[Predictive], float]) -> Estimate[float]: ...
+    @overload
+    def functional(self, f: Callable[[Predictive], ArrayLike]) -> Estimate[Floats]: ...
+    def functional(self, f: Callable[[Predictive], ArrayLike]) -> Estimate:
         """Anything computed from one drawn distribution: `lambda d: d.ppf(0.9) / d.ppf(0.1)`."""
         return self.estimate(np.array([f(self.draws[k]) for k in range(len(self.draws))], float))
 
-    def estimate(self, draws: Array) -> Estimate:
+    def estimate(self, draws: ArrayLike, unit: TimeUnit | None = None) -> Estimate:
         """Wrap values computed from `self.draws`, so that they pair with this fit's answers."""
-        return Estimate(draws, self.origin)
+        return Estimate(draws, self.origin, unit=unit)
 
     # Its parts.
 
@@ -154,7 +216,7 @@ class Posterior:
         )
 
     @property
-    def atoms(self) -> dict[float, Estimate]:
+    def atoms(self) -> dict[float, Estimate[float]]:
         """Each point mass, by its value."""
         if self.atom_values is None or self.atom_masses is None:
             return {}
@@ -168,18 +230,22 @@ class Posterior:
 
     @property
     def has_density(self) -> bool:
+        """Whether there is a smooth part, whose density `pdf` gives."""
         return isinstance(self.fit.draws, Densities)
 
     @property
     def prior(self) -> Prior:
+        """The prior, with everything that was set from the data filled in."""
         return self.fit.prior
 
     @property
     def parameters(self) -> dict[str, Estimate]:
+        """The model's own quantities that were learnt, such as a concentration, by name."""
         return {name: self.estimate(draws) for name, draws in self.fit.parameters.items()}
 
     @property
     def diagnostics(self) -> Diagnostics:
+        """Whether the sampler converged: its R-hat and effective sample size."""
         return self.fit.diagnostics or Diagnostics(1.0, float(len(self.fit.draws)))
 
     @property
@@ -192,11 +258,11 @@ class Posterior:
             )
         return self.fit.log_evidence
 
-    def loo(self) -> Score:
+    def loo(self) -> LooScore:
         """The leave-one-out log score, with its standard error."""
         rows = self.seen or self.data
         if self.fit.loo is not None:
-            score = Score(self.fit.loo, rows.counts)
+            score = LooScore(self.fit.loo, rows.counts)
         elif not self.has_density and self.prior.capabilities.weights:
             raise TypeError(
                 "Draws with atoms at the data have no density to score; "
@@ -211,39 +277,53 @@ class Posterior:
         others = rows.size + counts.sum() - 1
         smooth = score.pointwise + np.log(max(rows.size - 1, 1) / others)
         pointwise = np.append(smooth, np.log(np.maximum(counts - 1, 1) / others))
-        return Score(pointwise, np.append(rows.counts, counts), score.unreliable)
+        return LooScore(pointwise, np.append(rows.counts, counts), score.unreliable)
 
     # Doors to the layers above.
 
-    def update(self, more: Any, *, rng: Seed = None, **options: Any) -> Posterior:
-        """The posterior after more data, for a conjugate prior. Takes `counts` and `nan_policy`."""
+    def update(
+        self,
+        more: Sample,
+        *,
+        counts: Column | None = None,
+        nan_policy: NanPolicy = "raise",
+        rng: Seed = None,
+    ) -> Posterior:
+        """The posterior after more data, for a conjugate prior. The options are those of `fit`."""
         from stickbreak.fitting import update
 
-        return update(self, more, rng=rng, **options)
+        return update(self, more, counts=counts, nan_policy=nan_policy, rng=rng)
 
-    def clusters(self, loss: str = "vi") -> Any:
+    def clusters(self, loss: Literal["vi", "binder"] = "vi") -> Clusters:
+        """The partition of the rows that has the least expected loss, "vi" or "binder"."""
         from stickbreak.fitting import with_components
         from stickbreak.posterior.clusters import of_column
 
         return of_column(with_components(self), loss)
 
     def summary(self, level: float = 0.95) -> Summary:
+        """A table of the main answers with their intervals, and what was assumed."""
         from stickbreak.posterior.summary import summarize
 
         return summarize(self, level)
 
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """Plot the density, "cdf", "survival", "hazard", "check" or "predictive"; give the axes."""
+    def plot(self, kind: str | None = None, **options: Unpack[PlotOptions]) -> Axes:
+        """Plot the "density", "pmf", "cdf", "survival", "hazard", "check" or "predictive".
+
+        By default, counts and ratings get their "pmf" as bars, and other values their density.
+        """
         from stickbreak.plots.posterior import plot
 
         return plot(self, kind, **options)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the posterior to a file that `stickbreak.load` reads."""
         from stickbreak.storage.saving import save
 
         save(self, path)
 
-    def to_arviz(self) -> Any:
+    def to_arviz(self) -> DataTree:
+        """The draws of the main answers and the log-likelihood, for ArviZ."""
         from stickbreak.posterior.arviz import to_arviz
 
         return to_arviz(self)
@@ -275,7 +355,7 @@ class Posterior:
         return draws if heaps is None else heaps.added_to(draws, slack)
 
     def _curve(
-        self, method: Callable[[Array], Array], at: Any, limits: Support = WHOLE_LINE
+        self, method: Callable[[Array], Array], at: Point | Column, limits: Support
     ) -> Estimate:
         points = as_points(at, "x", self.unit)
         if np.isnan(points).any():

@@ -4,17 +4,35 @@ from __future__ import annotations
 
 import uuid
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, cast, overload
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import ArrayLike, NDArray
 
+from stickbreak.data.units import TimeUnit, interval_text
 from stickbreak.data.validation import WHOLE_LINE, Support, check_level
 from stickbreak.inference import diagnostics
 from stickbreak.numerics.arrays import Array, Integers, evenly
-from stickbreak.numerics.text import html_table, interval_text, text_table
+from stickbreak.numerics.text import html_table, text_table
+
+Floats: TypeAlias = NDArray[np.float64]
+Index: TypeAlias = slice | EllipsisType | list[int] | NDArray[np.integer | np.bool_] | None
+Operation: TypeAlias = Callable[..., Array]
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from typing_extensions import TypeVar
+
+    Value = TypeVar("Value", covariant=True, default=Any)  # typing has defaults from Python 3.13
+else:
+    from typing import TypeVar
+
+    Value = TypeVar("Value", covariant=True)
 
 FOLDS = 4
 LARGEST_MULTIPLE = 100.0
@@ -37,30 +55,34 @@ class Origin:
 Pairing: TypeAlias = dict[Origin, tuple[int, int]]
 
 
-class Estimate(NDArrayOperatorsMixin):
+class Estimate(NDArrayOperatorsMixin, Generic[Value]):
     """Posterior draws of a quantity, with shape (draws, *shape).
 
     Arithmetic, comparisons and NumPy's elementwise functions give new estimates. Those of one fit
-    combine draw by draw, and those of different fits as independent.
+    combine draw by draw, and those of different fits as independent. The summaries of an
+    `Estimate[float]` are floats, and those of an `Estimate[Floats]` are arrays of its shape.
     """
 
     def __init__(
         self,
-        draws: Any,
+        draws: ArrayLike,
         origin: Origin | None = None,
         *,
-        at: Array | None = None,
+        at: Floats | None = None,
         limits: Support = WHOLE_LINE,
+        unit: TimeUnit | None = None,
     ) -> None:
-        self.draws: Array = np.asarray(draws)
+        self.draws: Floats = np.asarray(draws)
         self.at = at  # the points of a curve
+        self.unit = unit  # if the draws are durations or dates
         self._limits = limits
         self._origins: tuple[Origin, ...] = (origin or Origin(),)
         # Only for a combination of fits: how it was made, so that it can be paired anew.
-        self._recipe: tuple[Any, tuple[Any, ...], Pairing] | None = None
+        self._recipe: tuple[Operation, tuple[object, ...], Pairing] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one draw: () for a number."""
         return tuple(self.draws.shape[1:])
 
     @cached_property
@@ -72,57 +94,73 @@ class Estimate(NDArrayOperatorsMixin):
         return self._origins[0].chains if self._recipe is None else 1
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Value:
+        """The posterior mean."""
         with np.errstate(invalid="ignore"):  # draws of both infinities have no mean
-            return _plain(self.draws.mean(axis=0))
+            return self._value(self.draws.mean(axis=0))
 
     @property
-    def median(self) -> Any:
-        return _plain(order_statistic(self._ordered, (len(self.draws) - 1) / 2))
+    def median(self) -> Value:
+        """The posterior median."""
+        return self._value(order_statistic(self._ordered, (len(self.draws) - 1) / 2))
 
     @property
-    def mode(self) -> Any:
+    def mode(self) -> Value:
         """The commonest value of a discrete quantity, and otherwise the half-sample mode."""
-        return _plain(np.apply_along_axis(_mode, 0, self._ordered))
+        return self._value(np.apply_along_axis(_mode, 0, self._ordered))
 
     @property
-    def sd(self) -> Any:
+    def sd(self) -> Value:
+        """The posterior standard deviation."""
         with np.errstate(invalid="ignore"):
-            return _plain(self.draws.std(axis=0, ddof=1))
+            return self._value(self.draws.std(axis=0, ddof=1))
 
     @property
-    def mcse(self) -> Any:
+    def mcse(self) -> Value:
         """The Monte Carlo standard error of `mean`."""
-        return _plain(self.sd / np.sqrt(diagnostics.ess(self.draws, self._chains, "mean")))
+        return self._value(
+            np.asarray(self.sd) / np.sqrt(diagnostics.ess(self.draws, self._chains, "mean"))
+        )
 
     @property
-    def ess(self) -> Any:
-        return _plain(diagnostics.ess(self.draws, self._chains))
+    def ess(self) -> Value:
+        """The effective sample size of the draws."""
+        return self._value(diagnostics.ess(self.draws, self._chains))
 
     @property
-    def rhat(self) -> Any:
-        return _plain(diagnostics.rhat(self.draws, self._chains))
+    def rhat(self) -> Value:
+        """The rank-normalised split R-hat, which is near 1 if the chains agree."""
+        return self._value(diagnostics.rhat(self.draws, self._chains))
 
-    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+    def interval(self, level: float = 0.95) -> tuple[Value, Value]:
         """The equal-tailed interval at each point."""
         check_level(level)
         low, high = pointwise(self._ordered, level)
-        return _plain(low), _plain(high)
+        return self._value(low), self._value(high)
 
-    def band(self, level: float = 0.95) -> tuple[Any, Any]:
+    def band(self, level: float = 0.95) -> tuple[Value, Value]:
         """Limits that hold the whole curve, at all its points at once."""
         check_level(level)
         if self.draws[0].size <= 1:
             return self.interval(level)
         curves = self.draws.reshape(len(self.draws), -1).astype(float, copy=False)
         low, high = np.clip(simultaneous(curves, level), *self._limits)
-        return low.reshape(self.shape), high.reshape(self.shape)
+        return self._value(low.reshape(self.shape)), self._value(high.reshape(self.shape))
 
-    def prob_above(self, value: Any) -> Any:
+    @overload
+    def prob_above(self, value: float | Estimate[float]) -> Value: ...
+    @overload
+    def prob_above(self, value: ArrayLike | Estimate[Floats]) -> Floats: ...
+    def prob_above(self, value: ArrayLike | Estimate) -> Value | Floats:
         """The posterior chance of exceeding a number or another estimate."""
         return (self > value).mean
 
-    def to_pandas(self, level: float = 0.95) -> Any:
+    def texts(self, level: float = 0.95) -> tuple[str, str]:
+        """A number's median and interval as text, with its unit or as dates if it is a time."""
+        low, high = pointwise(self._ordered, level)
+        return interval_text(float(np.asarray(self.median)), float(low), float(high), self.unit)
+
+    def to_pandas(self: Estimate, level: float = 0.95) -> pd.DataFrame:
         """A data frame with a row a point: mean, median and the ends of the interval."""
         import pandas as pd
 
@@ -131,10 +169,28 @@ class Estimate(NDArrayOperatorsMixin):
         index = None if self.at is None else pd.Index(np.ravel(self.at), name="at")
         return pd.DataFrame({name: np.ravel(v) for name, v in columns.items()}, index=index)
 
-    def __getitem__(self, index: Any) -> Estimate:
+    if TYPE_CHECKING:  # NumPy's mixin supplies the operators, and doesn't know what they return
+
+        @overload
+        def __add__(self, other: float | Estimate[float], /) -> Estimate[Value]: ...
+        @overload
+        def __add__(self, other: ArrayLike | Estimate[Floats], /) -> Estimate[Floats]: ...
+        def __add__(self, other: ArrayLike | Estimate, /) -> Estimate: ...
+        def __neg__(self) -> Estimate[Value]: ...
+
+        __sub__ = __mul__ = __truediv__ = __pow__ = __and__ = __or__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __add__
+        __abs__ = __invert__ = __neg__
+
+    @overload
+    def __getitem__(self, index: int) -> Estimate[float]: ...
+    @overload
+    def __getitem__(self, index: Index | tuple[int | Index, ...]) -> Estimate[Floats]: ...
+    def __getitem__(self, index: int | Index | tuple[int | Index, ...]) -> Estimate:
         picked = combine(_Pick(index), (self,))
         picked.at = None if self.at is None else np.asarray(self.at[index])
-        picked._limits = self._limits
+        picked._limits, picked.unit = self._limits, self.unit
         return picked
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -148,6 +204,9 @@ class Estimate(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("An Estimate is uncertain, not true or false; use prob_above or .mean.")
 
+    def _value(self, summary: ArrayLike) -> Value:
+        return cast(Value, float(cast(float, summary)) if np.ndim(summary) == 0 else summary)
+
     def _paired(self, pairing: Pairing) -> Array:
         if self._recipe is None:
             origin = self._origins[0]
@@ -157,11 +216,14 @@ class Estimate(NDArrayOperatorsMixin):
             return self.draws
         return _apply(operation, operands, pairing)
 
-    def _rows(self) -> list[list[str]]:
+    def _rows(self: Estimate) -> list[list[str]]:
         medians, lows, highs = (np.ravel(v).tolist() for v in (self.median, *self.interval()))
         labels = np.arange(len(medians)) if self.at is None else np.ravel(self.at)
         shown = evenly(len(medians), min(len(medians), 11))
-        rows = [[f"{labels[k]:.6g}", *interval_text(medians[k], lows[k], highs[k])] for k in shown]
+        rows = [
+            [f"{labels[k]:.6g}", *interval_text(medians[k], lows[k], highs[k], self.unit)]
+            for k in shown
+        ]
         return [["at", "median", "95% interval"], *rows]
 
     def __repr__(self) -> str:
@@ -175,14 +237,14 @@ class Estimate(NDArrayOperatorsMixin):
 
 @dataclass(frozen=True)
 class _Pick:
-    index: Any
+    index: int | Index | tuple[int | Index, ...]
 
     def __call__(self, draws: Array) -> Array:
         index = self.index if isinstance(self.index, tuple) else (self.index,)
         return np.asarray(draws[(slice(None), *index)])
 
 
-def combine(operation: Any, operands: tuple[Any, ...]) -> Estimate:
+def combine(operation: Operation, operands: tuple[object, ...]) -> Estimate:
     """Apply a function of arrays to estimates and constants, with their draws properly paired."""
     estimates = [e for e in operands if isinstance(e, Estimate)]
     origins = tuple(dict.fromkeys(origin for e in estimates for origin in e._origins))
@@ -194,12 +256,15 @@ def combine(operation: Any, operands: tuple[Any, ...]) -> Estimate:
             seen[origin.key] += 1
     result = Estimate(_apply(operation, operands, pairing))
     result.at = next((e.at for e in estimates if e.shape == result.shape), None)
+    units = {e.unit if isinstance(e, Estimate) else None for e in operands}
+    if operation is np.subtract and len(units) == 1 and (unit := units.pop()):
+        result.unit = unit.of_differences
     result._origins = origins
     result._recipe = (operation, operands, pairing) if pairing else None
     return result
 
 
-def _apply(operation: Any, operands: tuple[Any, ...], pairing: Pairing) -> Array:
+def _apply(operation: Operation, operands: tuple[object, ...], pairing: Pairing) -> Array:
     arrays = [
         (e._paired(pairing) if pairing else e.draws) if isinstance(e, Estimate) else np.array([e])
         for e in operands
@@ -225,10 +290,6 @@ def _mode(ordered: Array) -> float:
         start = np.argmin(ordered[half - 1 :] - ordered[: len(ordered) - half + 1])
         ordered = ordered[start : start + half]
     return float(ordered.mean())
-
-
-def _plain(value: Any) -> Any:
-    return float(value) if np.ndim(value) == 0 else value
 
 
 def order_statistic(ordered: Array, rank: float) -> Array:

@@ -7,17 +7,6 @@ from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.discrete import EXACT_ROWS, Discrete
 from stickbreak.numerics.arrays import Array
-from stickbreak.posterior.peaks import highest_density_region, modes
-
-__all__ = [
-    "entropy",
-    "gini",
-    "highest_density_region",
-    "modes",
-    "skewness",
-    "tail_mean",
-    "variance",
-]
 
 MOSTLY_POSITIVE = 0.05  # the share of mass below zero that a Gini coefficient tolerates
 

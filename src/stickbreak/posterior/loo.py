@@ -17,7 +17,7 @@ MAX_ROWS = 1000  # of each kind, scored against every draw
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Score:
+class LooScore:
     """The sum over observations of log p(observation | the others). Higher is better."""
 
     pointwise: Array  # for each distinct row
@@ -40,7 +40,9 @@ class Score:
 
     def __repr__(self) -> str:
         doubt = f", {self.unreliable} unreliable" if self.unreliable else ""
-        return f"Score({self.total:.1f} ± {self.se:.1f} over {self.counts.sum():,} values{doubt})"
+        return (
+            f"LooScore({self.total:.1f} ± {self.se:.1f} over {self.counts.sum():,} values{doubt})"
+        )
 
 
 def importance_loo(log_likelihoods: Array) -> tuple[Array, Array]:
@@ -67,7 +69,7 @@ def log_mean(logs: Array) -> Array:
     return np.asarray(top + np.log(np.mean(np.exp(logs - top), axis=0)))
 
 
-def leave_one_out(draws: Distributions, rows: Observations) -> Score:
+def leave_one_out(draws: Distributions, rows: Observations) -> LooScore:
     """With many rows, what a row gains from having been seen is interpolated between a few."""
     pointwise, unreliable = np.empty(len(rows.counts)), 0
     kinds = rows.points + 2 * np.isinf(rows.lower) + 4 * np.isinf(rows.upper)
@@ -85,7 +87,7 @@ def leave_one_out(draws: Distributions, rows: Observations) -> Score:
             fitted = _log_predictive(draws, rows.take(members))
             scores = fitted - np.interp(np.arange(len(members)), ranks, gain)
         pointwise[members] = scores
-    return Score(pointwise, rows.counts, unreliable)
+    return LooScore(pointwise, rows.counts, unreliable)
 
 
 def _log_predictive(draws: Distributions, rows: Observations) -> Array:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from stickbreak.data.validation import check_level
+from stickbreak.data.units import TimeUnit, interval_text, value_text
+from stickbreak.data.validation import Column, Point, as_points, check_level
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
-from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.arrays import Array, Integers, Mask
 from stickbreak.numerics.jit import kernel
-from stickbreak.numerics.text import html_table, interval_text, percent, text_table
+from stickbreak.numerics.text import html_table, percent, text_table
 from stickbreak.posterior.estimate import Estimate
 
 CELLS = 1024
@@ -26,12 +26,16 @@ class Region:
 
     mass: float
     intervals: tuple[tuple[float, float], ...]
-    ends: tuple[tuple[Estimate, Estimate], ...]  # each interval's, as the draws place them
+    ends: tuple[
+        tuple[Estimate[float], Estimate[float]], ...
+    ]  # each interval's, as the draws place them
     points: tuple[float, ...]  # point masses, which take no length and so are always in it
-    content: Estimate  # the share of the unknown distribution that the region holds
+    content: Estimate[float]  # the share of the unknown distribution that the region holds
+    unit: TimeUnit | None = None
 
-    def contains(self, x: Any) -> Array:
-        x = np.asarray(x, float)
+    def contains(self, x: Point | Column) -> Mask:
+        """Which of these values lie in the region."""
+        x = as_points(x, "x", self.unit)
         inside = [(low <= x) & (x <= high) for low, high in self.intervals]
         return np.asarray(np.any([np.isin(x, self.points), *inside], axis=0))
 
@@ -39,9 +43,13 @@ class Region:
         rows = [["from", "95% interval", "to", "95% interval"]]
         for (low, high), (start, stop) in zip(self.intervals, self.ends, strict=True):
             rows.append(
-                [*interval_text(low, *start.interval()), *interval_text(high, *stop.interval())]
+                [
+                    *interval_text(low, *start.interval(), self.unit),
+                    *interval_text(high, *stop.interval(), self.unit),
+                ]
             )
-        return rows + [[f"{point:.6g}", "point mass", f"{point:.6g}", ""] for point in self.points]
+        shown = [value_text(point, self.unit, 6) for point in self.points]
+        return rows + [[point, "point mass", point, ""] for point in shown]
 
     def __repr__(self) -> str:
         low, high = self.content.interval()
@@ -59,14 +67,16 @@ def modes(draws: Distributions, prominence: float = 0.01) -> Array:
     floor. Unlike a rule on heights, this sees a broad peak beside a narrow one, and ignores a spike
     that holds no mass.
     """
-
     check_level(prominence, "prominence")
     edges, masses = _cells(_smooth_part(draws, "modes"), prominence)
     return 1 + count_valleys(np.ascontiguousarray(masses), np.diff(edges), float(prominence))
 
 
 def highest_density_region(
-    draws: Distributions, mass: float = 0.95, estimate: Callable[[Array], Estimate] = Estimate
+    draws: Distributions,
+    mass: float = 0.95,
+    estimate: Callable[[Array], Estimate] = Estimate,
+    unit: TimeUnit | None = None,
 ) -> Region:
     """The predictive's region, with the ends of each draw's own region around the same peaks."""
     check_level(mass, "mass")
@@ -75,7 +85,7 @@ def highest_density_region(
     if isinstance(draws, WithAtoms):
         points, lumped = draws.values, draws.masses.sum(axis=1)
     if lumped.mean() >= mass:
-        return Region(mass, (), (), tuple(points.tolist()), estimate(lumped))
+        return Region(mass, (), (), tuple(points.tolist()), estimate(lumped), unit)
 
     edges, masses = _cells(smooth, 1 - mass)
     masses *= 1 - lumped[:, None]
@@ -100,6 +110,7 @@ def highest_density_region(
         tuple((estimate(low), estimate(high)) for low, high in ends),
         tuple(points.tolist()),
         estimate(lumped + (1 - lumped) * smooth.mass(starts, stops).sum(axis=1)),
+        unit,
     )
 
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import html
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stickbreak.data.units import value_text
 from stickbreak.data.validation import check_level
 from stickbreak.numerics.text import (
     html_notes,
     html_table,
-    interval_text,
     percent,
     text_notes,
     text_table,
@@ -20,29 +20,32 @@ from stickbreak.numerics.text import (
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 QUANTILES = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
 SHOWN_ATOMS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
+    """What `summary` returns. It prints as a table, and gives each estimate by its name."""
+
     title: str
-    estimates: dict[str, Estimate]
+    estimates: dict[str, Estimate[float]]
     notes: tuple[str, ...]
     level: float
 
-    def __getitem__(self, name: str) -> Estimate:
+    def __getitem__(self, name: str) -> Estimate[float]:
         return self.estimates[name]
 
     def rows(self) -> list[list[str]]:
         """The table as text, header first. An estimate is the posterior median."""
-        body = [
-            [name, *interval_text(estimate.median, *estimate.interval(self.level))]
-            for name, estimate in self.estimates.items()
-        ]
+        body = [[name, *estimate.texts(self.level)] for name, estimate in self.estimates.items()]
         return [["", "estimate", f"{percent(self.level)} interval"], *body]
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> pd.DataFrame:
+        """A data frame with a row an estimate."""
         import pandas as pd
 
         frames = {name: e.to_pandas(self.level) for name, e in self.estimates.items()}
@@ -56,13 +59,21 @@ class Summary:
         return title + html_table(self.rows()) + html_notes(self.notes)
 
 
+def main_answers(posterior: Posterior, levels: dict[str, float]) -> dict[str, Estimate[float]]:
+    """The mean, the standard deviation, and the quantiles at these named levels."""
+    quantiles = posterior.quantile(list(levels.values()))
+    moments = {"mean": posterior.expect(), "sd": posterior.std()}
+    return moments | {name: quantiles[k] for k, name in enumerate(levels)}
+
+
 def summarize(posterior: Posterior, level: float) -> Summary:
     check_level(level)
-    quantiles = posterior.quantile(list(QUANTILES.values()))
-    estimates = {"mean": posterior.expect(), "sd": posterior.std()}
-    estimates |= {name: quantiles[k] for k, name in enumerate(QUANTILES)}
+    estimates = main_answers(posterior, QUANTILES)
     largest = sorted(posterior.atoms.items(), key=lambda atom: -atom[1].mean)[:SHOWN_ATOMS]
-    estimates |= {f"point mass at {value:.10g}": mass for value, mass in sorted(largest)}
+    estimates |= {
+        f"point mass at {value_text(value, posterior.unit, 10)}": mass
+        for value, mass in sorted(largest)
+    }
     estimates |= {name: e for name, e in posterior.parameters.items() if not e.shape}
     notes = (
         *posterior.notes,
@@ -71,11 +82,14 @@ def summarize(posterior: Posterior, level: float) -> Summary:
         f"Prior: {posterior.prior!r}.",
         f"Sampler: {posterior.diagnostics}.",
     )
-    return Summary(f"Posterior from {posterior.data.size:,} values", estimates, notes, level)
+    title = f"Posterior from {posterior.data.size:,} values"
+    if posterior.unit is not None:
+        title += f", in {posterior.unit}"
+    return Summary(title, estimates, notes, level)
 
 
 def _infinite_moments(
-    posterior: Posterior, estimates: dict[str, Estimate], level: float
+    posterior: Posterior, estimates: dict[str, Estimate[float]], level: float
 ) -> list[str]:
     for name, word, order in (("mean", "mean", 1), ("sd", "standard deviation", 2)):
         if np.isinf(estimates[name].interval(level)).any():

@@ -57,7 +57,7 @@ def as_points(points: object, names: Names) -> Array:
     """New rows, of shape (…, d). A frame's columns are matched by name, if the fit's had names."""
     columns = named_columns(points)
     if columns is None:
-        array = np.ma.asarray(points)
+        array: Array = np.ma.asarray(points)
         if array.shape[-1:] != (len(names),):
             raise ValueError(
                 f"The new rows have shape {array.shape}; they need {len(names)} columns."
