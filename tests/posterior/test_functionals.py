@@ -11,7 +11,7 @@ import stickbreak as sb
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.mixture import NormalMixture
-from stickbreak.posterior import functionals
+from stickbreak.posterior import functionals, peaks
 from stickbreak.recording.lattice import Lattice
 from stickbreak.recording.rounded import Rounded
 
@@ -64,10 +64,10 @@ def test_point_masses():
     assert_allclose(functionals.gini(draws), 0.3 + 0.7 / 2, rtol=1e-3)
     assert_allclose(functionals.tail_mean(draws, 0.2), 0.7 / 0.8, rtol=1e-5)
     assert functionals.tail_mean(draws, 0.2, "lower") == 0
-    region = functionals.highest_density_region(draws, 0.65)
+    region = peaks.highest_density_region(draws, 0.65)
     assert region.points == (0,)
     assert_allclose(region.intervals, [(0, np.log(2))], atol=2e-3)
-    assert functionals.highest_density_region(draws, 0.2).intervals == ()
+    assert peaks.highest_density_region(draws, 0.2).intervals == ()
     with pytest.raises(ValueError, match="no entropy"):
         functionals.entropy(draws)
 
@@ -105,7 +105,7 @@ def test_infinite_moments():
     ],
 )
 def test_modes(parts, count):
-    assert functionals.modes(normals(*parts)) == count
+    assert peaks.modes(normals(*parts)) == count
 
 
 def test_region_of_two_peaks():
@@ -118,7 +118,7 @@ def test_region_of_two_peaks():
         lambda h: [0.7, 0.3] @ special.erf(half_widths(h) / 2**0.5) - 0.9, 0.01, 0.2
     )
     a, b = half_widths(level) * [1, 0.5]
-    region = functionals.highest_density_region(draws, 0.9)
+    region = peaks.highest_density_region(draws, 0.9)
     assert_allclose(region.intervals, [(-a, a), (20 - b, 20 + b)], atol=5e-3)
     assert region.contains([0, 10, 20]).tolist() == [True, False, True]
 
@@ -155,9 +155,9 @@ def test_through_a_posterior():
         (lambda: functionals.gini(Fixed(stats.norm(1))), "positive values"),
         (lambda: functionals.tail_mean(Fixed(stats.norm()), 1), "p is 1"),
         (lambda: functionals.tail_mean(Fixed(stats.norm()), 0.5, "left"), "side is 'left'"),
-        (lambda: functionals.modes(Fixed(stats.norm()), 0), "prominence is 0"),
-        (lambda: functionals.highest_density_region(Fixed(stats.norm()), 95), "mass is 95"),
-        (lambda: functionals.modes(WithAtoms(np.ones(1), np.ones((1, 1)))), "discrete"),
+        (lambda: peaks.modes(Fixed(stats.norm()), 0), "prominence is 0"),
+        (lambda: peaks.highest_density_region(Fixed(stats.norm()), 95), "mass is 95"),
+        (lambda: peaks.modes(WithAtoms(np.ones(1), np.ones((1, 1)))), "discrete"),
         (lambda: functionals.skewness(WithAtoms(np.ones(1), np.ones((1, 1)))), "no skewness"),
     ],
 )
