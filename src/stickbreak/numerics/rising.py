@@ -1,14 +1,13 @@
 """Rising factorials a^(n) = a(a + 1)…(a + n − 1), in logs, however large a is."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from stickbreak.numerics.arrays import Array
 
 
-def log_excess(a: Any, n: Any) -> Array:
+def log_excess(a: ArrayLike, n: ArrayLike) -> Array:
     """log(a^(n) / aⁿ) = Σ_{i<n} log1p(i/a), for a > 0. It is zero for an infinite a."""
     a, n = np.broadcast_arrays(np.minimum(a, 1e100), np.asarray(n, float))
     result = np.zeros(a.shape)
@@ -24,12 +23,12 @@ def log_excess(a: Any, n: Any) -> Array:
     return result
 
 
-def log_rising(a: Any, n: Any) -> Array:
+def log_rising(a: ArrayLike, n: ArrayLike) -> Array:
     """log a^(n), for a ≥ 0."""
     return np.asarray(special.xlogy(n, a) + log_excess(np.where(np.greater(a, 0), a, 1), n))
 
 
-def log_split_evidence(a: Any, b: Any, left: Any, right: Any) -> Array:
+def log_split_evidence(a: ArrayLike, b: ArrayLike, left: ArrayLike, right: ArrayLike) -> Array:
     """log E[Y^left (1 − Y)^right] for Y ~ Beta(a, b), less the same at Y's mean."""
     return np.asarray(
         log_excess(a, left) + log_excess(b, right) - log_excess(np.add(a, b), np.add(left, right))

@@ -549,3 +549,12 @@ def test_the_default_base_follows_the_values_and_not_the_visits():
     base = sb.fit(data, sb.PolyaTree(), draws=100, rng=0).prior.base
     assert base.median() == pytest.approx(33, abs=1)
     assert base.std() < 4
+
+
+def test_rows_that_entered_at_the_first_entry_need_no_sampler():
+    start = 1e9  # so far out that the base has some mass within a rounding error of it
+    x = start + SAMPLE
+    post = exact(sb.Observations.intervals(x, x, entry=np.full(40, start)), sb.PolyaTree())
+    assert post.diagnostics.sweeps == 0
+    assert post.draws.support[0] == start
+    assert sum("No row was watched before" in note for note in post.fit.notes) == 1

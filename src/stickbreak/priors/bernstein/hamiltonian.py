@@ -31,7 +31,7 @@ from stickbreak.priors.bernstein.basis import Terms, log_likelihood, table
 
 NEGLIGIBLE = 100.0  # a weight with a larger rate holds far less than one observation
 MAX_STEPS = 50
-FAINT = 0.9e-3  # a coupling too weak to steer by; times the highest order, it is less than one
+FAINT = 0.9e-3  # a coupling too weak for the mass matrix; under 1 / the highest order
 MAX_ITERATIONS = 200
 MAX_BOUNCES = 20_000
 INDEX_BITS = 1023  # more than the highest order
@@ -42,7 +42,7 @@ class Target(NamedTuple):
 
     table: Array  # (rows, weights)
     spans: Integers  # (rows, 2): outside this range a row is left out of the gradient
-    held: Array
+    held: Array  # each row's part from the weights that stay where they are
     counts: Array
     powers: Array
     rates: Array
@@ -108,11 +108,11 @@ class Laplace:
             ((powers - self.shape) / self.mode - extra)[free],  # the gradient at the mode
         )
         if len(free) == len(h):
-            terms = self.seen, self.spans, np.zeros(len(self.seen))
+            rows = self.seen, self.spans, np.zeros(len(self.seen))
         else:
             held = self.seen @ np.where(extra < NEGLIGIBLE, 0.0, h)
-            terms = self.seen.take(free, axis=1), np.searchsorted(free, self.spans), held
-        target = Target(*terms, self.counts, powers[free], (rates + extra)[free])
+            rows = self.seen.take(free, axis=1), np.searchsorted(free, self.spans), held
+        target = Target(*rows, self.counts, powers[free], (rates + extra)[free])
         step *= 0.5 + rng.random()
         moved, steps = h[free], min(int(1.5 / step) + 1, MAX_STEPS)
         noise = rng.standard_normal(len(free))
@@ -133,7 +133,7 @@ class Laplace:
 
 @kernel
 def factorize(matrix: Array) -> tuple[Array, Integers, Array]:
-    """The lower Cholesky factor, where each of its terms starts, and the matrix's inverse."""
+    """The lower Cholesky factor, where each of its rows starts, and the matrix's inverse."""
     factor, starts = np.tril(matrix), np.empty(len(matrix), np.int64)
     inverse = np.zeros(matrix.shape)
     find_envelope(factor, starts)
@@ -219,7 +219,7 @@ def _log_density(target: Target, h: Array) -> float:
 
 @routine
 def _gradient(target: Target, constant: Array, h: Array, gradient: Array) -> None:
-    """Fill it in, nearly, less its constant part. Its error costs acceptance, not exactness."""
+    """The gradient less its constant part, nearly. Its error costs acceptance, not exactness."""
     powers, rates = target.powers, target.rates
     for j in range(len(h)):
         gradient[j] = (powers[j] / h[j] if powers[j] > 0 else 0.0) - rates[j] - constant[j]

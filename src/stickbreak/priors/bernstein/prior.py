@@ -94,6 +94,7 @@ class Bernstein(Prior):
         def batch(trace: Trace) -> BernsteinDensities:
             return BernsteinDensities(trace["weights"], trace["orders"])
 
+        # The mass before the first entry is free to wander, and `fit` leaves it out.
         deciles, first = base_measure.watched(data, axis)
         run = Run(
             start,

@@ -26,7 +26,7 @@ from stickbreak.priors.base_measure import check_base
 from stickbreak.priors.trees import layout
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
 from stickbreak.priors.trees.rows import Rows
-from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits
+from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits, draw_state, pass_up
 
 DEPTH, MAX_DEPTH = 11, 15
 LOOSE_LEVELS = 2
@@ -97,7 +97,9 @@ class AdaptivePolyaTree(Prior):
             rows.default_anchors(self.base is not None) if self.anchors is None else self.anchors
         )
         trees = self._trees(rows.whole, depth, anchors)
-        loose = LOOSE_LEVELS * (self.base is None) if self.loose is None else self.loose
+        loose = self.loose
+        if loose is None:
+            loose = LOOSE_LEVELS if self.base is None else 0
         prior = replace(self, base=rows.whole.base, depth=depth, loose=loose)
         stop, stickiness = prior._learn(rows, trees[len(trees) // 8 :: max(1, len(trees) // 4)])
         used = layout.anchors_used(anchors, trees)
@@ -177,7 +179,7 @@ class MarkovSplits(Splits):
             self.precisions = np.append(self.precisions, np.inf)
         stiff = self.precisions > max(LOOSE, precisions[0])
         self._allowed = np.where(loose[:, None] & stiff, -np.inf, 0)
-        self._log_chance = _upward(self._allowed, self.transitions)[2]
+        self._log_chance = _upward(self._allowed, self.transitions).log_ratio
 
     def log_likelihoods(self, counts: Array, shares: Array) -> Array:
         """Each split's evidence in each state, over that of following the base."""
@@ -234,33 +236,12 @@ class MarkovSplits(Splits):
         return draw_splits(self.transitions, own, self.precisions, shares, counts, known, rng)
 
 
-@kernel
-def _upward(logs: Array, transitions: Array) -> tuple[Array, Array, float]:
-    """Each subtree's likelihood given its state, and given its parent's; and the log evidence.
-
-    `logs` (splits, states) are the splits' own log likelihoods. Each node's values are rescaled.
-    """
-    leaves, kinds = logs.shape
-    own, inherited, evidence = np.ones((leaves, kinds)), np.ones((2 * leaves, kinds)), 0.0
-    for node in range(leaves - 1, 0, -1):
-        top, scale = -np.inf, 0.0
-        for j in range(kinds):
-            top = max(top, logs[node, j])
-        for j in range(kinds):
-            here = np.exp(logs[node, j] - top) if logs[node, j] < top else 1.0
-            own[node, j] = here * inherited[2 * node, j] * inherited[2 * node + 1, j]
-            scale = max(scale, own[node, j])
-        evidence += top + np.log(scale)
-        for i in range(kinds - 1, -1, -1):
-            own[node, i] /= scale
-            total = 0.0
-            for j in range(i, kinds):  # states never fall
-                total += transitions[i, j] * own[node, j]
-            inherited[node, i] = total
-    total = 0.0
-    for j in range(kinds):
-        total += transitions[kinds, j] * own[1, j]
-    return own, inherited, evidence + np.log(total)
+def _upward(logs: Array, transitions: Array) -> Messages:
+    """`pass_up` on a full tree, whose unused place 0 and leaves say nothing."""
+    own, inherited = np.ones(logs.shape), np.ones((2 * len(logs), logs.shape[1]))
+    parents = np.arange(1, len(logs)) // 2 - 1
+    own[1:], inherited[1 : len(logs)], evidence = pass_up(logs[1:], transitions, parents)
+    return Messages(own, inherited, evidence)
 
 
 def _downward(messages: Messages, transitions: Array, factors: Array) -> Array:
@@ -298,20 +279,14 @@ def draw_splits(
     """
     leaves, kinds = evidence.shape
     splits = np.full(known.shape, 0.5)
-    states, running = np.full(leaves, len(transitions) - 1), np.empty(kinds)
+    states = np.full(leaves, len(transitions) - 1)
     for draw in range(len(known)):
         for node in range(1, leaves):
             state = states[node // 2]
             if known[draw, node] >= 0:
                 state = known[draw, node]
             elif state != kinds - 1:  # the stiffest state is never left
-                total = 0.0
-                for j in range(kinds):
-                    total += transitions[state, j] * evidence[node, j]
-                    running[j] = total
-                goal, state = rng.random() * total, 0
-                while state < kinds - 1 and running[state] <= goal:
-                    state += 1
+                state = draw_state(transitions[state], evidence[node], rng)
             states[node], share, precision = state, shares[2 * node], precisions[state]
             if precision < np.inf:
                 share = rng.beta(

@@ -27,7 +27,7 @@ from stickbreak.numerics.jit import kernel
 from stickbreak.numerics.linalg import add, cholesky, solve_lower, solve_upper
 from stickbreak.priors.trees.layout import Layout
 from stickbreak.priors.trees.rows import Tally
-from stickbreak.priors.trees.splits import LogitPrior, Splits
+from stickbreak.priors.trees.splits import LogitPrior, Splits, draw_state, pass_up
 from stickbreak.priors.trees.target import (
     Target,
     gradient,
@@ -317,30 +317,15 @@ def _draw_states(
     prior: LogitPrior, parents: Integers, counts: Array, states: Integers, rng: np.random.Generator
 ) -> None:
     """Given the counts, with the splits summed out: one pass up the tree and one down."""
-    transitions, shapes, own = prior.transitions, prior.shapes, prior.log_weights.copy()
-    size, kinds = own.shape
-    below = np.ones((size, kinds))
-    for i in range(size - 1, -1, -1):
-        top, scale = -np.inf, 0.0
+    transitions, shapes, logs = prior.transitions, prior.shapes, prior.log_weights.copy()
+    size, kinds = logs.shape
+    for i in range(size):
         for j in range(kinds):
             a, b = shapes[i, j, 0] + counts[i, 0], shapes[i, j, 1] + counts[i, 1]
-            own[i, j] += math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-            top = max(top, own[i, j])
-        for j in range(kinds):
-            own[i, j] = np.exp(own[i, j] - top) * below[i, j]
-            scale = max(scale, own[i, j])
-        for state in range(kinds if i else 0):
-            total = 0.0
-            for j in range(kinds):
-                total += transitions[state, j] * own[i, j]
-            below[parents[i], state] *= total / scale
+            logs[i, j] += math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    own = pass_up(logs, transitions, parents)[0]
     for i in range(size):
-        above, total = states[parents[i]] if i else kinds, 0.0
-        for j in range(kinds):
-            total = own[i, j] = total + transitions[above, j] * own[i, j]
-        goal, states[i] = rng.random() * total, 0
-        while states[i] < kinds - 1 and own[i, states[i]] <= goal:
-            states[i] += 1
+        states[i] = draw_state(transitions[states[parents[i]] if i else kinds], own[i], rng)
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""What a prior on a tree's splits must offer. Nodes are numbered as in `numerics.binary_trees`."""
+"""What a prior on a tree's splits must offer, and the passes over its hidden states.
+
+Nodes are numbered as in `numerics.binary_trees`.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.jit import kernel, routine
+from stickbreak.numerics.linalg import dot
 
 STIFFEST = 1e10  # stands in for any larger a + b, whose logs would lose their digits
 
@@ -73,3 +78,43 @@ class Splits(ABC):
     ) -> Array:
         """As `draw`, given the hidden states (size, nodes) of nodes whose own splits are unused."""
         return self.draw(counts, shares, len(states), rng)
+
+
+@kernel
+def pass_up(logs: Array, transitions: Array, parents: Integers) -> tuple[Array, Array, float]:
+    """Each subtree's likelihood given its hidden state, and given its parent's; and the evidence.
+
+    `logs` (splits, states) are the splits' own log likelihoods, the root's first and parents before
+    their children. Each subtree's values are rescaled, and the evidence is a log.
+    """
+    size, kinds = logs.shape
+    own, inherited, evidence = np.ones((size, kinds)), np.empty((size, kinds)), 0.0
+    for node in range(size - 1, -1, -1):
+        top, scale = -np.inf, 0.0
+        for j in range(kinds):
+            top = max(top, logs[node, j])
+        for j in range(kinds):
+            if logs[node, j] < top:
+                own[node, j] *= np.exp(logs[node, j] - top)
+            scale = max(scale, own[node, j])
+        evidence += top + np.log(scale)
+        for i in range(kinds - 1, -1, -1):
+            own[node, i] /= scale
+            total = 0.0
+            for j in range(i, kinds):  # states never fall
+                total += transitions[i, j] * own[node, j]
+            inherited[node, i] = total
+            if node > 0:
+                own[parents[node], i] *= total
+    return own, inherited, evidence + np.log(dot(transitions[kinds], own[0]))
+
+
+@routine
+def draw_state(transitions: Array, own: Array, rng: np.random.Generator) -> int:
+    """State j has a chance ∝ transitions[j]·own[j], from the parent's row and `pass_up`'s."""
+    rest = rng.random() * dot(transitions, own)
+    for state in range(len(own) - 1):
+        rest -= transitions[state] * own[state]
+        if rest < 0:
+            return state
+    return len(own) - 1
