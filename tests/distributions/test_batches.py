@@ -157,3 +157,18 @@ def test_new_values_come_from_each_draw_alike():
     assert abs(np.corrcoef(values[0, 1:], values[0, :-1])[0, 1]) < 4 / np.sqrt(300_000)
     assert isinstance(predictive.rvs(rng=0), float)
     assert predictive.rvs(0).shape == (0,)
+
+
+def test_log_linear_draws_without_tails_are_a_truncated_exponential():
+    nodes = np.array([0, 0.3, 1, 2])
+    draws = LogLinear(nodes, 5 - nodes[None], np.full((1, 2), np.inf))
+    law, x = stats.truncexpon(2), np.array([-1, 0, 1e-9, 0.3, 0.7, 2 - 1e-6, 2, 3])
+    for method, points in [("logpdf", x), ("cdf", x), ("sf", x), ("ppf", LEVELS)]:
+        np.testing.assert_allclose(getattr(draws, method)(points)[0], getattr(law, method)(points))
+    assert draws.support == (0, 2)
+    assert draws.log_normalizer[0] == pytest.approx(5 + np.log(1 - np.exp(-2)))
+
+
+def test_new_style_distributions_of_every_kind_say_whether_they_are_discrete():
+    assert not Fixed(stats.truncate(stats.Normal(), lb=0)).is_discrete
+    assert Fixed(stats.Binomial(n=3, p=0.5)).is_discrete

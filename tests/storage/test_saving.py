@@ -20,6 +20,7 @@ import stickbreak as sb
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.warps import Warp
 from stickbreak.groups import Groups
+from stickbreak.recording.heaping import Heaps
 from stickbreak.storage import draws, priors, saving
 from stickbreak.storage.saving import load, save
 from tests import ROOT
@@ -55,16 +56,34 @@ def test_saving_and_pickling_keep_every_answer(kind, path):
     post = make.fitted(kind)
     loaded, unpickled = round_trip(post, path), pickle.loads(pickle.dumps(post))
     assert make.answers(unpickled) == make.answers(post)
-    if kind in (
-        "process",
-        "process-censored",
-        "bootstrap",
-        "groups",
-    ):  # their masses are added anew
+    if kind == "groups" or isinstance(post.prior, sb.DirichletProcess):  # masses are added anew
         assert_answers(loaded, make.answers(post), rel=1e-13)
     else:
         assert make.answers(loaded) == make.answers(post)
     assert loaded._repr_html_() == unpickled._repr_html_() == post._repr_html_()
+    if isinstance(post, sb.Posterior):
+        assert empty_fields(loaded) == empty_fields(post)
+
+
+def empty_fields(post):
+    """A new field that has no writer yet is empty once loaded."""
+    parts = (post, post.fit, post.data, post.diagnostics)
+    return [
+        f.name for part in parts for f in dataclasses.fields(part) if getattr(part, f.name) is None
+    ]
+
+
+def test_heaps_survive(path):
+    post = make.fitted("rounded-zeros")
+    heaped = dataclasses.replace(post, heaps=Heaps(np.array([2.0, 3.0]), np.full((4, 2), 0.1)))
+    assert make.answers(round_trip(heaped, path)) == make.answers(heaped) != make.answers(post)
+
+
+def test_dates_stay_dates(path):
+    days = np.array(["2020-01-01", "2020-03-05", "2021-07-09"], "datetime64[D]")
+    post = sb.fit(days, sb.DirichletProcess(), draws=4, rng=0)
+    assert post.data.unit.dates
+    assert round_trip(post, path).data.unit == post.data.unit
 
 
 def test_a_loaded_posterior_is_the_same_fit(path):

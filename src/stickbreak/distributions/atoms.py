@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
+from stickbreak.distributions.predictive import density_of
 from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers, count_below, pick
 
@@ -58,9 +60,9 @@ class WithAtoms(Distributions):
         passed = np.searchsorted(self.values - self.slack, x, side="right")
         return np.take_along_axis(self._cumulative, passed, axis=1)
 
-    def _smooth(self, method: str, x: Any) -> Array:
+    def _smooth(self, method: str, x: Array) -> Array | float:
         if self.smooth is None:
-            return np.zeros((len(self), np.atleast_2d(x).shape[1]))
+            return 0.0
         return np.asarray(self.smooth_mass * getattr(self.smooth, method)(x))
 
     def _cdf(self, x: Array) -> Array:
@@ -76,17 +78,16 @@ class WithAtoms(Distributions):
         on_atom = abs(x - self.values[atom]) <= self.slack
         return np.where(on_atom, pick(self.masses, atom), 0) + self._smooth("pmf", x)
 
-    def pdf(self, x: Any) -> Array:
+    def pdf(self, x: ArrayLike) -> Array:
         """The density of the smooth part, whose mass is one minus the point masses."""
         return np.exp(self.logpdf(x))
 
-    def logpdf(self, x: Any) -> Array:
-        smooth: Any = self.smooth
-        if smooth is None:
-            return self._smooth("pdf", x) - np.inf
+    def logpdf(self, x: ArrayLike) -> Array:
+        if self.smooth is None:
+            return np.full((len(self), np.atleast_2d(x).shape[1]), -np.inf)
         share = self.smooth_mass + (0 if self.heaped is None else self.heaped)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(share) + smooth.logpdf(x))
+            return np.asarray(np.log(share) + density_of(self.smooth).logpdf(x))
 
     def _ppf(self, p: Array) -> Array:
         passed = count_below(self.cdf(self.values), p)

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.numerics import quadrature, roots
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, evenly
+from stickbreak.numerics.quadrature import Curve
 
-Function: TypeAlias = Callable[[Array], Any]
+if TYPE_CHECKING:
+    from stickbreak.distributions.predictive import Predictive
+
+Function: TypeAlias = Callable[[Array], ArrayLike]
 
 MAX_VALUES = 200_000_000  # draws × points in one answer: 1.6 GB
 
@@ -42,7 +47,7 @@ class Distributions(ABC):
         """A few draws from across the batch."""
         return self.take(evenly(len(self), most))
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: int) -> Predictive:
         """One draw, with the methods of a frozen SciPy distribution."""
         from stickbreak.distributions.predictive import Predictive
 
@@ -55,23 +60,26 @@ class Distributions(ABC):
         return 1 - self._cdf(x)
 
     def _ppf(self, p: Array) -> Array:
-        """The smallest x with cdf(x) ≥ p, for 0 < p < 1."""
+        """Only for 0 < p < 1."""
         return roots.bisect(self.cdf, p, len(self), self.support)
 
     def _pmf(self, x: Array) -> Array:
         return self.mass(np.nextafter(x, -np.inf), x)
 
-    def pmf(self, x: Any) -> Array:
+    def pmf(self, x: ArrayLike) -> Array:
         """The chance of exactly x."""
         return self._evaluate(self._pmf, x, WHOLE_LINE, 0.0, 0.0)
 
-    def cdf(self, x: Any) -> Array:
+    def cdf(self, x: ArrayLike) -> Array:
+        """P(X ≤ x)."""
         return self._evaluate(self._cdf, x, self.support, 0.0, 1.0)
 
-    def sf(self, x: Any) -> Array:
+    def sf(self, x: ArrayLike) -> Array:
+        """P(X > x)."""
         return self._evaluate(self._sf, x, self.support, 1.0, 0.0)
 
-    def ppf(self, p: Any) -> Array:
+    def ppf(self, p: ArrayLike) -> Array:
+        """The smallest x with cdf(x) ≥ p."""
         inside = (np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
         return self._evaluate(self._ppf, p, inside, *self.support)
 
@@ -116,7 +124,12 @@ class Distributions(ABC):
         return np.asarray(np.sum(terms, axis=1, where=weights > 0))
 
     def _evaluate(
-        self, method: Function, points: Any, domain: Support, below: float, above: float
+        self,
+        method: Curve,
+        points: ArrayLike,
+        domain: Support,
+        below: float,
+        above: float,
     ) -> Array:
         x = np.atleast_2d(np.asarray(points, float))
         check_query(len(self), x.shape[1])
@@ -146,10 +159,12 @@ class Densities(Distributions):
     def _pmf(self, x: Array) -> Array:
         return np.zeros(x.shape)
 
-    def logpdf(self, x: Any) -> Array:
+    def logpdf(self, x: ArrayLike) -> Array:
+        """The log density, which stays finite where the density underflows."""
         return self._evaluate(self._logpdf, x, self.support, -np.inf, -np.inf)
 
-    def pdf(self, x: Any) -> Array:
+    def pdf(self, x: ArrayLike) -> Array:
+        """The density."""
         return self._evaluate(self._pdf, x, self.support, 0.0, 0.0)
 
     def _ppf(self, p: Array) -> Array:
@@ -175,6 +190,7 @@ class Densities(Distributions):
 
 
 def check_query(draws: int, points: int) -> None:
+    """Refuse an answer that would fill the memory."""
     if draws * points > MAX_VALUES:
         raise ValueError(
             f"{draws:,} draws at {points:,} points make more than {MAX_VALUES:,} values; "

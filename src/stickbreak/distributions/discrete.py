@@ -75,7 +75,7 @@ class Discrete(Distributions):
             np.take_along_axis(self._cumulative, count_below(self.atoms, end), axis=1)
             for end in (x, np.nextafter(x, np.inf))
         )
-        return np.where(on_row, self.tree.leaves(row).mass, 0) + (after - before)
+        return np.asarray(np.where(on_row, self.tree.leaves(row).mass, 0) + (after - before))
 
     def _ppf(self, p: Array) -> Array:
         # Bisect for the number of atoms before the quantile, which is the next atom or a row.
@@ -135,12 +135,12 @@ class Discrete(Distributions):
         )
 
     def expect(self, f: Function) -> Array:
-        heights = quadrature.call(f, self._values)
+        f_values = quadrature.call(f, self._values)
         on_atoms = _weighted_sum(self.weights, quadrature.call(f, self.atoms))
-        if len(heights) <= EXACT_ROWS:
-            return np.asarray(_weighted_sum(self._plain_rule[1], heights) + on_atoms)
-        firsts = self._runs(heights)
-        means = self._run_means(heights, firsts)
+        if len(f_values) <= EXACT_ROWS:
+            return np.asarray(_weighted_sum(self._plain_rule[1], f_values) + on_atoms)
+        firsts = self._runs(f_values)
+        means = self._run_means(f_values, firsts)
         chunks = min(len(self), 1 + len(self) * len(firsts) // CHUNK_VALUES)
         on_rows = [
             _weighted_sum(self.tree.take(draws).run_masses(firsts), means)
@@ -193,7 +193,8 @@ def latest_row(lower: Array, upper: Array, x: Array) -> tuple[Integers, Array]:
     """The last row that starts at or before x, and the share of its mass that lies up to x."""
     row = np.maximum(np.searchsorted(lower, x, side="right") - 1, 0)
     low, high = lower[row], upper[row]
-    return row, np.divide(x - low, high - low, 1.0 * (x >= high), where=(low < x) & (x < high))
+    share = np.where(x >= high, 1.0, 0.0)
+    return row, np.divide(x - low, high - low, out=share, where=(low < x) & (x < high))
 
 
 def exact_row(lower: Array, upper: Array, x: Array) -> tuple[Integers, Mask]:
@@ -202,7 +203,7 @@ def exact_row(lower: Array, upper: Array, x: Array) -> tuple[Integers, Mask]:
     return row, (lower[row] == x) & (upper[row] == x)
 
 
-def _weighted_sum(weights: Array, heights: Array) -> Array:
-    if not np.isfinite(heights).all():  # f may be infinite where there is no mass
-        heights = np.where(weights > 0, heights, 0)
-    return np.asarray(np.einsum("...j,...j", weights, heights))
+def _weighted_sum(weights: Array, f_values: Array) -> Array:
+    if not np.isfinite(f_values).all():  # f may be infinite where there is no mass
+        f_values = np.where(weights > 0, f_values, 0)
+    return np.asarray(np.einsum("...j,...j", weights, f_values))

@@ -21,7 +21,7 @@ class ScipyDistribution(Protocol):
     def support(self) -> Any: ...
 
 
-def is_scipy(candidate: Any) -> bool:
+def is_scipy(candidate: object) -> bool:
     """Whether this looks like a SciPy distribution of either style."""
     has_quantiles = hasattr(candidate, "ppf") or hasattr(candidate, "icdf")
     return has_quantiles and hasattr(candidate, "cdf") and hasattr(candidate, "support")
@@ -36,7 +36,9 @@ def describe(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, tuple | list | np.ndarray) and np.iterable(value):
-        shown = [describe(item) for item in value[:4]] + ["…"] * (len(value) > 4)
+        shown = [describe(item) for item in value[:4]]
+        if len(value) > 4:
+            shown.append("…")
         return f"({', '.join(shown)})"
     return str(value) if is_scipy(value) or isinstance(value, np.integer) else repr(value)
 
@@ -101,10 +103,9 @@ class Fixed(Densities, HoldsScipy):
     def tail_indices(self) -> Array:
         """From how fast the farthest quantiles recede."""
         chances = np.array([1e-7, 1e-10, 1e-13])
-        distances = abs(
-            np.array([self._ppf(chances), self.isf(chances)]) - self._ppf(np.array(0.5))
-        )
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):  # some of SciPy's quantiles give out this far away
+            tails = np.array([self._ppf(chances), self.isf(chances)])
+            distances = abs(tails - self._ppf(np.array(0.5)))
             nearer, indices = np.log(1e3) / np.diff(np.log(distances)).T
         # Lognormal tails look like a power at any one distance, but all their moments are finite.
         power = np.isinf(self.support) & (indices < 1.05 * nearer)

@@ -137,12 +137,12 @@ def _split(a: float, b: float, seed: int, node: int) -> float:
     state = _scramble(np.uint64(seed) + _scramble(np.uint64(node) * _STEP))
     if a == 1 and b == 1:
         return _uniform(state)[0]
-    left, state = _gamma(a + (a < 1), state)
-    right, state = _gamma(b + (b < 1), state)
+    left, state = _gamma(a + 1 if a < 1 else a, state)
+    right, state = _gamma(b + 1 if b < 1 else b, state)
     if a < 1 or b < 1:  # Gamma(a) = Gamma(a + 1)·U^(1/a), in logs since a may be tiny
         u, state = _uniform(state)
         v, state = _uniform(state)
-        right *= np.exp((b < 1) * np.log(v) / b - (a < 1) * np.log(u) / a)
+        right *= np.exp((np.log(v) / b if b < 1 else 0.0) - (np.log(u) / a if a < 1 else 0.0))
     return left / (left + right)
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import exprel
 
-from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers, count_below, pick
@@ -17,11 +16,18 @@ from stickbreak.numerics.arrays import Array, Integers, count_below, pick
 SLIGHT = 0.05  # standard deviations of the log density
 
 
+class _Tables(NamedTuple):
+    log_normalizer: Array  # (draws,)
+    logs: Array  # (draws, nodes): the normalised log density
+    below: Array  # (draws, nodes): the mass below each node
+
+
 @dataclass(frozen=True, eq=False)
 class LogLinear(Densities):
     """Each draw is normalised in closed form, so nothing can hide between the nodes.
 
-    Piece k lies between nodes k − 1 and k, so the first and last pieces are the tails.
+    Piece k lies between nodes k − 1 and k, so the first and last pieces are the tails. A tail
+    whose `decay` is infinite is empty, and its node is a bound.
     """
 
     nodes: Array  # (nodes,), increasing
@@ -31,9 +37,11 @@ class LogLinear(Densities):
     def __len__(self) -> int:
         return len(self.heights)
 
-    @property
+    @cached_property
     def support(self) -> Support:
-        return WHOLE_LINE
+        bounded = np.isinf(self.decay).all(axis=0)
+        low, high = np.where(bounded, self.nodes[[0, -1]], [-np.inf, np.inf])
+        return float(low), float(high)
 
     def take(self, indices: Integers) -> Self:
         return replace(self, heights=self.heights[indices], decay=self.decay[indices])
@@ -45,7 +53,7 @@ class LogLinear(Densities):
         """Drop nodes, down to `most`, where that moves the draws little beside their spread."""
         if len(self.nodes) <= most:
             return self
-        logs = self.spread(32)._tables[0]
+        logs = self.spread(32)._tables.logs
         spread, kept = logs.std(axis=0) + 1e-12, np.arange(len(self.nodes))
         while len(kept) > most:
             # Only every second node can go in one pass, so that its neighbours stay.
@@ -61,17 +69,35 @@ class LogLinear(Densities):
             kept = np.delete(kept, places[least])
         return replace(self, nodes=self.nodes[kept], heights=self.heights.take(kept, axis=1))
 
+    @property
+    def log_normalizer(self) -> Array:
+        """For each draw, what `heights` exceed its log density by."""
+        return self._tables.log_normalizer
+
     @cached_property
-    def _tables(self) -> tuple[Array, Array, Array]:
-        """At each node: the normalised log density, the mass below and the mass above."""
-        logs = self.heights - self.heights.max(axis=1, keepdims=True)
+    def _tables(self) -> _Tables:
+        top = self.heights.max(axis=1, keepdims=True)
+        logs = self.heights - top
         inner = _area(logs[:, :-1], logs[:, 1:], np.diff(self.nodes))
         tails = np.exp(logs[:, [0, -1]]) / self.decay
         masses = np.hstack([tails[:, :1], inner, tails[:, 1:]])
-        total = masses.sum(axis=1, keepdims=True)
-        below = np.cumsum(masses[:, :-1], axis=1) / total
-        above = np.cumsum(masses[:, :0:-1], axis=1)[:, ::-1] / total
-        return logs - np.log(total), below, above
+        below = np.cumsum(masses, axis=1)
+        total = below[:, -1:].copy()
+        logs -= np.log(total)
+        below /= total
+        return _Tables((top + np.log(total))[:, 0], logs, below[:, :-1])
+
+    @cached_property
+    def _above(self) -> Array:
+        """The mass above each node, added up from the far end to keep its precision."""
+        logs = self._tables.logs
+        inner = _area(logs[:, :-1], logs[:, 1:], np.diff(self.nodes))
+        masses = np.hstack([inner, self._last_tail])
+        return np.cumsum(masses[:, ::-1], axis=1)[:, ::-1]
+
+    @property
+    def _last_tail(self) -> Array:
+        return np.asarray(np.exp(self._tables.logs[:, -1:]) / self.decay[:, 1:])
 
     def _ends(self, piece: Array) -> tuple[Array, Array]:
         return np.maximum(piece - 1, 0), np.minimum(piece, len(self.nodes) - 1)
@@ -79,11 +105,12 @@ class LogLinear(Densities):
     def _locate(self, x: Array) -> tuple[Array, Array, Array]:
         """The nodes on each side of x (the same one, in a tail) and the log density at x."""
         left, right = self._ends(np.searchsorted(self.nodes, x))
-        start, stop = (pick(self._tables[0], k) for k in (left, right))
+        start, stop = (pick(self._tables.logs, k) for k in (left, right))
         width = np.where(left < right, self.nodes[right] - self.nodes[left], np.inf)
         logs = start + (stop - start) * ((x - self.nodes[left]) / width)
-        if (left == right).any():
+        if (x < self.nodes[0]).any():
             logs -= self.decay[:, :1] * np.maximum(self.nodes[0] - x, 0)
+        if (x > self.nodes[-1]).any():
             logs -= self.decay[:, 1:] * np.maximum(x - self.nodes[-1], 0)
         return left, right, logs
 
@@ -92,22 +119,26 @@ class LogLinear(Densities):
 
     def _cdf(self, x: Array) -> Array:
         left, _, logs = self._locate(x)
-        heights, below, _ = self._tables
-        inside = pick(below, left) + _area(pick(heights, left), logs, x - self.nodes[left])
-        return np.minimum(np.where(x < self.nodes[0], np.exp(logs) / self.decay[:, :1], inside), 1)
+        _, at_nodes, below = self._tables
+        chance = pick(below, left) + _area(pick(at_nodes, left), logs, x - self.nodes[left])
+        if (in_tail := x < self.nodes[0]).any():
+            chance = np.where(in_tail, np.exp(logs) / self.decay[:, :1], chance)
+        return np.where(x < self.support[1], np.minimum(chance, 1), 1.0)
 
     def _sf(self, x: Array) -> Array:
         _, right, logs = self._locate(x)
-        heights, _, above = self._tables
-        inside = pick(above, right) + _area(pick(heights, right), logs, self.nodes[right] - x)
-        return np.minimum(np.where(x > self.nodes[-1], np.exp(logs) / self.decay[:, 1:], inside), 1)
+        at_node = pick(self._tables.logs, right)
+        chance = pick(self._above, right) + _area(at_node, logs, self.nodes[right] - x)
+        if (in_tail := x > self.nodes[-1]).any():
+            chance = np.where(in_tail, np.exp(logs) / self.decay[:, 1:], chance)
+        return np.where(x > self.support[0], np.minimum(chance, 1), 1.0)
 
     def _ppf(self, p: Array) -> Array:
-        heights, below, above = self._tables
+        _, logs, below = self._tables
         piece = count_below(below, p)
         left, right = self._ends(piece)
-        start, width = pick(heights, left), self.nodes[right] - self.nodes[left]
-        rise = pick(heights, right) - start
+        start, width = pick(logs, left), self.nodes[right] - self.nodes[left]
+        rise = pick(logs, right) - start
         with np.errstate(all="ignore"):  # each formula is used only on its own piece
             share = (p - pick(below, left)) / (pick(below, right) - pick(below, left))
             from_top = np.where(rise > 0, 1 - share, share)
@@ -115,7 +146,8 @@ class LogLinear(Densities):
             step = np.where(abs(rise) < 1e-12, share, np.where(rise > 0, 1 - depth, depth))
             low = self.nodes[0] + np.log(p / below[:, :1]) / self.decay[:, :1]
             high = (
-                self.nodes[-1] + np.maximum(np.log(above[:, -1:] / (1 - p)), 0) / self.decay[:, 1:]
+                self.nodes[-1]
+                + np.maximum(np.log(self._last_tail / (1 - p)), 0) / self.decay[:, 1:]
             )
             inside = self.nodes[left] + width * step
         return np.asarray(
@@ -132,4 +164,5 @@ class LogLinear(Densities):
 
 def _area(start: Array, stop: Array, width: Array) -> Array:
     """The integral of exp(a straight line), without overflow however steep it is."""
-    return np.asarray(width * np.exp(np.maximum(start, stop)) * exprel(-abs(stop - start)))
+    fall = -np.maximum(abs(stop - start), 1e-300)
+    return np.asarray(width * np.exp(np.maximum(start, stop)) * (np.expm1(fall) / fall))

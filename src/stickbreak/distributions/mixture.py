@@ -13,15 +13,19 @@ from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.base import Densities
 from stickbreak.numerics import roots
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, evenly
+from stickbreak.numerics.elementary import exp, normal_tail
+from stickbreak.numerics.jit import kernel
 
-FAINT = 1e-250  # a density below this is worked out again on the log scale
+TINY = 1e-250  # a density below this is worked out again on the log scale
+UNDERFLOW = -700.0
+ROOT_2PI = math.sqrt(2 * math.pi)
 
 
 def normal_curve(curve: str, t: Array, mean: Array, sd: Array) -> Array:
     """A normal's "logpdf", "cdf" or "sf"."""
     z = (t - mean) / sd
     if curve == "logpdf":
-        return np.asarray(-(z**2) / 2 - np.log(sd * math.sqrt(2 * math.pi)))
+        return np.asarray(-(z**2) / 2 - np.log(sd * ROOT_2PI))
     return np.asarray(special.ndtr(z if curve == "cdf" else -z))
 
 
@@ -108,12 +112,10 @@ class Mixture(Densities):
 
     def _logpdf(self, x: Array) -> Array:
         density = self._pdf(x)
-        faint = np.flatnonzero(density < FAINT)
+        tiny = np.flatnonzero(density < TINY)
         with np.errstate(divide="ignore", over="ignore"):
             logs = np.log(density)
-            for chunk in np.array_split(
-                faint, 1 + len(faint) * len(self.weights.T) // CHUNK_VALUES
-            ):
+            for chunk in np.array_split(tiny, 1 + len(tiny) * len(self.weights.T) // CHUNK_VALUES):
                 draw, point = np.divmod(chunk, x.shape[1])
                 t = x[draw % len(x), point, None]
                 terms = self._component("logpdf", t, self.means[draw], self.sds[draw])
@@ -136,11 +138,9 @@ class NormalMixture(Mixture):
         return normal_curve(curve, t, location, scale)
 
     def _sum(self, curve: str, x: Array) -> Array:
-        from stickbreak.distributions.normal_sums import add_normals
-
         total = np.zeros((len(self), x.shape[1]))
         side = {"logpdf": 0.0, "cdf": 1.0, "sf": -1.0}[curve]
-        add_normals(self.weights, self.means, self.sds, x, side, total)
+        _add_normals(self.weights, self.means, self.sds, x, side, total)
         return total
 
     def _moment(self, order: int, about: Array) -> Array:
@@ -159,3 +159,27 @@ class KernelMixture(Mixture):
 
     def _component(self, curve: str, t: Array, location: Array, scale: Array) -> Array:
         return np.asarray(getattr(self.family, curve)(t, location, scale))
+
+
+@kernel
+def _add_normals(
+    weights: Array, means: Array, sds: Array, x: Array, side: float, out: Array
+) -> None:
+    """Add the mixtures' pdf (`side` 0), cdf (1) or sf (−1) at x, (1 or draws, points), to `out`."""
+    for draw in range(len(weights)):
+        points, total = x[draw if len(x) > 1 else 0], out[draw]
+        for k in range(weights.shape[1]):
+            weight, mean = weights[draw, k], means[draw, k]
+            if weight == 0:
+                continue
+            precision = 1 / sds[draw, k]
+            if side == 0:
+                for i in range(len(points)):
+                    z = (points[i] - mean) * precision
+                    density = exp(-z * z / 2, UNDERFLOW) * (weight * precision / ROOT_2PI)
+                    total[i] += density if -z * z / 2 > UNDERFLOW else 0.0
+            else:
+                for i in range(len(points)):
+                    z = (points[i] - mean) * precision * side
+                    tail = normal_tail(z, UNDERFLOW) if -z * z / 2 > UNDERFLOW else 0.0
+                    total[i] += weight * (tail if z < 0 else 1 - tail)

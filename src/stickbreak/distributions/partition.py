@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Function
-from stickbreak.distributions.fixed import Fixed, describe
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe
 from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers
@@ -26,11 +25,11 @@ class Partition(HoldsScipy):
     mass that lies below a point.
     """
 
-    base: Any
+    base: ScipyDistribution
     edges: Array
 
     @classmethod
-    def whole(cls, base: Any, support: Support) -> Partition:
+    def whole(cls, base: ScipyDistribution, support: Support) -> Partition:
         """The one cell that both the base and `support` cover."""
         low, high = Fixed(base).support
         whole = cls(base, np.array([max(low, support[0]), min(high, support[1])]))
@@ -73,7 +72,7 @@ class Partition(HoldsScipy):
         with np.errstate(divide="ignore"):
             return self._fixed.logpdf(x.ravel()).reshape(x.shape)
 
-    def shares(self, x: Array, cell: Any) -> tuple[Array, Array]:
+    def shares(self, x: Array, cell: Integers | int) -> tuple[Array, Array]:
         """The parts of each cell's base mass up to x, and beyond it."""
         x, start, stop = np.broadcast_arrays(x, self._ends[0][cell], self._ends[1][cell])
         upper, level = np.signbit(start), np.empty(x.shape)
@@ -82,7 +81,7 @@ class Partition(HoldsScipy):
         level = np.clip(level, start, stop)
         return np.where(stop > start, (level - start) / mass, 1.0), (stop - level) / mass
 
-    def point(self, share: Array, cell: Any) -> Array:
+    def point(self, share: Array, cell: Integers | int) -> Array:
         """The finite point with this share of its cell's base mass below it."""
         share, cell = np.broadcast_arrays(np.clip(share, 1e-300, 1 - 2.0**-52), cell)
         level = self._ends[0][cell] + share * self.masses[cell]
@@ -112,9 +111,4 @@ class Partition(HoldsScipy):
         """Each tail's index α if it falls like |x|^−α, and otherwise infinity."""
         if np.isfinite(self.support).all():
             return np.full(2, np.inf)
-        chances = np.array([1e-8, 1e-10, 1e-12])
-        with np.errstate(all="ignore"):  # some of SciPy's quantiles give out this far away
-            tails = np.array([self._fixed.ppf(chances)[0], self._fixed.isf(chances)])
-            slopes = np.log(100) / np.diff(np.log(abs(tails - self._fixed.ppf(0.5))), axis=1)
-            power = np.isinf(self.support) & (abs(slopes[:, 1] / slopes[:, 0] - 1) < 0.02)
-        return np.where(power, np.round(slopes[:, 1], 2), np.inf)
+        return np.where(np.isinf(self.support), self._fixed.tail_indices()[0], np.inf)

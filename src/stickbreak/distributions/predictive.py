@@ -4,29 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, Protocol, TypeAlias, cast, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.validation import Support, check_level
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, Seed, evenly
 
+Shape: TypeAlias = int | tuple[int, ...]
+
 MANY_POINTS = 20_000  # beyond this, curves are interpolated between exact values
 TOLERANCE = 1e-7  # of the interpolation, relative to the value
 
 
-def density_of(draws: Distributions) -> Any:
+class WithDensity(Protocol):
+    """Draws that have a density, perhaps only beside point masses or before rounding."""
+
+    def pdf(self, x: ArrayLike) -> Array: ...
+
+    def logpdf(self, x: ArrayLike) -> Array: ...
+
+    def sf(self, x: ArrayLike) -> Array: ...
+
+
+def density_of(draws: Distributions) -> WithDensity:
     """The draws, if they have `pdf` and `logpdf`."""
     if not hasattr(draws, "logpdf"):
         raise TypeError(
             "These draws are discrete, so they have no density. Ask for cdf, sf or quantile, "
             "or fit a density prior such as sb.DPMixture() or the default, sb.Auto()."
         )
-    return draws
+    return cast(WithDensity, draws)
 
 
-class Bounds(tuple[float, float]):
+class CallableSupport(tuple[float, float]):
     """`support()` for callers used to frozen distributions, and a pair for `make_distribution`."""
 
     def __call__(self) -> Support:
@@ -40,26 +53,55 @@ class Predictive:
     batch: Distributions  # of one
     parts: Distributions | None = None  # the draws whose mean it is, if it has no formula
 
-    def pdf(self, x: Any) -> Any:
+    @overload
+    def pdf(self, x: float) -> float: ...
+    @overload
+    def pdf(self, x: ArrayLike) -> Array: ...
+    def pdf(self, x: ArrayLike) -> Array | float:
+        """The density."""
         if np.size(x) > MANY_POINTS:
             return np.exp(self.logpdf(x))
         return _at(density_of(self.batch).pdf, x)
 
-    def logpdf(self, x: Any) -> Any:
+    @overload
+    def logpdf(self, x: float) -> float: ...
+    @overload
+    def logpdf(self, x: ArrayLike) -> Array: ...
+    def logpdf(self, x: ArrayLike) -> Array | float:
+        """The log density."""
         return _at(density_of(self.batch).logpdf, x, np.ones_like)
 
-    def pmf(self, x: Any) -> Any:
+    @overload
+    def pmf(self, x: float) -> float: ...
+    @overload
+    def pmf(self, x: ArrayLike) -> Array: ...
+    def pmf(self, x: ArrayLike) -> Array | float:
         """The chance of exactly x, which is zero wherever the distribution has a density."""
         distinct, back = np.unique(np.asarray(x, float).ravel(), return_inverse=True)
-        return self.batch.pmf(distinct)[0, back].reshape(np.shape(x))[()]
+        return _shaped(self.batch.pmf(distinct)[0, back], x)
 
-    def cdf(self, x: Any) -> Any:
+    @overload
+    def cdf(self, x: float) -> float: ...
+    @overload
+    def cdf(self, x: ArrayLike) -> Array: ...
+    def cdf(self, x: ArrayLike) -> Array | float:
+        """The chance of x or less."""
         return _at(self.batch.cdf, x)
 
-    def sf(self, x: Any) -> Any:
+    @overload
+    def sf(self, x: float) -> float: ...
+    @overload
+    def sf(self, x: ArrayLike) -> Array: ...
+    def sf(self, x: ArrayLike) -> Array | float:
+        """The chance of more than x."""
         return _at(self.batch.sf, x)
 
-    def ppf(self, p: Any) -> Any:
+    @overload
+    def ppf(self, p: float) -> float: ...
+    @overload
+    def ppf(self, p: ArrayLike) -> Array: ...
+    def ppf(self, p: ArrayLike) -> Array | float:
+        """The smallest value whose `cdf` is at least p."""
         chances = np.asarray(p, float)
         valid = np.where((chances >= 0) & (chances <= 1), chances, np.nan)
         if valid.size <= 2000:
@@ -67,32 +109,45 @@ class Predictive:
         spread = np.ptp(self.batch.ppf([0.05, 0.95]))
         return _at(self.batch.ppf, valid, lambda x: np.full_like(x, spread), many=2000)
 
-    def rvs(self, size: Any = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
+    @overload
+    def rvs(self, size: None = None, random_state: Seed = None, *, rng: Seed = None) -> float: ...
+    @overload
+    def rvs(self, size: Shape, random_state: Seed = None, *, rng: Seed = None) -> Array: ...
+    def rvs(
+        self, size: Shape | None = None, random_state: Seed = None, *, rng: Seed = None
+    ) -> Array | float:
+        """Random values. `random_state` is SciPy's name for `rng`."""
         generator = np.random.default_rng(random_state if rng is None else rng)
-        levels = generator.random(size)
+        levels = np.asarray(generator.random(size))
         if self.parts is None or not np.size(levels):
             return self.ppf(levels)
         chosen = generator.integers(len(self.parts), size=np.size(levels))
-        return _own_quantiles(self.parts, chosen, np.ravel(levels)).reshape(np.shape(levels))[()]
+        return _shaped(_own_quantiles(self.parts, chosen, levels.ravel()), levels)
 
     @property
-    def support(self) -> Bounds:
-        return Bounds(self.batch.support)
+    def support(self) -> CallableSupport:
+        """The bounds (low, high), as a pair that can also be called."""
+        return CallableSupport(self.batch.support)
 
     def expect(self, f: Function | None = None) -> float:
+        """E f(X), or the mean. `f` takes and returns an array."""
         return float((self.batch.moment(1) if f is None else self.batch.expect(f))[0])
 
     def mean(self) -> float:
+        """The mean, which is infinite if a tail is too heavy."""
         return self.expect()
 
     def var(self) -> float:
+        """The variance."""
         mean = self.mean()
         return float(self.batch.moment(2, mean)[0]) if np.isfinite(mean) else np.inf
 
     def std(self) -> float:
+        """The standard deviation."""
         return float(np.sqrt(self.var()))
 
     def median(self) -> float:
+        """The median."""
         return float(self.ppf(0.5))
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
@@ -124,15 +179,21 @@ def _own_quantiles(draws: Distributions, chosen: Integers, levels: Array) -> Arr
     return values
 
 
+def _shaped(values: Array, like: ArrayLike) -> Array | float:
+    """In the shape of the argument, and so a number for a number."""
+    shaped: Array | float = values.reshape(np.shape(like))[()]
+    return shaped
+
+
 def _at(
     curve: Callable[[Array], Array],
-    points: Any,
+    points: ArrayLike,
     size_of: Callable[[Array], Array] = np.abs,
     many: int = MANY_POINTS,
-) -> Any:
+) -> Array | float:
     x = np.asarray(points, float)
     if x.size <= many:
-        return curve(x.ravel())[0].reshape(x.shape)[()]
+        return _shaped(curve(x.ravel())[0], x)
     distinct, back = np.unique(x.ravel(), return_inverse=True)
     with np.errstate(all="ignore"):  # where the curve isn't finite, it is evaluated exactly
         return _interpolate(curve, distinct, size_of, many // 20)[back].reshape(x.shape)
@@ -164,10 +225,10 @@ def _interpolate(
     return y
 
 
-def _cubic(knots: Array, heights: Array, run: Array, x: Array) -> Array:
+def _cubic(knots: Array, values: Array, run: Array, x: Array) -> Array:
     """Lagrange's cubic through the four knots around each run, in Newton's form."""
     around = np.clip(run - 1, 0, len(knots) - 4) + np.arange(4)[:, None]
-    t, d = knots[around], heights[around]
+    t, d = knots[around], values[around]
     for order in (1, 2, 3):
         d[order:] = (d[order:] - d[order - 1 : -1]) / ((t[order:] - t[:-order]) / (t[3] - t[0]))
     u = (x - t[:3]) / (t[3] - t[0])

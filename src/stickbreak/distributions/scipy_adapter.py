@@ -108,4 +108,6 @@ class _Normal:
         self.normal = normal
 
     def __reduce__(self) -> tuple[object, ...]:
-        return partial(type(self.normal), mu=self.normal.mu, sigma=self.normal.sigma), ()
+        from scipy import stats
+
+        return partial(stats.Normal, mu=self.normal.mu, sigma=self.normal.sigma), ()

@@ -1,7 +1,6 @@
 """Gauss rules, on nodes that all the draws of a batch share so that a user's function runs once."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +23,7 @@ def gauss_legendre(order: int, edges: ArrayLike = (0.0, 1.0)) -> tuple[Array, Ar
 NODES, WEIGHTS = gauss_legendre(3)
 
 
-def call(f: Callable[[Array], Any], x: Array) -> Array:
+def call(f: Callable[[Array], ArrayLike], x: Array) -> Array:
     """A user's function at every point, as floats of the same shape."""
     try:
         with np.errstate(all="ignore"):  # the nodes reach far beyond any plausible value
@@ -45,16 +44,16 @@ def first_edges(ppf: Curve) -> Array:
     return np.unique(np.append(pooled[:: len(quantiles)], pooled[-1]))
 
 
-def refine(edges: Array, cdf: Curve, pdf: Curve, f: Callable[[Array], Any] | None) -> Array:
+def refine(edges: Array, cdf: Curve, pdf: Curve, f: Callable[[Array], ArrayLike] | None) -> Array:
     """Halve the cells on which the rule misjudges the mass, or the mean of f."""
     lower, upper = edges[:-1], edges[1:]
     allowed = None
     for _ in range(30):
         nodes, middle = _nodes(lower, upper), lower + (upper - lower) / 2
         mass = cdf(upper) - cdf(lower)
-        heights = pdf(nodes.ravel()).reshape(-1, *nodes.shape)
+        densities = pdf(nodes.ravel()).reshape(-1, *nodes.shape)
         with np.errstate(all="ignore"):  # cells where something is infinite are left as they are
-            error = np.mean(abs(heights @ WEIGHTS * (upper - lower) - mass), axis=0) / TOLERANCE
+            error = np.mean(abs(densities @ WEIGHTS * (upper - lower) - mass), axis=0) / TOLERANCE
             if f is not None:
                 gauss = call(f, nodes) @ WEIGHTS
                 simpson = call(f, np.stack([lower, middle, upper], axis=1)) @ [1 / 6, 4 / 6, 1 / 6]
@@ -80,9 +79,9 @@ def rule(edges: Array, cdf: Curve, sf: Curve, pdf: Curve) -> tuple[Array, Array]
     far = min(int(np.searchsorted(below.max(axis=0), 0.9999)), len(edges) - 1)
     above = sf(edges[far:])
     mass[:, far:] = -np.diff(above, axis=1)
-    heights = np.clip(pdf(nodes.ravel()), 1e-300, 1e300).reshape(-1, *nodes.shape) * WEIGHTS
-    heights *= (np.maximum(mass, 0) / (heights @ np.ones(len(NODES))))[:, :, None]
-    weights = np.hstack([below[:, :1], heights.reshape(len(mass), -1), above[:, -1:]])
+    densities = np.clip(pdf(nodes.ravel()), 1e-300, 1e300).reshape(-1, *nodes.shape) * WEIGHTS
+    densities *= (np.maximum(mass, 0) / (densities @ np.ones(len(NODES))))[:, :, None]
+    weights = np.hstack([below[:, :1], densities.reshape(len(mass), -1), above[:, -1:]])
     return np.concatenate([edges[:1], nodes.ravel(), edges[-1:]])[None], weights
 
 

@@ -17,7 +17,7 @@ def break_sticks(
 
     Once no more than `tolerance` of a mass is left, the piece just broken off takes that too. With
     no discount d, a mass breaks into 1 + Poisson(concentration × log(mass / tolerance)) pieces, in
-    their order. What `most` sticks leave is a dust of tiny weights, which as many pieces share.
+    their order. What `most` sticks leave is shared equally by as many pieces again.
     """
     owners, weights = [np.empty(0, np.int64)], [np.empty(0)]
     owner = np.flatnonzero(masses > 0)
@@ -31,10 +31,13 @@ def break_sticks(
             rest = left * rng.beta(concentrations[owner] + stick * discount, 1 - discount)
         more = rest > tolerance
         owners.append(owner)
-        weights.append(left - rest * more)
+        weights.append(np.where(more, left - rest, left))
         owner, left = owner[more], rest[more]
-    dust = len(owners) - 1 if len(owner) else 0
-    return np.concatenate(owners + [owner] * dust), np.concatenate(weights + [left / most] * dust)
+    if len(owner):
+        pieces = len(owners) - 1
+        owners.append(np.tile(owner, pieces))
+        weights.append(np.tile(left / most, pieces))
+    return np.concatenate(owners), np.concatenate(weights)
 
 
 def by_owner(owners: Integers, values: Array, size: int, fill: float = 0.0) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stickbreak import kernels
@@ -23,12 +25,16 @@ from stickbreak.priors.bernstein.draws import BernsteinDensities
 from stickbreak.priors.dirichlet_process.urn import Urn
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.log_density.draws import LogSeries
-from stickbreak.priors.trees.deep_draws import DeepTree
+from stickbreak.priors.trees.deep import DeepTree
 from stickbreak.storage.priors import read_distribution, write_distribution
 from stickbreak.storage.records import Fields, Record, not_data, optional
 
 MAX_LISTED = 2**20  # draws × rows of a process, up to which every mass is stored: 8 MiB
-KERNELS = {"gamma": kernels.Gamma, "weibull": kernels.Weibull, "beta": kernels.Beta}
+KERNELS: dict[str, Callable[[], kernels.Kernel]] = {
+    "gamma": kernels.Gamma,
+    "weibull": kernels.Weibull,
+    "beta": kernels.Beta,
+}
 BASES = ("cosine", "legendre", "bspline")
 
 

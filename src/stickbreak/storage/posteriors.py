@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from stickbreak.data.observations import Observations
+from stickbreak.data.units import TimeUnit
 from stickbreak.groups import Groups
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Fit
@@ -192,6 +193,7 @@ def _write_observations(data: Observations) -> Record:
         "squared_weights": data.squared_weights,
         "support": data.support,
         "omitted": data.omitted,
+        "unit": optional(data.unit, _write_unit),
     }
 
 
@@ -205,7 +207,16 @@ def _read_observations(fields: Fields) -> Observations:
         squared_weights=fields.optional_array("squared_weights", "rows"),
         support=fields.bounds("support"),
         omitted=fields.integer("omitted"),
+        unit=fields.optional("unit", _read_unit),
     )
+
+
+def _write_unit(unit: TimeUnit) -> Record:
+    return {"name": unit.name, "dates": unit.dates}
+
+
+def _read_unit(fields: Fields) -> TimeUnit:
+    return TimeUnit(fields.text("name"), fields.typed("dates", bool))
 
 
 def _write_lattice(lattice: Lattice) -> Record:

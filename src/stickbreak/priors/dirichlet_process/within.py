@@ -48,7 +48,8 @@ def fill(
     # Unequal weights leave a block fewer effective rows; the prior shrinks alike, to keep its mean.
     held, squares = blocks.sums(blocks.weights), blocks.sums(blocks.squares)
     effect = np.divide(held, squares, np.ones(blocks.size), where=held > 0)
-    new, mixed = np.tile(1.0 * (held == 0), (size, 1)), (held > 0) & (prior > 0).all(axis=0)
+    new = np.tile(np.where(held == 0, 1.0, 0.0), (size, 1))
+    mixed = (held > 0) & (prior > 0).all(axis=0)
     new[:, mixed] = rng.beta(
         (prior * effect)[:, mixed], (held * effect)[mixed], (size, mixed.sum())
     )
@@ -89,7 +90,8 @@ def _in_runs(
 
 def _bounds(blocks: Blocks, partition: Partition | None, uses_base: bool) -> Support:
     ends = [*blocks.lower[:1], *blocks.upper[-1:]]
-    ends += partition.support if partition is not None and uses_base else []
+    if partition is not None and uses_base:
+        ends += partition.support
     return float(min(ends)), float(max(ends))
 
 

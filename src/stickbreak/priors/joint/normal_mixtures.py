@@ -40,7 +40,8 @@ class JointMixtures:
         return np.linalg.inv(self.whiteners)
 
     @cached_property
-    def _peaks(self) -> Array:
+    def _log_peaks(self) -> Array:
+        """log(weight × density) of each component at its mean."""
         diagonals = np.diagonal(self.whiteners, axis1=1, axis2=2)
         with np.errstate(divide="ignore"):  # a weight may underflow
             log_weights = np.log(self.weights)
@@ -87,8 +88,8 @@ class JointMixtures:
         """The last column's mixtures given the others' values: padded weights, means and sds."""
         residuals = np.einsum("kij,kj->ki", self.whiteners[:, :, :-1], values - self.means[:, :-1])
         sds = 1 / self.whiteners[:, -1, -1]
-        scores = self._peaks + np.log(sds) - np.sum(residuals[:, :-1] ** 2, axis=1) / 2
-        weights = self.padded(scores, -np.inf)
+        logs = self._log_peaks + np.log(sds) - np.sum(residuals[:, :-1] ** 2, axis=1) / 2
+        weights = self.padded(logs, -np.inf)
         weights = np.exp(weights - weights.max(axis=1, keepdims=True))
         means = self.means[:, -1] - sds * residuals[:, -1]
         weights /= weights.sum(axis=1, keepdims=True)
@@ -96,7 +97,7 @@ class JointMixtures:
 
     def log_components(self, rows: Array) -> Array:
         """log(weight × density) of each component: (draws, most components in a draw, rows)."""
-        return self.padded(self._scores(rows), -np.inf)
+        return self.padded(self._log_terms(rows), -np.inf)
 
     def logpdf(self, rows: Array) -> Array:
         """Each draw's log density: (draws, rows)."""
@@ -105,7 +106,7 @@ class JointMixtures:
 
     def log_mean_pdf(self, rows: Array) -> Array:
         """The log of the draws' mean density: (rows,)."""
-        parts = [_log_sum(self._scores(chunk), axis=0) for chunk in self._chunks(rows)]
+        parts = [_log_sum(self._log_terms(chunk), axis=0) for chunk in self._chunks(rows)]
         return np.asarray(np.concatenate(parts) - np.log(len(self)))
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
@@ -118,19 +119,19 @@ class JointMixtures:
             rows[part] = np.einsum("kij,kj->ki", self.factors[chosen[part]], rows[part])
         return np.asarray(rows + self.means[chosen])
 
-    def _scores(self, rows: Array) -> Array:
+    def _log_terms(self, rows: Array) -> Array:
         block = 1 if self.diagonal else self.means.shape[1]
         rows = np.array(rows, float, order="C")
-        return score_normals(rows, self.means, self.whiteners, self._peaks, block)
+        return score_normals(rows, self.means, self.whiteners, self._log_peaks, block)
 
     def _chunks(self, rows: Array) -> Iterator[Array]:
         step = max(TILE, CHUNK_VALUES // len(self.weights))
         return (rows[start : start + step] for start in range(0, max(1, len(rows)), step))
 
 
-def _log_sum(scores: Array, axis: int) -> Array:
-    """log Σ exp(scores), overwriting them: several times as fast as SciPy's logsumexp."""
-    top = scores.max(axis=axis, keepdims=True)
-    scores -= np.where(np.isinf(top), 0, top)
-    np.exp(np.maximum(scores, -100, out=scores), out=scores)  # underflow is slow
-    return np.asarray(np.log(scores.sum(axis=axis)) + top.squeeze(axis))
+def _log_sum(logs: Array, axis: int) -> Array:
+    """log Σ exp(logs), overwriting them: several times as fast as SciPy's logsumexp."""
+    top = logs.max(axis=axis, keepdims=True)
+    logs -= np.where(np.isinf(top), 0, top)
+    np.exp(np.maximum(logs, -100, out=logs), out=logs)  # underflow is slow
+    return np.asarray(np.log(logs.sum(axis=axis)) + top.squeeze(axis))
