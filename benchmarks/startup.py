@@ -2,7 +2,8 @@
 
     python -m benchmarks.startup [--repeats 5]
 
-Each row is the least CPU time of a fresh process, beside a baseline from the same run.
+Each row is the least CPU time of a fresh process, beside a baseline from the same run. The first
+run, which compiles, is timed once.
 """
 
 import argparse
@@ -31,21 +32,21 @@ def main():
     plotted = [*example, "--above", "85", "--plot", "waiting.png"]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
 
-        def least(command, fresh=False):
-            caches = [tempfile.mkdtemp(dir=folder) if fresh else folder for _ in range(repeats)]
-            return min(measure(command, NUMBA_CACHE_DIR=cache)[0] for cache in caches)
+        def least(command):
+            return min(measure(command, NUMBA_CACHE_DIR=folder)[0] for _ in range(repeats))
 
+        first_run = measure(plotted, NUMBA_CACHE_DIR=folder)[0]
         bases = {name: least(python("-c", f"import {name}")) for name in ("numpy", "scipy.stats")}
         rows = [
-            ("import stickbreak", least(python("-c", "import stickbreak")), "numpy", 2),
-            ("stickbreak --help", least(python("-m", "stickbreak", "--help")), "numpy", 4),
-            ("fit --plot, first run", least(plotted, fresh=True), "scipy.stats", 15),
-            ("fit --plot, compiled", least(plotted), "scipy.stats", 3),
-            ("fit, compiled", least(example), "scipy.stats", 3),
+            ("import stickbreak", least(python("-c", "import stickbreak")), "numpy"),
+            ("stickbreak --help", least(python("-m", "stickbreak", "--help")), "numpy"),
+            ("fit --plot, first run", first_run, "scipy.stats"),
+            ("fit --plot, compiled", least(plotted), "scipy.stats"),
+            ("fit, compiled", least(example), "scipy.stats"),
         ]
-    print(f"{'job':24} {'CPU s':>6}  {'baseline':19} {'CPU s':>6} {'ratio':>6} {'target':>7}")
-    for job, seconds, base, target in rows:
-        figures = f"{bases[base]:6.3f} {seconds / bases[base]:6.1f} {target:7}"
+    print(f"{'job':24} {'CPU s':>6}  {'baseline':19} {'CPU s':>6} {'ratio':>6}")
+    for job, seconds, base in rows:
+        figures = f"{bases[base]:6.3f} {seconds / bases[base]:6.1f}"
         print(f"{job:24} {seconds:6.3f}  import {base:12} {figures}")
 
 
