@@ -20,6 +20,7 @@ from stickbreak.distributions.warped import Warped
 from stickbreak.distributions.warps import Log, Warp, to_line
 from stickbreak.inference.hyperpriors import check_learnable
 from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.elementary import exp
 from stickbreak.numerics.jit import routine
 from stickbreak.priors.mixture.callbacks import Callback, special_function
 
@@ -225,6 +226,7 @@ NAMED = {
 # The twins, as the C functions that `callbacks` describes. The normal is built into the sampler.
 
 _gammainc, _gammaincc = special_function("gammainc"), special_function("gammaincc")
+LOG_LEAST = -600.0
 MOST_STEPS = 60  # Poisson chances that cost as much as one incomplete gamma function
 MOST_TERMS = 100_000  # of a continued fraction: enough for shapes up to about 1e13
 
@@ -240,12 +242,12 @@ def _weibull(
     unit: float,
 ) -> None:
     slope = math.pi / math.sqrt(6) / scale
-    for i in range(size):
+    for i in range(exact):
+        z = min((t[i] - location) * slope - np.euler_gamma, 300.0)
+        out[i] = slope * exp(z - exp(z, LOG_LEAST), LOG_LEAST)
+    for i in range(exact, size):
         hazard = math.exp(min((t[i] - location) * slope - np.euler_gamma, 300.0))
-        if i < exact:
-            out[i] = slope * hazard * math.exp(-hazard)
-        else:
-            out[i] = -math.expm1(-hazard) if t[i] < location else -math.exp(-hazard)
+        out[i] = -math.expm1(-hazard) if t[i] < location else -math.exp(-hazard)
 
 
 def _gamma(

@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from stickbreak.inference.hyperpriors import REACH, at_score
+from stickbreak.inference.hyperpriors import at_score, log_prior_ratio
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.elementary import LOG_ROOT_2PI
 from stickbreak.numerics.jit import routine
@@ -298,7 +298,5 @@ def walk_hyperparameter(
     """A random-walk step of its normal score. The ratio includes the hyperprior's."""
     old = parameter.z
     new = old + 2.5 * rng.random() * rng.standard_normal()
-    if abs(new) >= REACH:
-        return -math.inf
     parameter.z, parameter.value = new, at_score(quantiles, new)
-    return (old * old - new * new) / 2
+    return log_prior_ratio(old, new)

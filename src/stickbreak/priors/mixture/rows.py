@@ -15,6 +15,7 @@ from stickbreak.priors.mixture.target import Records, Row, zeros
 from stickbreak.recording.likelihood import Likelihood
 
 FAR = 1e100  # stands for an infinite end
+FINE_CELLS = 500
 VALUES_A_CELL = 2.5  # exact values that cost the sampler as much as one interval
 
 
@@ -25,15 +26,17 @@ def coarse_cells(data: Observations) -> Cells:
 
 
 def fine_cells(data: Observations) -> Cells:
-    """Cells that move a posterior mean by under 0.03 of its standard deviation."""
-    limit = round(300 * math.pow(data.size, 0.05))
-    if data.is_exact and len(data.counts) <= VALUES_A_CELL * limit:
+    """Cells that move the density's posterior mean by under 0.03 of its standard deviation.
+
+    In those units the shift depends on the cells' widths beside the components', and not on n.
+    """
+    if data.is_exact and len(data.counts) <= VALUES_A_CELL * FINE_CELLS:
         return reduce(data, len(data.counts))
-    return recentred(reduce(data, limit, most=2 * limit), data)
+    return recentred(reduce(data, FINE_CELLS, most=2 * FINE_CELLS), data)
 
 
 def recentred(cells: Cells, data: Observations) -> Cells:
-    """Move the edges between merged cells a little, so that they follow their values' means.
+    """Move the edges of merged cells a little, so that they follow their values' means.
 
     Most of what a count forgets is whether a cell's values lay to the left or the right of where
     the density's slope would put them. Moving both of its edges by that offset gives it back, to
@@ -57,7 +60,7 @@ def recentred(cells: Cells, data: Observations) -> Cells:
 
     merged, edges = row_widths < widths, upper[:-1]
     censoring_times = np.r_[cells.lower[cells.wide], cells.upper[cells.wide], cells.entries]
-    movable = merged[:-1] & merged[1:] & (edges == lower[1:]) & ~np.isin(edges, censoring_times)
+    movable = (merged[:-1] | merged[1:]) & (edges == lower[1:]) & ~np.isin(edges, censoring_times)
     moved = (edges + np.clip(shifts, -room, room))[movable]
     lower, upper = cells.lower.copy(), cells.upper.copy()
     upper[bins[:-1][movable]] = lower[bins[1:][movable]] = moved
