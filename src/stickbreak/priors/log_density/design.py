@@ -49,7 +49,7 @@ class Design:
         self.breaks = sorted(shape.breaks)
         self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
         self.profile = np.arange(1, shape.terms + 1) ** -(ROUGH if shape.rough else SMOOTH)
-        self.rows = sample.rows.warped(self.warp)
+        self.rows, self.values = sample.rows.warped(self.warp), self.warp.forward(sample.values)
         self.cuts = self._cuts()
         self._kept: GridLikelihood | None = self._likelihood()
 
@@ -116,7 +116,7 @@ class Design:
         u.append(np.linspace(first, last, 2 + min(40, int((last - first) / 0.7))))
         # The fit can gain n times the rule's error, so the grid grows finer with n.
         stride = max(1, round(len(self.sample.values) / (5 * self.sample.size**0.25)))
-        u.append(self.warp.forward(self.sample.values[::stride]))
+        u.append(self.values[::stride])
         approach = APPROACH * max(1, (last - first) / 15)
         if self.bounded[0]:
             u.append(first - approach)
@@ -161,7 +161,7 @@ class Design:
     def _likelihood(self) -> GridLikelihood:
         sample, widths = self.sample, np.diff(self.cuts)
         self.nodes = (self.cuts[:-1, None] + widths[:, None] * GAUSS_POINTS).ravel()
-        guides = np.clip(self.warp.forward(sample.values), *self.landmarks[[0, -1]])
+        guides = np.clip(self.values, *self.landmarks[[0, -1]])
         raw, log_slope = self._features(np.concatenate([self.nodes, self.rows.points, guides]))
         split = [len(self.nodes), len(self.nodes) + len(self.rows.points)]
         self.free = raw.shape[1] - self.shape.terms

@@ -111,8 +111,7 @@ def _densities(design: Design, theta: Array) -> Warped:
     regions = np.where(u < ends[0], 0, np.where(u > ends[1], 1, 2))
     below, above = design.nodes < ends[0], design.nodes > ends[1]
     wanted = design.node_shares(theta) @ np.column_stack([below, above, ~(below | above)])
-    inside = draws.mass(ends[:1], ends[1:])
-    found = np.hstack([draws.cdf(ends[0]), draws.sf(ends[1]), inside])
+    found = np.hstack([draws.cdf(ends[0]), draws.sf(ends[1]), draws.mass(ends[:1], ends[1:])])
     shifts = np.log(np.maximum(wanted, 1e-300) / np.maximum(found, 1e-300))
     draws = LogLinear(u, logs + shifts[:, regions], decay)
     return Warped(draws.thinned(ENOUGH_NODES), design.warp)
@@ -121,7 +120,7 @@ def _densities(design: Design, theta: Array) -> Warped:
 def _least_decay(design: Design) -> list[float]:
     """For each power tail, the least index that Hill's estimate from its end allows."""
     sample, rates = design.sample, [0.0, 0.0]
-    u, counts = design.warp.forward(sample.values), sample.shares * sample.size
+    u, counts = design.values, sample.shares * sample.size
     for side in (0, 1):
         if design.shape.axis != "linear" and not (design.bounded[side] or sample.open_ended[side]):
             outward, tally = (u[::-1], counts[::-1]) if side else (-u, counts)

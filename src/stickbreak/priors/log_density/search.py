@@ -43,6 +43,7 @@ class Search:
     def __init__(self, sample: ReducedSample) -> None:
         self.sample, self.highest, self.work = sample, -np.inf, 0.0
         self.tried: dict[Shape, FittedShape | None] = {}
+        self.by_outline: dict[Shape, FittedShape] = {}  # with the cosines that suit each best
 
     def run(self) -> list[FittedShape]:
         """The fitted shapes, best first."""
@@ -67,9 +68,9 @@ class Search:
             waiting = [
                 model
                 for model in ranked
-                if model.shape.outline not in expanded
-                and best.log_posterior - model.log_posterior
-                < (WINDOW if visits[model.shape.family] else head_start)
+                if (lag := best.log_posterior - model.log_posterior) < head_start
+                and (lag < WINDOW or not visits[model.shape.family])
+                and model.shape.outline not in expanded
             ]
             if not waiting:
                 break
@@ -84,9 +85,7 @@ class Search:
         return self._ranked()
 
     def _ranked(self) -> list[FittedShape]:
-        """Each outline once, with the cosines that suit it best."""
-        models = sorted(filter(None, self.tried.values()), key=lambda model: model.log_posterior)
-        return sorted({m.shape.outline: m for m in models}.values(), key=lambda m: -m.log_posterior)
+        return sorted(self.by_outline.values(), key=lambda model: -model.log_posterior)
 
     def _rivals(self, ranked: list[FittedShape]) -> list[FittedShape]:
         """The best few models that differ in their axis or in which ends have an edge."""
@@ -112,7 +111,10 @@ class Search:
             if shape not in self.tried:
                 if (log_prior := shapes.log_prior(self.sample, shape)) == -np.inf:
                     continue
-                self.tried[shape] = self.fit(shape, log_prior, parent)
+                self.tried[shape] = model = self.fit(shape, log_prior, parent)
+                other = self.by_outline.get(shape.outline)
+                if model and (other is None or model.log_posterior >= other.log_posterior):
+                    self.by_outline[shape.outline] = model
             found.append(self.tried[shape])
         for model in filter(None, self.tried.values()):
             if model.log_posterior < self.highest - WINDOW:
