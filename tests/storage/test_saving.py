@@ -7,8 +7,9 @@ import json
 import pickle
 import pkgutil
 import re
+from functools import partial
 from importlib import import_module
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from scipy import stats
 
 import stickbreak as sb
 from stickbreak.distributions.base import Distributions
+from stickbreak.distributions.scipy_adapter import Job
 from stickbreak.distributions.warps import Warp
 from stickbreak.groups import Groups
 from stickbreak.recording.heaping import Heaps
@@ -205,6 +207,7 @@ def test_a_normal_keeps_its_parameters_when_pickled_or_copied(base):
         assert duplicate(mixture).base.mean.cdf(0.3) == base.cdf(0.3)
         assert duplicate(tree).cdf(0.3).mean == tree.cdf(0.3).mean
         assert duplicate(series).cdf(0.3) == series.cdf(0.3)
+        assert duplicate(Job(partial(methodcaller("cdf", 0.3), base)))() == base.cdf(0.3)
     assert stats.Normal not in pickle.dispatch_table
 
 

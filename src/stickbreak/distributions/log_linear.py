@@ -11,7 +11,7 @@ import numpy as np
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.numerics import quadrature
-from stickbreak.numerics.arrays import Array, Integers, count_below, pick
+from stickbreak.numerics.arrays import Array, Integers, pick
 
 SLIGHT = 0.05  # standard deviations of the log density
 
@@ -135,24 +135,27 @@ class LogLinear(Densities):
 
     def _ppf(self, p: Array) -> Array:
         _, logs, below = self._tables
-        piece = count_below(below, p)
+        p = np.broadcast_to(p, (len(self), p.shape[1]))
+        piece = np.empty(p.shape, np.intp)
+        for draw, row in enumerate(below):
+            piece[draw] = row.searchsorted(p[draw])
         left, right = self._ends(piece)
-        start, width = pick(logs, left), self.nodes[right] - self.nodes[left]
-        rise = pick(logs, right) - start
+        start, width = pick(below, left), self.nodes[right] - self.nodes[left]
+        rise = pick(logs, right) - pick(logs, left)
         with np.errstate(all="ignore"):  # each formula is used only on its own piece
-            share = (p - pick(below, left)) / (pick(below, right) - pick(below, left))
-            from_top = np.where(rise > 0, 1 - share, share)
-            depth = np.minimum(np.log1p(from_top * np.expm1(-abs(rise))) / -abs(rise), 1)
-            step = np.where(abs(rise) < 1e-12, share, np.where(rise > 0, 1 - depth, depth))
-            low = self.nodes[0] + np.log(p / below[:, :1]) / self.decay[:, :1]
-            high = (
-                self.nodes[-1]
-                + np.maximum(np.log(self._last_tail / (1 - p)), 0) / self.decay[:, 1:]
-            )
-            inside = self.nodes[left] + width * step
-        return np.asarray(
-            np.where(piece == 0, low, np.where(piece == len(self.nodes), high, inside))
-        )
+            share = (p - start) / (pick(below, right) - start)
+            # Measured from the piece's denser end, so that nothing overflows.
+            rising, fall = rise > 0, -np.maximum(abs(rise), 1e-30)
+            depth = np.log1p(np.where(rising, 1 - share, share) * np.expm1(fall)) / fall
+            np.minimum(depth, 1, out=depth)
+            x = self.nodes[left] + width * np.where(rising, 1 - depth, depth)
+            if (in_tail := piece == 0).any():
+                beyond = np.log(below[:, :1] / p) / self.decay[:, :1]
+                x = np.where(in_tail, self.nodes[0] - beyond, x)
+            if (in_tail := piece == len(self.nodes)).any():
+                beyond = np.maximum(np.log(self._last_tail / (1 - p)), 0) / self.decay[:, 1:]
+                x = np.where(in_tail, self.nodes[-1] + beyond, x)
+        return np.asarray(x)
 
     def edges(self, f: Function | None = None) -> Array:
         reach = np.geomspace(0.05, 60, 20)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import dataclasses
 import sys
 from functools import partial
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+
+Result = TypeVar("Result")
 
 NEW_STYLE_CLASSES = ("Normal", "Logistic", "Uniform", "Binomial")
 _INFRASTRUCTURE = "scipy.stats._distribution_infrastructure"
@@ -84,6 +86,16 @@ class HoldsScipy:
         return self  # a shallow copy would keep the stand-ins of `picklable` as its fields
 
 
+@dataclasses.dataclass(frozen=True)
+class Job(HoldsScipy, Generic[Result]):
+    """A call for an executor, whose arguments may hold a `scipy.stats.Normal`."""
+
+    call: partial[Result]
+
+    def __call__(self) -> Result:
+        return self.call()
+
+
 def picklable(value: object) -> object:
     """A stand-in to pickle in place of `value`, which unpickles as its equal.
 
@@ -95,6 +107,9 @@ def picklable(value: object) -> object:
         return _Normal(value)
     if isinstance(value, tuple | list) and cls in (tuple, list):
         return type(value)(map(picklable, value))
+    if isinstance(value, partial):
+        keywords = {name: picklable(part) for name, part in value.keywords.items()}
+        return partial(value.func, *map(picklable, value.args), **keywords)
     is_ours = dataclasses.is_dataclass(cls) and cls.__module__.startswith("stickbreak.")
     if is_ours or cls.__module__ == _INFRASTRUCTURE:
         twin = object.__new__(cls)

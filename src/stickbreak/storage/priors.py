@@ -42,7 +42,7 @@ CONSTRUCTORS = (
 
 # A prior evaluates its distributions to check them, so a file mustn't make that arbitrarily costly.
 MAX_NESTING = 6  # of SciPy distributions within one another
-MAX_SIZE = 1000  # of the parameters of these families, whose time or memory grows with them
+MAX_SIZE = 10_000  # of the parameters of these families, whose time or memory grows with them
 SUMMED_FAMILIES = (
     "betabinom",
     "betanbinom",
@@ -54,6 +54,7 @@ SUMMED_FAMILIES = (
     "nchypergeom_wallenius",
     "nhypergeom",
     "poisson_binom",
+    "skellam",
     "zipfian",
 )
 
