@@ -6,18 +6,25 @@ import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from stickbreak import distances
-from stickbreak.data.intake import has_several_columns
-from stickbreak.fitting import fit
+from stickbreak.data.intake import Sample, has_several_columns
+from stickbreak.data.units import interval_text
+from stickbreak.fitting import FitOptions, fit
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array
-from stickbreak.numerics.text import html_notes, html_table, interval_text, text_notes, text_table
+from stickbreak.numerics.text import html_notes, html_table, text_notes, text_table
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.loo import LooScore
+from stickbreak.posterior.summary import main_answers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from stickbreak.plots.posterior import PlotOptions
 
 MAX_PRIORS = 100
 QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}
@@ -51,13 +58,14 @@ class Comparison:
 
     @property
     def best(self) -> str:
+        """The name of the prior with the highest score."""
         return self.rows[0].name
 
     def __getitem__(self, name: str) -> Posterior:
         return self.posteriors[name]
 
     def scores_table(self) -> list[list[str]]:
-        """As text, header first."""
+        """Each prior's score as text, header first."""
         return [["prior", "leave-one-out", "difference", "distance", "shift"]] + [
             [
                 row.name,
@@ -70,16 +78,21 @@ class Comparison:
         ]
 
     def answers_table(self) -> list[list[str]]:
-        """As text, header first."""
-        return [["prior", *self.rows[0].answers]] + [
-            [row.name, *("{} ({})".format(*interval_text(*a)) for a in row.answers.values())]
-            for row in self.rows
-        ]
+        """Each prior's answers and their intervals as text, header first."""
+        table, unit = [["prior", *self.rows[0].answers]], self[self.best].unit
+        for row in self.rows:
+            cells = [
+                interval_text(*numbers, unit.of_differences if unit and name == "sd" else unit)
+                for name, numbers in row.answers.items()
+            ]
+            table.append([row.name, *(f"{value} ({interval})" for value, interval in cells)])
+        return table
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
+        """The rows and notes as plain values, such as JSON takes."""
         return {"best": self.best, "rows": list(map(asdict, self.rows)), "notes": list(self.notes)}
 
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
+    def plot(self, kind: str | None = None, **options: Unpack[PlotOptions]) -> Axes:
         """The posteriors on one pair of axes."""
         from stickbreak.plots.posterior import overlay
 
@@ -94,7 +107,9 @@ class Comparison:
         return tables + html_notes(self.notes)
 
 
-def compare(x: Any, priors: Iterable[Prior] | Mapping[str, Prior], **options: Any) -> Comparison:
+def compare(
+    x: Sample, priors: Iterable[Prior] | Mapping[str, Prior], **options: Unpack[FitOptions]
+) -> Comparison:
     """Fit each prior to `x`, rank them by leave-one-out score, and show how the answers move.
 
     `priors` is a list, or a mapping from names to priors. The options are those of `fit`.
@@ -130,7 +145,7 @@ def compare(x: Any, priors: Iterable[Prior] | Mapping[str, Prior], **options: An
     return Comparison(posteriors, rows, (*_verdict(rows), *notes))
 
 
-def _named(priors: Any) -> dict[str, Prior]:
+def _named(priors: Iterable[Prior] | Mapping[str, Prior]) -> dict[str, Prior]:
     if isinstance(priors, str | Prior) or not isinstance(priors, Iterable):
         raise TypeError(f"priors is {priors!r}; give a list, such as [sb.Bernstein(), sb.Auto()].")
     listed = list(priors.values() if isinstance(priors, Mapping) else priors)
@@ -180,7 +195,9 @@ def _events(post: Posterior, score: LooScore) -> Array:
     return np.array([score.counts, np.pad(by_density, (0, len(score.counts) - len(by_density)))])
 
 
-def _beside(score: LooScore | None, best: LooScore | None) -> tuple[Any, Any, Any, Any]:
+def _beside(
+    score: LooScore | None, best: LooScore | None
+) -> tuple[float | None, float | None, float | None, float | None]:
     """The score and its difference from the best, each with its standard error."""
     if score is None or best is None:
         return None, None, None, None
@@ -192,17 +209,14 @@ def _beside(score: LooScore | None, best: LooScore | None) -> tuple[Any, Any, An
 
 def _distance(best: Posterior, other: Posterior) -> float | None:
     """None between atoms and a density, which are always at distance one."""
-    smooth = [post.has_density and post.lattice is None for post in (best, other)]
+    smooth = [post.has_density and post.latent is post for post in (best, other)]
     if smooth[0] != smooth[1]:
         return None
     return float(distances.total_variation(best.predictive, other.predictive))
 
 
 def _answers(post: Posterior) -> Answers:
-    quantiles = post.quantile(list(QUANTILES.values()))
-    estimates = {"mean": post.expect(), "sd": post.std()}
-    estimates |= {name: quantiles[k] for k, name in enumerate(QUANTILES)}
-    return {name: (e.median, *e.interval()) for name, e in estimates.items()}
+    return {name: (e.median, *e.interval()) for name, e in main_answers(post, QUANTILES).items()}
 
 
 def _shift(best: Answers, other: Answers, posteriors: Iterable[Posterior]) -> float:
@@ -211,7 +225,7 @@ def _shift(best: Answers, other: Answers, posteriors: Iterable[Posterior]) -> fl
     (a, *ends), (b, *others) = (np.array(list(each.values())).T for each in (best, other))
     with np.errstate(invalid="ignore", divide="ignore"):
         width = np.maximum(ends[1] - ends[0], others[1] - others[0])
-        width += [2 * step * (name in QUANTILES) for name in best]
+        width += [2 * step if name in QUANTILES else 0 for name in best]
         moves = SDS_IN_INTERVAL * np.abs(a - b) / width
     return float(moves[np.isfinite(moves)].max(initial=0))
 

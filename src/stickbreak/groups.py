@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import contextlib
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, Unpack, cast, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stickbreak.data.grouping import MAX_GROUPS, split_by
+from stickbreak.data.intake import Sample, shared_unit
+from stickbreak.data.validation import Column, in_one_unit
 from stickbreak.distributions.base import Distributions
-from stickbreak.fitting import fit
+from stickbreak.fitting import ModelOptions, fit
 from stickbreak.inference.chains import progress_bar
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array, Seed, arcsine_grid
 from stickbreak.numerics.executors import executor_for
-from stickbreak.numerics.text import html_table, interval_text, percent, text_table
+from stickbreak.numerics.text import html_table, percent, text_table
 from stickbreak.posterior.column import Posterior
-from stickbreak.posterior.estimate import Estimate, combine
+from stickbreak.posterior.estimate import Estimate, Floats, Value, combine
 
-Functional: TypeAlias = "str | float | Callable[[Posterior], Estimate]"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-NAMED: dict[str, Callable[[Posterior], Estimate]] = {
+    from stickbreak.plots.posterior import PlotOptions
+
+Label = TypeVar("Label", bound=Hashable)
+Functional: TypeAlias = str | float | Callable[[Posterior], Estimate[float]]
+Curve: TypeAlias = Callable[[Posterior], Estimate[Floats]]
+
+NAMED: dict[str, Callable[[Posterior], Estimate[float]]] = {
     "mean": Posterior.expect,
     "median": lambda posterior: posterior.quantile(0.5),
     "std": Posterior.std,
@@ -35,31 +45,36 @@ MOST_SHOWN = 20
 
 
 def fit_groups(
-    values: Any,
-    by: Any = None,
+    values: Column | Mapping[Label, Sample],
+    by: ArrayLike | Sequence[Hashable] | None = None,
     prior: Prior | None = None,
     *,
-    counts: Any = None,
-    weights: Any = None,
+    counts: Column | None = None,
+    weights: Column | None = None,
     executor: Executor | None = None,
     progress: bool | None = None,
     rng: Seed = None,
-    **options: Any,
+    **options: Unpack[ModelOptions],
 ) -> Groups:
     """Fit each group on its own. One that can't be fitted is reported, and the others still run.
 
     Parameters
     ----------
-    values : a column of numbers, or a mapping from each label to what `fit` takes.
+    values : a column, or a mapping from each label to what `fit` takes.
     by : each row's label, if `values` is a column.
     executor : any `concurrent.futures` executor; by default, threads on the local cores. A group's
         answer depends only on its own data, its label and the seed.
-    counts, weights, options : as for `fit`.
+    counts, weights, options : as for `fit`. Durations and dates get one unit for all groups.
     """
+    samples: Mapping[Hashable, Mapping[str, Sample]]
     if not isinstance(values, Mapping):
+        columns, options["unit"] = in_one_unit(options.get("unit"), values=values)
         omit = options.get("nan_policy") == "omit"
-        samples, unlabelled = split_by(by, omit, data=values, counts=counts, weights=weights)
+        samples, unlabelled = split_by(
+            by, omit, data=columns["values"], counts=counts, weights=weights
+        )
     elif by is None and counts is None and weights is None:
+        options["unit"] = shared_unit(values.values(), options.get("unit"))
         samples, unlabelled = {label: {"data": data} for label, data in values.items()}, 0
     else:
         raise ValueError(
@@ -69,14 +84,17 @@ def fit_groups(
         raise ValueError(f"There are {len(samples):,} groups; give from 1 to {MAX_GROUPS:,}.")
 
     entropy = int(np.random.default_rng(rng).integers(2**63))
-    results: dict[Any, Posterior | str] = {}
+    results: dict[Hashable, Posterior | str] = {}
     with (
         executor_for() if executor is None else contextlib.nullcontext(executor) as pool,
         progress_bar(progress) as show,
     ):
         jobs = {
             label: pool.submit(
-                _fit_group, sample | options, prior, [entropy, zlib.crc32(ascii(label).encode())]
+                _fit_group,
+                {**sample, **options},
+                prior,
+                [entropy, zlib.crc32(ascii(label).encode())],
             )
             for label, sample in samples.items()
         }
@@ -99,60 +117,68 @@ def _fit_group(arguments: dict[str, Any], prior: Prior | None, seed: list[int]) 
     try:
         result: Posterior = fit(prior=prior, progress=False, rng=seed, **arguments)
     except ValueError as error:
-        return str(error) + " Rows are counted within the group." * (" at row " in str(error))
+        why = str(error)
+        return f"{why} Rows are counted within the group." if " at row " in why else why
     return result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contrast:
+class Contrast(Generic[Value]):
     """One functional in two groups: `b` set against `a`."""
 
-    a: Estimate
-    b: Estimate
+    a: Estimate[Value]
+    b: Estimate[Value]
 
     @property
-    def difference(self) -> Estimate:
+    def difference(self) -> Estimate[Value]:
+        """b − a."""
         return combine(np.subtract, (self.b, self.a))
 
     @property
-    def ratio(self) -> Estimate:
+    def ratio(self) -> Estimate[Value]:
+        """b / a."""
         return combine(np.divide, (self.b, self.a))
 
     @property
-    def prob_larger(self) -> Any:
-        return self.b.prob_above(self.a)
+    def prob_larger(self) -> Value:
+        """The posterior chance that b is larger than a."""
+        return cast(Value, combine(np.greater, (self.b, self.a)).mean)
 
     def __repr__(self) -> str:
-        chance = np.round(self.prob_larger, 3)
+        chance = np.round(np.asarray(self.prob_larger), 3)
         return f"difference: {self.difference}\nratio: {self.ratio}\nchance larger: {chance}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Groups(Mapping[Any, Posterior]):
+class Groups(Mapping[Hashable, Posterior]):
     """The posteriors, by label. `failed` says why each of the other groups has none."""
 
-    posteriors: dict[Any, Posterior]
-    failed: dict[Any, str] = field(default_factory=dict)
+    posteriors: dict[Hashable, Posterior]
+    failed: dict[Hashable, str] = field(default_factory=dict)
     unlabelled: int = 0  # rows left out for want of a label
 
-    def __getitem__(self, label: Any) -> Posterior:
+    def __getitem__(self, label: Hashable) -> Posterior:
         if label in self.failed:
             raise KeyError(f"The group {label!r} could not be fitted. {self.failed[label]}")
         if label not in self.posteriors:
             raise KeyError(f"There is no group {label!r}; the first are {list(self)[:MOST_SHOWN]}.")
         return self.posteriors[label]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Hashable]:
         return iter(self.posteriors)
 
     def __len__(self) -> int:
         return len(self.posteriors)
 
-    def contrast(self, a: Any, b: Any, of: Functional = "mean") -> Contrast:
+    @overload
+    def contrast(self, a: Hashable, b: Hashable, of: Functional = "mean") -> Contrast[float]: ...
+    @overload
+    def contrast(self, a: Hashable, b: Hashable, of: Curve) -> Contrast[Floats]: ...
+    def contrast(self, a: Hashable, b: Hashable, of: Functional | Curve = "mean") -> Contrast:
         """`of` is "mean", "median", "std", a quantile's level, or a function of a posterior."""
         return Contrast(measure(self[a], of), measure(self[b], of))
 
-    def superiority(self, a: Any, b: Any) -> Estimate:
+    def superiority(self, a: Hashable, b: Hashable) -> Estimate[float]:
         """P(B > A) + P(B = A)/2, for a new value from each group."""
         pair = (self[a], self[b])
         levels = arcsine_grid(130)[1:-1]
@@ -163,50 +189,79 @@ class Groups(Mapping[Any, Posterior]):
         numbers = tuple(each.estimate(np.arange(len(each.draws))) for each in pair)
         return combine(partial(_chance_above, *below), numbers)
 
-    def shift(self, a: Any, b: Any, p: Any = None) -> Estimate:
+    def shift(self, a: Hashable, b: Hashable, p: ArrayLike | None = None) -> Estimate[Floats]:
         """The shift function: b's quantiles minus a's. Its `band` holds at all levels at once."""
-        levels = SHIFT_LEVELS if p is None else p
-        return self.contrast(a, b, lambda posterior: posterior.quantile(levels)).difference
+        levels = SHIFT_LEVELS if p is None else np.asarray(p)
+        return self[b].quantile(levels) - self[a].quantile(levels)
 
     def table(self, of: Functional = "mean", level: float = 0.95) -> list[list[str]]:
         """Rows of text, with a header first."""
         rows = [["group", "values", name_of(of), f"{percent(level)} interval"]]
         for label, posterior in self.items():
-            estimate = measure(posterior, of)
-            numbers = interval_text(estimate.median, *estimate.interval(level))
+            numbers = measure(posterior, of).texts(level)
             rows.append([str(label), f"{posterior.data.size:,}", *numbers])
         return rows
 
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """Plot every group's density, "cdf", "survival" or "hazard"; give the axes."""
+    def plot(self, kind: str | None = None, **options: Unpack[PlotOptions]) -> Axes:
+        """Plot every group's "density", "pmf", "cdf", "survival" or "hazard"."""
         from stickbreak.plots.posterior import overlay
 
         return overlay(self, kind, **options)
 
-    def plot_contrast(self, of: Functional = "mean", reference: Any = None, **options: Any) -> Any:
+    def plot_contrast(
+        self,
+        of: Functional = "mean",
+        reference: Hashable = None,
+        *,
+        ax: Axes | None = None,
+        level: float = 0.95,
+    ) -> Axes:
         """Plot a functional in each group, or its differences from a reference group's."""
         from stickbreak.plots.groups import plot_estimates
 
         estimates = {label: measure(posterior, of) for label, posterior in self.items()}
         if reference is None:
-            return plot_estimates(estimates, name_of(of), **options)
+            return plot_estimates(estimates, name_of(of), ax=ax, level=level)
         base = measure(self[reference], of)
         changes = {label: each - base for label, each in estimates.items() if label != reference}
-        return plot_estimates(changes, f"{name_of(of)}, less {reference}'s", zero=True, **options)
+        return plot_estimates(
+            changes, f"{name_of(of)}, less {reference}'s", zero=True, ax=ax, level=level
+        )
 
-    def plot_shift(self, a: Any, b: Any, p: Any = None, **options: Any) -> Any:
+    def plot_shift(
+        self,
+        a: Hashable,
+        b: Hashable,
+        p: ArrayLike | None = None,
+        *,
+        ax: Axes | None = None,
+        level: float = 0.95,
+        xlabel: str = "quantile",
+        ylabel: str | None = None,
+    ) -> Axes:
+        """Plot the shift function, with its intervals and its band."""
         from stickbreak.plots.posterior import plot_curve
 
-        shift = self.shift(a, b, p)
-        labels: dict[str, Any] = {"xlabel": "quantile", "ylabel": f"{b} minus {a}"}
-        return plot_curve(shift.at, shift, reference=0, **labels | options)
+        shift, ylabel = self.shift(a, b, p), ylabel or f"{b} minus {a}"
+        return plot_curve(
+            np.asarray(shift.at),
+            shift,
+            ax=ax,
+            level=level,
+            xlabel=xlabel,
+            ylabel=ylabel,
+            reference=0,
+        )
 
     def _head(self) -> tuple[list[list[str]], list[list[str]]]:
         shown = Groups(dict(list(self.items())[:MOST_SHOWN])).table("median")
         notes = [f"{label} was not fitted. {why}" for label, why in self.failed.items()]
-        notes = notes[:MOST_SHOWN] + [f"{len(notes):,} groups failed."] * (len(notes) > MOST_SHOWN)
-        notes += [f"{len(self):,} groups in all."] * (len(self) > MOST_SHOWN)
-        notes += [f"Rows with no label, left out: {self.unlabelled:,}."] * bool(self.unlabelled)
+        if len(notes) > MOST_SHOWN:
+            notes = [*notes[:MOST_SHOWN], f"{len(notes):,} groups failed."]
+        if len(self) > MOST_SHOWN:
+            notes.append(f"{len(self):,} groups in all.")
+        if self.unlabelled:
+            notes.append(f"Rows with no label, left out: {self.unlabelled:,}.")
         return shown, [[note] for note in notes]
 
     def __repr__(self) -> str:
@@ -218,7 +273,8 @@ class Groups(Mapping[Any, Posterior]):
         return html_table(rows) + (html_table([["notes"], *notes]) if notes else "")
 
 
-def measure(posterior: Posterior, of: Functional) -> Estimate:
+def measure(posterior: Posterior, of: Functional | Curve) -> Estimate:
+    """The estimate that `of` names."""
     if isinstance(of, str) and of not in NAMED:
         raise ValueError(
             f"of is {of!r}; give {', '.join(map(repr, NAMED))}, a quantile's level such as 0.9, "

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any
 from unittest import mock
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from stickbreak.fitting import fit
@@ -22,7 +22,7 @@ FALSE_ALARM = 1e-5  # the chance that a statistical check fails a correct prior
 
 def check_prior(
     prior: Prior,
-    data: Any = None,
+    data: ArrayLike | None = None,
     *,
     support: tuple[float, float] | None = None,
     units: str | None = "affine",
@@ -70,8 +70,8 @@ def check_agreement(posterior: Posterior) -> None:
     assert_allclose(draws.cdf(points) + draws.sf(points), 1, atol=1e-9, err_msg="cdf + sf")
     if posterior.has_density and not posterior.atoms:
         edges = np.linspace(points[0], points[-1], 40_001)
-        heights = draws.pdf((edges[1:] + edges[:-1]) / 2)  # type: ignore[attr-defined]
-        areas = np.cumsum(heights, axis=1)[:, 4999::5000] * (edges[1] - edges[0])
+        densities = draws.pdf((edges[1:] + edges[:-1]) / 2)  # type: ignore[attr-defined]
+        areas = np.cumsum(densities, axis=1)[:, 4999::5000] * (edges[1] - edges[0])
         rises = draws.cdf(edges[5000::5000]) - draws.cdf(edges[0])
         assert_allclose(areas, rises, atol=2e-3, err_msg="the density is not the CDF's slope")
     estimate = posterior.cdf(points)

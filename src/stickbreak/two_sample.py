@@ -10,18 +10,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from stickbreak.data.intake import observe
+from stickbreak.data.intake import Sample, observe, shared_unit
 from stickbreak.data.observations import Observations
+from stickbreak.data.units import TimeUnit, value_text
 from stickbreak.data.validation import NanPolicy, check_level, check_whole
 from stickbreak.numerics import binary_trees
 from stickbreak.numerics.arrays import Array, Integers, Seed
 from stickbreak.numerics.text import text_table
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_DEPTH = 12
 STRENGTHS = 4.0 ** np.arange(7)  # the smaller Beta parameter: from large differences to slight ones
@@ -42,13 +46,17 @@ class Region(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TwoSampleTest:
+    """What `two_sample_test` returns."""
+
     log_bayes_factor: float  # for "they differ", against "they are the same"
     regions: tuple[Region, ...]
-    ratio: Estimate  # of y's mass to x's in each cell, whose largest value is in `ratio.at`
-    pooled_shares: Array  # of the pooled sample in each cell
+    ratio: Estimate[Floats]  # of y's mass to x's in each cell, whose largest value is in `ratio.at`
+    pooled_shares: Floats  # of the pooled sample in each cell
+    unit: TimeUnit | None = None  # of the regions' ends, if the samples were times
 
     @property
     def bayes_factor(self) -> float:
+        """How much likelier the samples are if they differ."""
         with np.errstate(over="ignore"):
             return float(np.exp(self.log_bayes_factor))
 
@@ -57,18 +65,30 @@ class TwoSampleTest:
         """From even prior odds."""
         return float(special.expit(self.log_bayes_factor))
 
-    def plot(self, **options: Any) -> Any:
+    def plot(
+        self,
+        *,
+        ax: Axes | None = None,
+        level: float = 0.95,
+        name: str = "value",
+        labels: tuple[str, str] = ("x", "y"),
+    ) -> Axes:
         """Plot the ratio of the two distributions, with the regions marked; give the axes."""
         from stickbreak.plots.groups import plot_two_sample
 
-        return plot_two_sample(self, **options)
+        return plot_two_sample(self, ax=ax, level=level, name=name, labels=labels)
 
     def __repr__(self) -> str:
         power = self.log_bayes_factor / np.log(10)
         factor = f"{self.bayes_factor:.3g}" if power < 6 else f"10^{power:,.0f}"
         head = f"Bayes factor for a difference: {factor} (chance {self.prob_differ:.3f})"
         rows = [
-            [f"{r.low:.6g} to {r.high:.6g}", r.more, f"{r.share_x:.2%}", f"{r.share_y:.2%}"]
+            [
+                " to ".join(value_text(end, self.unit, 6) for end in r[:2]),
+                r.more,
+                f"{r.share_x:.2%}",
+                f"{r.share_y:.2%}",
+            ]
             for r in self.regions
         ]
         table = text_table([["region", "more of", "share of x", "share of y"], *rows])
@@ -76,11 +96,12 @@ class TwoSampleTest:
 
 
 def two_sample_test(
-    x: Any,
-    y: Any,
+    x: Sample,
+    y: Sample,
     *,
     level: float = 0.95,
     depth: int = 10,
+    unit: str | TimeUnit | None = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
 ) -> TwoSampleTest:
@@ -88,13 +109,15 @@ def two_sample_test(
 
     Parameters
     ----------
-    x, y : columns of numbers, or `Observations` whose rows are equal or disjoint.
+    x, y : columns, or `Observations` whose rows are equal or disjoint.
     level : the posterior chance from which a region is reported.
     depth : how often the pooled sample is halved.
+    unit : for durations and dates, as in `fit`.
     rng : seeds the draws behind the regions. The Bayes factor needs none.
     """
     check_level(level)
-    rows, running = _pooled(_sample(x, "x", nan_policy), _sample(y, "y", nan_policy))
+    unit = shared_unit([x, y], unit)
+    rows, running = _pooled(_sample(x, "x", nan_policy, unit), _sample(y, "y", nan_policy, unit))
     edges = _halves(running.sum(axis=0), check_whole(depth, "depth", 1, MAX_DEPTH))
     in_leaves = np.diff(running[:, edges])
     counts = np.array([binary_trees.totals(np.append(0 * own, own)) for own in in_leaves])
@@ -118,12 +141,12 @@ def two_sample_test(
     ends = rows.lower[edges[cells]], rows.upper[edges[cells + 1] - 1]
     pooled = in_leaves[:, cells].sum(axis=0) / running[:, -1].sum()
     regions = tuple(_regions(sure, level, *ends, in_leaves[:, cells]))
-    return TwoSampleTest(log_factor, regions, Estimate(ratios, at=ends[1]), pooled)
+    return TwoSampleTest(log_factor, regions, Estimate(ratios, at=ends[1]), pooled, unit)
 
 
-def _sample(data: Any, name: str, nan_policy: NanPolicy) -> Observations:
+def _sample(data: Sample, name: str, nan_policy: NanPolicy, unit: TimeUnit | None) -> Observations:
     try:
-        rows = observe(data, counts=None, weights=None, nan_policy=nan_policy)[0].merged()
+        rows = observe(data, nan_policy=nan_policy, unit=unit)[0].merged()
     except (TypeError, ValueError) as error:
         raise type(error)(f"In {name}: {error}") from None
     if rows.entry is not None or rows.weights is not None:
@@ -137,9 +160,11 @@ def _pooled(x: Observations, y: Observations) -> tuple[Observations, Array]:
     """The pooled rows, and each sample's running count along them, of shape (2, rows + 1)."""
     rows = x.joined(y)
     if (crossing := rows.upper[:-1] > rows.lower[1:]).any():
-        k = crossing.argmax()
+        low, high = (
+            value_text(end[crossing.argmax()], rows.unit) for end in (rows.lower, rows.upper)
+        )
         raise ValueError(
-            f"The interval ({rows.lower[k]:g}, {rows.upper[k]:g}] overlaps another row, so the "
+            f"The interval ({low}, {high}] overlaps another row, so the "
             "rows have no order; compare censored samples by sb.fit_groups."
         )
     running = np.zeros((2, len(rows.counts) + 1))
@@ -232,7 +257,7 @@ def _regions(sure: Array, level: float, low: Array, high: Array, counts: Array) 
         # and more strongly than `level` asks, since they helped to pick it.
         held = counts[:, run].sum(axis=1)
         means = (held + 0.5) / (sizes + 1)
-        score = (means[more] - means[1 - more]) / np.sqrt(np.sum(means * (1 - means) / (sizes + 2)))
-        if special.ndtr(-score) <= (1 - level) / 10:
+        z = (means[more] - means[1 - more]) / np.sqrt(np.sum(means * (1 - means) / (sizes + 2)))
+        if special.ndtr(-z) <= (1 - level) / 10:
             (x, y), chance = (held / sizes).tolist(), float(sure[more, run].min())
             yield Region(float(low[run[0]]), float(high[run[-1]]), "xy"[more], x, y, chance)

@@ -15,7 +15,7 @@ import stickbreak as sb
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.model import Fit
 from stickbreak.plots import style
-from stickbreak.plots.empirical import empirical_cdf
+from stickbreak.plots.curves import empirical_cdf
 from stickbreak.plots.posterior import KINDS, overlay
 from stickbreak.plots.predictive import misfits, residuals
 from stickbreak.plots.terminal import sketch
@@ -184,7 +184,7 @@ def test_the_datas_curve_is_kaplan_and_meiers(rows):
     times, censored = np.array([*rows, (5, False)]).T
     points = np.arange(0.0, times.max() + 1)
     expected = stats.ecdf(stats.CensoredData.right_censored(times, censored)).cdf.evaluate(points)
-    data = sb.Observations.censored(times, right=censored)
+    data = sb.Observations.censored(times, right=censored).merged()
     assert empirical_cdf(data, points) == pytest.approx(expected, abs=1e-3)
 
 
@@ -201,7 +201,7 @@ def test_the_checks_band_has_the_spread_of_real_residuals(power):
     found, claimed = [], []
     for _ in range(400):
         sample = rng.gamma(5 + power, size=200)
-        data = sb.Observations.exact(sample, weights=sample**-power)
+        data = sb.Observations.exact(sample, weights=sample**-power).merged()
         residual, chance = residuals(fixed(truth, data), points)
         found.append(residual)
         claimed.append(chance.sd**2)

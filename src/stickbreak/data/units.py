@@ -21,21 +21,21 @@ SECOND = 10**9  # lengths of time are in nanoseconds
 DAY = 86_400 * SECOND
 # For each unit: its length, its name in full and NumPy's code for it.
 _UNITS = {
-    "ns": (1, "nanoseconds", "ns"),
-    "us": (10**3, "microseconds", "us"),
-    "ms": (10**6, "milliseconds", "ms"),
-    "s": (SECOND, "seconds", "s"),
-    "min": (60 * SECOND, "minutes", "m"),
-    "h": (3600 * SECOND, "hours", "h"),
-    "d": (DAY, "days", "D"),
-    "week": (7 * DAY, "weeks", "W"),
-    "month": (1461 * DAY // 48, "months", "M"),
-    "year": (1461 * DAY // 4, "years", "Y"),
+    "ns": (1, "nanosecond", "ns"),
+    "us": (10**3, "microsecond", "us"),
+    "ms": (10**6, "millisecond", "ms"),
+    "s": (SECOND, "second", "s"),
+    "min": (60 * SECOND, "minute", "m"),
+    "h": (3600 * SECOND, "hour", "h"),
+    "d": (DAY, "day", "D"),
+    "week": (7 * DAY, "week", "W"),
+    "month": (1461 * DAY // 48, "month", "M"),
+    "year": (1461 * DAY // 4, "year", "Y"),
 }
 _CLOCK_UNITS = ("d", "h", "min", "s", "ms", "us", "ns")  # those that are chosen unasked
 _NUMPY_LENGTHS = {code: length for length, _, code in _UNITS.values()}
 _SPELLINGS = {"D": "d", "µs": "us", "sec": "s"} | {
-    spelling: name for name, (_, word, _) in _UNITS.items() for spelling in (name, word, word[:-1])
+    spelling: name for name, (_, word, _) in _UNITS.items() for spelling in (name, word, f"{word}s")
 }
 
 
@@ -61,6 +61,11 @@ class TimeUnit:
         return _UNITS[self.name][0]
 
     @property
+    def word(self) -> str:
+        """The unit's name in full, such as "minute"."""
+        return _UNITS[self.name][1]
+
+    @property
     def of_differences(self) -> TimeUnit:
         """The unit of a spread or a step, which is a duration even if the values are dates."""
         return TimeUnit(self.name)
@@ -73,7 +78,7 @@ class TimeUnit:
         return ticks.astype(f"{'datetime64' if self.dates else 'timedelta64'}[{code}]")
 
     def __str__(self) -> str:
-        return _UNITS[self.name][1] + (" since 1970" if self.dates else "")
+        return f"{self.word}s since 1970" if self.dates else f"{self.word}s"
 
 
 @dataclass(frozen=True, eq=False)

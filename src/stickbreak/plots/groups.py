@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from stickbreak.numerics.text import percent
 from stickbreak.plots import style
+from stickbreak.plots.window import axis_label, plain
 from stickbreak.posterior.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ MOST_NAMED = 30
 
 
 def plot_estimates(
-    estimates: Mapping[Any, Estimate],
+    estimates: Mapping[Hashable, Estimate[float]],
     name: str,
     *,
     zero: bool = False,
@@ -45,7 +46,9 @@ def plot_estimates(
     named = slice(None, None, -(-len(rows) // MOST_NAMED))
     ax.set_yticks(rows[named], [style.literal(label) for label in estimates][named])
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    return style.dress(ax, xlabel=name)
+    unit = next(iter(estimates.values())).unit
+    style.date_ticks(ax, unit)
+    return style.dress(ax, xlabel=axis_label(name, unit))
 
 
 def plot_two_sample(
@@ -69,14 +72,12 @@ def plot_two_sample(
     for region in test.regions:
         first, last = np.searchsorted(values, [region.low, region.high])
         side = "xy".index(region.more)
-        look: dict[str, Any] = {
-            "color": style.COLORS[1 + side],
-            "label": style.literal(f"more of {labels[side]}"),
-        }
-        ax.axvspan(edges[first], edges[last + 1], ymax=0.03, lw=0, **look)
-    ticks = np.unique(np.searchsorted(edges[1:], np.linspace(0.02, 0.98, 9)))
+        color, label = style.COLORS[1 + side], style.literal(f"more of {labels[side]}")
+        ax.axvspan(edges[first], edges[last + 1], ymax=0.03, lw=0, color=color, label=label)
+    dates = test.unit if test.unit is not None and test.unit.dates else None
+    ticks = np.unique(np.searchsorted(edges[1:], np.linspace(0.02, 0.98, 4 if dates else 9)))
     middles = (edges[ticks] + edges[ticks + 1]) / 2
-    ax.set_xticks(middles, [f"{value:.4g}" for value in values[ticks]])
+    ax.set_xticks(middles, [plain(value, unit=dates) for value in values[ticks]])
     ax.set(xlim=(0, 1), yscale="log")
     if high.max() < 4 * low.min():
         ax.set_yscale("linear")
@@ -84,5 +85,5 @@ def plot_two_sample(
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.yaxis.set_minor_formatter(NullFormatter())
-    xlabel = f"{name}, spaced by the pooled sample's quantiles"
+    xlabel = f"{axis_label(name, test.unit)}, spaced by the pooled sample's quantiles"
     return style.dress(ax, xlabel=xlabel, ylabel=f"density of {labels[1]} over {labels[0]}'s")

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from stickbreak.data.observations import Observations
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import percent
-from stickbreak.plots.empirical import empirical_cdf
-from stickbreak.plots.style import COLORS, INK, MUTED
+from stickbreak.plots.curves import bar_spacing, empirical_cdf
+from stickbreak.plots.style import COLORS, INK, MUTED, date_ticks
 from stickbreak.plots.window import Window, bar_edges, censored_rows, data_ends, plain, smooth_rows
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
 
 MOST_TICKS = 400
+DATA_FILL, DATA_EDGE = "#f1ede6", "#a79f92"
 
 
 def show_window(ax: Axes, window: Window) -> None:
@@ -28,6 +29,7 @@ def show_window(ax: Axes, window: Window) -> None:
         ax.xaxis.set_major_formatter(lambda x, _: plain(x))
         ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlim(window.low, window.high)
+    date_ticks(ax, window.unit)
 
 
 def data_cdf(posterior: Posterior, data: Observations, x: Array) -> Array:
@@ -58,7 +60,7 @@ def data_label(data: Observations) -> str:
 
 def histogram(ax: Axes, heights: Array, edges: Array) -> None:
     ax.stairs(
-        heights, edges, fill=True, zorder=0.4, label="data", fc="#f1ede6", ec="#a79f92", lw=0.7
+        heights, edges, fill=True, zorder=0.4, label="data", fc=DATA_FILL, ec=DATA_EDGE, lw=0.7
     )
 
 
@@ -97,37 +99,89 @@ def ticks(ax: Axes, data: Observations) -> None:
             )
 
 
-def stems(
-    ax: Axes, x: Array, masses: Estimate, level: float, *, color: str, label: str, unit: float = 1
-) -> None:
-    """A dot on a thin stem for each mass, inside its interval; a mass of one is `unit` high."""
-    low, high = masses.interval(level)
-    few = len(x) <= 15
-    ax.vlines(x, 0, unit * masses.mean, color=color, lw=0.8, alpha=0.6)
-    ax.plot(x, unit * masses.mean, "o", color=color, ms=5 if few else 2.5, label=label)
-    interval = f"its {percent(level)} interval"
-    ax.vlines(
-        x, unit * low, unit * high, color=color, lw=5 if few else 2, alpha=0.3, label=interval
+def data_shares(ax: Axes, posterior: Posterior, window: Window, x: Array) -> None:
+    """A wide, pale bar for the share of the sample at each value."""
+    # Records may stray from their lattice by a sliver of a step.
+    slack = (
+        0.0
+        if posterior.lattice is None
+        else posterior.lattice.noise + 1e-6 * posterior.lattice.step
     )
+    cuts = np.concatenate([np.nextafter(x - slack, -np.inf), x + slack])
+    points, places = np.unique(cuts, return_inverse=True)
+    below, up_to = data_cdf(posterior, posterior.data, points)[places].reshape(2, -1)
+    left, right = _bar_sides(window, x, -0.45, 0.45)
+    label = data_label(posterior.data)
+    ax.bar(
+        left,
+        up_to - below,
+        right - left,
+        align="edge",
+        fc=DATA_FILL,
+        ec=DATA_EDGE,
+        lw=0.7,
+        label=label,
+    )
+
+
+def chance_bars(
+    ax: Axes,
+    window: Window,
+    x: Array,
+    chances: Estimate,
+    level: float,
+    *,
+    sides: tuple[float, float],
+    color: str,
+    label: str | None,
+) -> None:
+    """A bar and its interval for each value, between `sides`, in spacings from that value."""
+    left, right = _bar_sides(window, x, *sides)
+    ax.bar(
+        left, chances.mean, right - left, align="edge", color=color, alpha=0.6, lw=0, label=label
+    )
+    width = np.clip(60 * (sides[1] - sides[0]) / len(x), 0.5, 1.4)
+    interval = f"{percent(level)} interval"
+    ax.vlines((left + right) / 2, *chances.interval(level), color=INK, lw=width, label=interval)
+
+
+def tick_values(ax: Axes, window: Window, x: Array) -> None:
+    """Put the axis's ticks under bars: under each, if they are few."""
+    if window.unit is not None and window.unit.dates:
+        return
+    if len(x) <= 12:
+        ax.set_xticks(x, [plain(value, 6) for value in x])
+    elif not window.log and (x % 1 == 0).all():
+        ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True))
+
+
+def _bar_sides(window: Window, x: Array, start: float, stop: float) -> tuple[Array, Array]:
+    position, spacing = window.position(x), bar_spacing(window, x)
+    return window.value(position + start * spacing), window.value(position + stop * spacing)
 
 
 def point_masses(ax: Axes, posterior: Posterior, level: float, bar_width: float) -> None:
     """Stems with their own scale on the right: as high as their bars would be, if that fits."""
-    if posterior.atom_values is None or posterior.atom_masses is None:
+    if not (atoms := posterior.atoms):
         return
-    masses = posterior.estimate(posterior.atom_masses)
-    full = ax.get_ylim()[1] / masses.interval(level)[1].max()
-    unit = np.clip(1 / bar_width, 0.3 * full, 0.95 * full)
-    stems(ax, posterior.atom_values, masses, level, color=COLORS[1], label="point mass", unit=unit)
-    right = ax.secondary_yaxis("right", functions=(lambda y: y / unit, lambda p: p * unit))
+    x, color, few = list(atoms), COLORS[1], len(atoms) <= 15
+    masses = posterior.estimate(np.column_stack([mass.draws for mass in atoms.values()]))
+    low, high = masses.interval(level)
+    full = ax.get_ylim()[1] / high.max()
+    scale = np.clip(1 / bar_width, 0.3 * full, 0.95 * full)  # how high a mass of one is drawn
+    ax.vlines(x, 0, scale * masses.mean, color=color, lw=0.8, alpha=0.6)
+    ax.plot(x, scale * masses.mean, "o", color=color, ms=5 if few else 2.5, label="point mass")
+    label = f"its {percent(level)} interval"
+    ax.vlines(x, scale * low, scale * high, color=color, lw=5 if few else 2, alpha=0.3, label=label)
+    right = ax.secondary_yaxis("right", functions=(lambda y: y / scale, lambda p: p * scale))
     right.yaxis.set_major_formatter(lambda p, _: percent(p))
-    right.set_ylabel("chance of a point mass", color=COLORS[1])
-    right.tick_params(colors=COLORS[1], labelsize="small", length=0)
+    right.set_ylabel("chance of a point mass", color=color)
+    right.tick_params(colors=color, labelsize="small", length=0)
     right.spines["right"].set_visible(False)
 
 
 def ends(ax: Axes, posterior: Posterior, window: Window) -> None:
-    """Mark where the data end, or say how many values lie off the plot."""
+    """Mark where the data end."""
     data = posterior.data
     half = 0 if posterior.lattice is None else posterior.lattice.step / 2
     first, last = np.clip(data_ends(data) + np.array([-half, half]), *data.support)
@@ -139,10 +193,10 @@ def ends(ax: Axes, posterior: Posterior, window: Window) -> None:
         if window.low < end < window.high and end != bound and room:
             ax.axvline(end, color=MUTED, lw=0.9, ls=(0, (1, 2)), label=label)
             label = None
-    note_hidden(ax, [data], window)
 
 
 def note_hidden(ax: Axes, samples: list[Observations], window: Window) -> None:
+    """Say in the corners how many values lie off the plot."""
     values = np.concatenate([rows.values for rows in samples])
     counts = np.concatenate([rows.counts for rows in samples])
     for hidden, farthest, x, side, form in (
@@ -150,7 +204,8 @@ def note_hidden(ax: Axes, samples: list[Observations], window: Window) -> None:
         (values > window.high, values.max(), 1, "right", "{} →"),
     ):
         if count := counts[hidden].sum():
-            text = f"{count:,} more, {'out to' if count > 1 else 'at'} {plain(farthest)}"
+            where = plain(farthest, unit=window.unit)
+            text = f"{count:,} more, {'out to' if count > 1 else 'at'} {where}"
             ax.annotate(
                 form.format(text),
                 (x, 1),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
+from numpy.typing import ArrayLike
 
 from stickbreak.numerics.arrays import Array, evenly
 from stickbreak.numerics.text import percent
@@ -27,7 +28,7 @@ def plot_pairs(
     posterior: JointPosterior,
     columns: Sequence[str | int] | None = None,
     *,
-    labels: Any = None,
+    labels: ArrayLike | None = None,
     level: float = 0.95,
     figure: FigureBase | None = None,
 ) -> Array:
@@ -66,9 +67,10 @@ def plot_pairs(
             area = np.clip(2500 / len(shown), 2, 12)
             ax.scatter(*posterior.rows[shown][:, [x, y]].T, area, colours, alpha=0.6, lw=0)
             _contours(ax, few.marginal([x, y]), limits[x], limits[y])
-        dress(ax, xlabel=names[x] * (row == len(chosen) - 1), ylabel=names[y] * (column == 0 < row))
+        at_bottom, at_left = row == len(chosen) - 1, column == 0 and row > 0
+        dress(ax, xlabel=names[x] if at_bottom else None, ylabel=names[y] if at_left else None)
         ax.set_xlim(limits[x])
-        ax.tick_params(labelleft=column == 0 < row)
+        ax.tick_params(labelleft=at_left)
     _key(grid, [] if labels is None else groups[: len(COLORS)].tolist())
     return grid
 
@@ -95,15 +97,15 @@ def _contours(
 ) -> None:
     """Outline the smallest regions that hold MASSES of the predictive."""
     points = np.stack(np.meshgrid(np.linspace(*across, 70), np.linspace(*up, 70)), axis=-1)
-    heights = pair.log_mean_pdf(points.reshape(-1, 2)).reshape(70, 70)
+    log_densities = pair.log_mean_pdf(points.reshape(-1, 2)).reshape(70, 70)
     typical = pair.log_mean_pdf(pair.sample(4000, np.random.default_rng(0)))
     levels = np.quantile(typical, 1 - np.array(MASSES))
-    style: dict[str, Any] = {"colors": INK, "linewidths": (0.5, 0.8, 1.2), "linestyles": "solid"}
-    ax.contour(points[..., 0], points[..., 1], heights, levels, **style)
+    x, y, widths = points[..., 0], points[..., 1], (0.5, 0.8, 1.2)
+    ax.contour(x, y, log_densities, levels, colors=INK, linewidths=widths, linestyles="solid")
     ax.set_ylim(up)
 
 
-def _key(grid: Array, groups: list[Any]) -> None:
+def _key(grid: Array, groups: list[object]) -> None:
     """One legend, in the empty corner, in place of the diagonal's own."""
     corner = grid[0, -1]
     for colour, group in zip(COLORS, groups, strict=False):

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from itertools import cycle
-from typing import Any, TypedDict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import cycle, pairwise
+from typing import TypedDict, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
-from stickbreak.data.validation import Support, check_choice, check_level
-from stickbreak.numerics.arrays import Array
+from stickbreak.data.validation import check_choice, check_level
 from stickbreak.numerics.text import percent
 from stickbreak.plots import marks, predictive, style
-from stickbreak.plots.curves import CURVES, Curve, default_kind, discrete_masses
-from stickbreak.plots.window import Window, window_for
+from stickbreak.plots.curves import (
+    CURVES,
+    Curve,
+    default_kind,
+    has_few_values,
+    pmf_values,
+    with_room_for_bars,
+)
+from stickbreak.plots.window import Limits, Window, axis_label, window_for
 from stickbreak.posterior.column import Posterior
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Floats
 
+Label = TypeVar("Label", bound=Hashable)
 Painter = Callable[[Axes, Posterior, Window, float], str]  # returns the label of the y axis
+
+MOST_SHADED = 6  # posteriors on one pair of axes whose intervals are shown
 
 
 class PlotOptions(TypedDict, total=False):
@@ -27,7 +37,7 @@ class PlotOptions(TypedDict, total=False):
     ax: Axes | None
     level: float
     name: str
-    limits: Support | None
+    limits: Limits | None
     scale: str | None
 
 
@@ -38,74 +48,68 @@ def plot(
     ax: Axes | None = None,
     level: float = 0.95,
     name: str = "value",
-    limits: Support | None = None,
+    limits: Limits | None = None,
     scale: str | None = None,
 ) -> Axes:
-    """Plot one of `KINDS`; by default the density, or what a discrete posterior has instead.
+    """Plot one of `KINDS`; by default bars for counts and ratings, and otherwise the density.
 
     `name` labels the x axis. Its `limits` and `scale` ("linear" or "log") are chosen from the data
     unless given: skewed positive data get a log axis, and far outliers are counted in a corner.
     """
-    kind = kind or default_kind(posterior)
+    kind = kind or default_kind([posterior], limits)
     check_choice(kind, "kind", KINDS)
     check_level(level)
-    window = window_for([posterior], limits, scale)
+    if kind == "density" and not posterior.has_density and has_few_values([posterior], limits):
+        kind = "pmf"
+    window = _window([posterior], kind, limits, scale)
     ax = style.axes(ax)
     marks.show_window(ax, window)
     ylabel = KINDS[kind](ax, posterior, window, level)
-    marks.ends(ax, posterior, window)
-    return style.dress(ax, xlabel=name, ylabel=ylabel)
+    if kind != "pmf":
+        marks.ends(ax, posterior, window)
+    marks.note_hidden(ax, [posterior.data], window)
+    return style.dress(ax, xlabel=axis_label(name, window.unit), ylabel=ylabel)
 
 
 def overlay(
-    posteriors: Mapping[Any, Posterior],
+    posteriors: Mapping[Label, Posterior],
     kind: str | None = None,
     *,
     ax: Axes | None = None,
     level: float = 0.95,
     name: str = "value",
-    limits: Support | None = None,
+    limits: Limits | None = None,
     scale: str | None = None,
 ) -> Axes:
     """The same curve of several groups or priors, each inside its pointwise interval."""
     if not posteriors:
         raise ValueError("There are no posteriors to plot.")
     members = list(posteriors.values())
-    # A density would leave out point masses, in which groups may differ most.
-    smooth = all(member.has_density and not member.atoms for member in members)
-    censored = any(np.isinf(member.data.upper).any() for member in members)
-    kind = kind or ("survival" if censored else "density" if smooth else "cdf")
-    check_choice(kind, "kind", CURVES)
+    if kind is None:
+        kind = default_kind(members, limits)
+        if kind == "pmf" and len(members) > MOST_SHADED:
+            kind = "cdf"
+    check_choice(kind, "kind", [*CURVES, "pmf"])
     check_level(level)
-    window = window_for(members, limits, scale)
-    curves = [CURVES[kind](member, window) for member in members]
+    window = _window(members, kind, limits, scale)
+    named = len(members) <= 2 * len(style.COLORS)
+    labels = [style.literal(label) if named else None for label in posteriors]
     ax = style.axes(ax)
     marks.show_window(ax, window)
-    few, named = len(members) <= 6, len(members) <= 2 * len(style.COLORS)
-    for k, (label, curve, color) in enumerate(zip(posteriors, curves, cycle(style.COLORS))):
-        ax.plot(
-            curve.x,
-            curve.centre,
-            color=color,
-            lw=1.8 if few else 1.1,
-            ls="--" if named and k >= len(style.COLORS) else "-",
-            drawstyle="steps-post" if curve.steps else "default",
-            label=style.literal(label) if named else None,
-        )
-        if few:
-            ends = curve.estimate.interval(level)
-            style.fill(ax, curve.x, ends, curve.steps, color=color, alpha=0.16)
-    if few:
-        label = f"{percent(level)} interval at each point"
-        ax.fill_between([], [], color=style.MUTED, alpha=0.2, lw=0, label=label)
-    _set_height(ax, 1 if kind in ("cdf", "survival") else max(c.top(level) for c in curves))
+    if kind == "pmf":
+        ylabel = _bars_side_by_side(ax, members, labels, window, level)
+    else:
+        curves = [CURVES[kind](member, window) for member in members]
+        ylabel = curves[0].label
+        _curves_together(ax, curves, labels, level)
+        _set_top(ax, 1 if kind in ("cdf", "survival") else max(c.top(level) for c in curves))
     marks.note_hidden(ax, list({id(m.data): m.data for m in members}.values()), window)
-    return style.dress(ax, xlabel=name, ylabel=curves[0].label)
+    return style.dress(ax, xlabel=axis_label(name, window.unit), ylabel=ylabel)
 
 
 def plot_curve(
-    x: Any,
-    estimate: Estimate,
+    x: ArrayLike,
+    estimate: Estimate[Floats],
     *,
     ax: Axes | None = None,
     level: float = 0.95,
@@ -119,28 +123,75 @@ def plot_curve(
         ax.axhline(reference, color=style.INK, lw=0.8)
     style.ribbons(ax, np.asarray(x), estimate, level, label="median", centre=estimate.median)
     ax.margins(x=0)
-    return style.dress(ax, xlabel=xlabel, ylabel=ylabel)
+    return style.dress(ax, xlabel=xlabel, ylabel=ylabel and axis_label(ylabel, estimate.unit))
+
+
+def _window(
+    posteriors: Sequence[Posterior], kind: str, limits: Limits | None, scale: str | None
+) -> Window:
+    if kind != "pmf":
+        return window_for(posteriors, limits, scale)
+    window = window_for(posteriors, limits, scale or "linear")
+    x = pmf_values(posteriors, window)
+    return window if limits else with_room_for_bars(window, x)
+
+
+def _curves_together(ax: Axes, curves: list[Curve], labels: list[str | None], level: float) -> None:
+    few = len(curves) <= MOST_SHADED
+    for k, (label, curve, color) in enumerate(zip(labels, curves, cycle(style.COLORS))):
+        ax.plot(
+            curve.x,
+            curve.centre,
+            color=color,
+            lw=1.8 if few else 1.1,
+            ls="--" if label is not None and k >= len(style.COLORS) else "-",
+            drawstyle="steps-post" if curve.steps else "default",
+            label=label,
+        )
+        if few:
+            ends = curve.estimate.interval(level)
+            style.fill(ax, curve.x, ends, curve.steps, color=color, alpha=0.16)
+    if few:
+        label = f"{percent(level)} interval at each point"
+        ax.fill_between([], [], color=style.MUTED, alpha=0.2, lw=0, label=label)
+
+
+def _bars_side_by_side(
+    ax: Axes, members: list[Posterior], labels: list[str | None], window: Window, level: float
+) -> str:
+    x, slots = pmf_values(members, window), pairwise(np.linspace(-0.4, 0.4, len(members) + 1))
+    for member, label, sides, color in zip(members, labels, slots, cycle(style.COLORS)):
+        marks.chance_bars(
+            ax, window, x, member.pmf(x), level, sides=sides, color=color, label=label
+        )
+    marks.tick_values(ax, window, x)
+    return "chance"
 
 
 def _density(ax: Axes, posterior: Posterior, window: Window, level: float) -> str:
-    if (discrete := discrete_masses(posterior, window)) is not None:
-        return _masses(ax, posterior, *discrete, level)
     curve = _draw(ax, CURVES["density"](posterior, window), level)
     heights, widths = marks.bars(ax, posterior, window)
     top = curve.top(level)
-    _set_height(ax, np.clip(heights.max(initial=0), top, 1.5 * top))
+    _set_top(ax, np.clip(heights.max(initial=0), top, 1.5 * top))
     marks.ticks(ax, posterior.data)
     marks.point_masses(ax, posterior, level, float(np.median(widths)) if len(widths) else 1)
     return curve.label
 
 
-def _masses(ax: Axes, posterior: Posterior, x: Array, masses: Estimate, level: float) -> str:
-    marks.stems(ax, x, masses, level, color=style.COLORS[0], label="posterior mean")
-    below, upto = (marks.data_cdf(posterior, posterior.data, at) for at in (_before(x), x))
-    ax.plot(x, upto - below, "_", color=style.INK, ms=14 if len(x) <= 15 else 6, label="data")
-    if len(x) <= 12:
-        ax.set_xticks(x)
-    ax.set_ylim(bottom=0)
+def _pmf(ax: Axes, posterior: Posterior, window: Window, level: float) -> str:
+    x = pmf_values([posterior], window)
+    marks.data_shares(ax, posterior, window, x)
+    marks.chance_bars(
+        ax,
+        window,
+        x,
+        posterior.pmf(x),
+        level,
+        sides=(-0.25, 0.25),
+        color=style.COLORS[0],
+        label="posterior mean",
+    )
+    marks.tick_values(ax, window, x)
     return "chance"
 
 
@@ -151,7 +202,7 @@ def _cumulative(kind: str) -> Painter:
         drawstyle = "steps-post" if data.points.any() else "default"
         own = own if kind == "cdf" else 1 - own
         ax.plot(x, own, color=style.INK, lw=0.8, drawstyle=drawstyle, label=marks.data_label(data))
-        _set_height(ax, 1)
+        _set_top(ax, 1)
         marks.ticks(ax, data)
         return curve.label
 
@@ -160,7 +211,7 @@ def _cumulative(kind: str) -> Painter:
 
 def _hazard(ax: Axes, posterior: Posterior, window: Window, level: float) -> str:
     curve = _draw(ax, CURVES["hazard"](posterior, window), level, "posterior median")
-    _set_height(ax, curve.top(level))
+    _set_top(ax, curve.top(level))
     marks.ticks(ax, posterior.data)
     return curve.label
 
@@ -172,16 +223,13 @@ def _draw(ax: Axes, curve: Curve, level: float, label: str = "posterior mean") -
     return curve
 
 
-def _set_height(ax: Axes, top: float) -> None:
+def _set_top(ax: Axes, top: float) -> None:
     ax.set_ylim(0, 1.06 * top or 1)
-
-
-def _before(x: Array) -> Array:
-    return np.nextafter(x, -np.inf)
 
 
 KINDS: dict[str, Painter] = {
     "density": _density,
+    "pmf": _pmf,
     "cdf": _cumulative("cdf"),
     "survival": _cumulative("survival"),
     "hazard": _hazard,

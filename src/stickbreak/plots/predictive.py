@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypedDict
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -13,8 +15,7 @@ from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.numerics.text import percent
 from stickbreak.plots import marks, style
-from stickbreak.plots.curves import step_points
-from stickbreak.plots.empirical import Binned
+from stickbreak.plots.curves import Binned, step_points
 from stickbreak.plots.window import Window, bar_edges, window_for, window_of
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
@@ -73,6 +74,17 @@ def replicates(ax: Axes, posterior: Posterior, window: Window, level: float) -> 
     return "share of the sample"
 
 
+class PriorPlotOptions(TypedDict, total=False):
+    """The options of `plot_prior`."""
+
+    ax: Axes | None
+    size: int
+    name: str
+    limits: Support | None
+    scale: str | None
+    rng: Seed
+
+
 def plot_prior(
     prior: Prior,
     kind: str | None = None,
@@ -103,8 +115,9 @@ def plot_prior(
     ax.plot(x, curves.mean(axis=0), color=style.INK, lw=1.8, label="prior predictive")
     peaks = curves[:size].max(axis=1)
     ax.set_ylim(0, 1.06 * min(peaks.max(), 2.5 * np.median(peaks)) or 1)
-    per = " per tenfold" * window.log
-    ylabel = "chance of this or less" if kind == "cdf" else f"density{per}"
+    ylabel = "density per tenfold" if window.log else "density"
+    if kind == "cdf":
+        ylabel = "chance of this or less"
     return style.dress(ax, xlabel=name, ylabel=ylabel)
 
 

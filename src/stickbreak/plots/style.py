@@ -1,10 +1,15 @@
 """The look that all plots share. It is set on each axes, so the user's rcParams stay untouched."""
 
+import datetime
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedFormatter, FixedLocator
 
+from stickbreak.data.units import TimeUnit
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import percent
 
@@ -41,6 +46,27 @@ def literal(text: object) -> str:
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
     # A legend leaves out labels that start with "_"; a zero-width space in front prevents that.
     return ("\u200b" if shown.startswith("_") else "") + shown.replace("$", r"\$")
+
+
+def date_ticks(ax: Axes, unit: TimeUnit | None) -> None:
+    """Label the x axis with dates, if its numbers count from 1970. Set its limits first."""
+    if unit is None or not unit.dates:
+        return
+    low, high = unit.to_times(ax.get_xlim()).astype("datetime64[us]").tolist()
+    in_calendar = isinstance(low, datetime.datetime) and isinstance(high, datetime.datetime)
+    if not in_calendar or high - low < datetime.timedelta(seconds=0.01):
+        return  # beyond what Matplotlib's dates can show, so the numbers stay
+    locator = dates.AutoDateLocator(tz=datetime.UTC, minticks=3, maxticks=7)
+    days = np.asarray(
+        locator.tick_values(*(end.replace(tzinfo=datetime.UTC) for end in (low, high)))
+    )
+    first, last = dates.date2num([low, high])
+    days = days[(days >= first) & (days <= last)]
+    concise = dates.ConciseDateFormatter(locator, tz=datetime.UTC)
+    labels = FixedFormatter(concise.format_ticks(days.tolist()))
+    labels.set_offset_string(concise.get_offset())
+    ax.xaxis.set_major_locator(FixedLocator(np.interp(days, [first, last], ax.get_xlim()).tolist()))
+    ax.xaxis.set_major_formatter(labels)
 
 
 def ribbons(

@@ -30,15 +30,22 @@ def sketch(posterior: Posterior, width: int = 60, encoding: str = "utf-8") -> st
         return int(np.clip(np.searchsorted(edges, x) - 1, 0, width - 1))
 
     axis, labels = [RULE] * width, ""
+    dates = window.unit if window.unit is not None and window.unit.dates else None
     for tick in window.ticks(width // 10):
-        text = plain(tick, 10)
+        text = plain(tick, 10, dates)
         start = max(0, column(tick) - len(text) // 2)
         if start > len(labels) or not labels:
             axis[column(tick)], labels = TICK, labels.ljust(start) + text
     atoms = window.inside(np.array(list(posterior.atoms) if posterior.has_density else []))
     for atom in atoms:
         axis[column(atom)] = ATOM
-    notes = ["log scale"] * window.log + [f"{ATOM} point mass"] * bool(len(atoms))
+    notes = []
+    if window.unit is not None and not dates:
+        notes.append(f"in {window.unit}")
+    if window.log:
+        notes.append("log scale")
+    if len(atoms):
+        notes.append(f"{ATOM} point mass")
     if hidden := posterior.data.size - _count_inside(posterior, window.low, window.high):
         notes.append(f"{hidden:,} more off the plot")
     text = "\n".join(line.rstrip() for line in [*lines, "".join(axis), labels, ", ".join(notes)])

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.data.units import TimeUnit, value_text
+from stickbreak.data.validation import WHOLE_LINE, Point, Support, as_points
 from stickbreak.numerics.arrays import Array, Mask
 from stickbreak.posterior.column import Posterior
+
+Limits: TypeAlias = tuple[Point, Point]
 
 SKEWED = 8  # (q95 − median) / (median − q05): 3.6 if exponential, 5.2 if lognormal with σ = 1
 MOST_BARS = 60
@@ -24,6 +28,7 @@ class Window:
     high: float
     log: bool = False
     knee: float = 0.0
+    unit: TimeUnit | None = None
 
     def position(self, x: Array | float) -> Array:
         """The coordinate in which the axis is even: x, or decades."""
@@ -59,6 +64,10 @@ class Window:
         ticks = ticks[ticks >= 10**start]
         return self.inside(np.concatenate([-ticks[::-1], [0], ticks]))
 
+    def per(self, quantity: str) -> str:
+        """The label of a rate along the axis, such as a density."""
+        return quantity if self.unit is None else f"{quantity} per {self.unit.word}"
+
     def inside(self, x: Array) -> Array:
         return np.asarray(x[(x >= self.low) & (x <= self.high)])
 
@@ -69,13 +78,16 @@ def smooth_rows(posterior: Posterior) -> Observations:
 
 
 def window_for(
-    posteriors: Sequence[Posterior], limits: Support | None = None, scale: str | None = None
+    posteriors: Sequence[Posterior], limits: Limits | None = None, scale: str | None = None
 ) -> Window:
     """A window that holds the bulk of every posterior's data."""
+    unit, *others = {posterior.unit for posterior in posteriors}
+    if others:
+        raise ValueError("The posteriors have different units of time; fit them with one unit=.")
     samples = [smooth_rows(posterior) for posterior in posteriors]
     marks = np.concatenate([[*p.atoms, *data_ends(p.data)] for p in posteriors])
     supports = np.array([posterior.data.support for posterior in posteriors])
-    window = window_of(samples, marks, (supports.min(), supports.max()), limits, scale)
+    window = window_of(samples, marks, (supports.min(), supports.max()), limits, scale, unit)
     if limits:
         return window
     # A large point mass is never an outlier, however far it lies from the rest.
@@ -90,11 +102,16 @@ def window_of(
     samples: Sequence[Observations],
     marks: Array,
     support: Support,
-    limits: Support | None,
+    given: Limits | None,
     scale: str | None,
+    unit: TimeUnit | None = None,
 ) -> Window:
-    """`marks` are values to show too, unless they are far outliers."""
-    _check(limits, scale)
+    """`marks` are values to show too, unless they are far outliers, and `given` are set limits."""
+    if scale not in (None, "linear", "log"):
+        raise ValueError(f'scale is {scale!r}; give "linear", "log", or None to have it chosen.')
+    limits = None if given is None else _as_limits(given, unit)
+    if unit is not None and unit.dates:
+        scale = scale or "linear"
     values = np.concatenate([marks, *(rows.values for rows in samples)])
     cores = np.array([_core(rows, _without_spike(rows.counts)) for rows in samples])
     if scale is None:
@@ -107,7 +124,7 @@ def window_of(
         sizes = abs(values[values != 0])
         axis = Window(0, 1, True, float(np.quantile(sizes, 0.01)) if len(sizes) else 1.0)
     if limits:
-        return Window(float(limits[0]), float(limits[1]), axis.log, axis.knee)
+        return replace(axis, low=limits[0], high=limits[1], unit=unit)
 
     low, high = _without_outliers(axis.position(values), axis.position(cores))
     margin = 0.1 * ((high - low) or abs(low) or 1)
@@ -116,7 +133,7 @@ def window_of(
     with np.errstate(divide="ignore"):
         floor, ceiling = axis.position(bounds) + np.array([-margin, margin]) / 5
     low, high = axis.value(np.array([max(low - margin, floor), min(high + margin, ceiling)]))
-    return Window(float(low), float(high), axis.log, axis.knee)
+    return replace(axis, low=float(low), high=float(high), unit=unit)
 
 
 def data_ends(data: Observations) -> Support:
@@ -168,9 +185,17 @@ def bar_edges(posterior: Posterior, window: Window) -> Array:
     return np.unique(np.clip(lattice.value(cells - 0.5), *rows.support))
 
 
-def plain(x: float, digits: int = 4) -> str:
-    """A number as a label, without an exponent unless it is huge or tiny."""
-    return f"{float(f'{x + 0:.{digits}g}'):,.{max(digits, 7)}g}"
+def plain(x: float, digits: int = 4, unit: TimeUnit | None = None) -> str:
+    """A value as a label, without an exponent unless it is huge or tiny."""
+    if unit is not None and unit.dates:
+        return value_text(x, unit)
+    number = f"{float(value_text(x, None, digits)):,.{max(digits, 7)}g}"
+    return number if unit is None else f"{number} {unit.name}"
+
+
+def axis_label(name: str, unit: TimeUnit | None) -> str:
+    """A quantity's name with its unit. Dates speak for themselves."""
+    return name if unit is None or unit.dates else f"{name} ({unit})"
 
 
 def _core(rows: Observations, counts: Array) -> Array:
@@ -195,8 +220,8 @@ def _without_outliers(values: Array, cores: Array) -> Support:
     return float(values.min()), float(values.max())
 
 
-def _check(limits: Support | None, scale: str | None) -> None:
-    if scale not in (None, "linear", "log"):
-        raise ValueError(f'scale is {scale!r}; give "linear", "log", or None to have it chosen.')
-    if limits is not None and not (len(limits) == 2 and -np.inf < limits[0] < limits[1] < np.inf):
-        raise ValueError(f"limits is {limits!r}; give (low, high), finite and in that order.")
+def _as_limits(given: Limits, unit: TimeUnit | None) -> Support:
+    ends = [float(as_points(end, "limits", unit)) for end in given]
+    if not (len(ends) == 2 and -np.inf < ends[0] < ends[1] < np.inf):
+        raise ValueError(f"limits is {given!r}; give (low, high), finite and in that order.")
+    return ends[0], ends[1]

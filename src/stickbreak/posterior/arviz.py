@@ -41,8 +41,8 @@ def to_arviz(posterior: Posterior) -> DataTree:
         "quantiles": posterior.quantile(chances).draws,
         **posterior.fit.parameters,
     }
-    if posterior.atom_masses is not None:
-        variables["point_mass"] = posterior.atom_masses
+    if posterior.atoms:
+        variables["point_mass"] = np.column_stack([mass.draws for mass in posterior.atoms.values()])
     groups = {"posterior": {name: _by_chain(draws, chains) for name, draws in variables.items()}}
     if data.weights is None and (posterior.has_density or not posterior.prior.capabilities.weights):
         if data.size * len(posterior.draws) <= MAX_TERMS:

@@ -8,17 +8,21 @@ extended to any row by asking which cluster it would do least harm to join.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from stickbreak.data.validation import as_column
+from stickbreak.data.intake import Table
+from stickbreak.data.units import TimeUnit
+from stickbreak.data.validation import Column, as_column
+from stickbreak.distributions.mixture import Mixture
+from stickbreak.distributions.poisson import PoissonMixture, poisson_logpmf
+from stickbreak.distributions.warped import Warped
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.text import html_table, text_table
-from stickbreak.posterior.components import ColumnComponents
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Floats
 from stickbreak.posterior.partitions import Partitions, check_loss
 from stickbreak.recording.point_masses import whole_counts
 
@@ -52,12 +56,12 @@ class Clusters:
     A row with a missing value has the label −1, and NaN for its probabilities.
     """
 
-    count: Estimate
+    count: Estimate[float]
     loss: str
     _draws: Components
     _rows: Array
     _counts: Integers  # of each of `_rows` in the fit
-    _read: Callable[[Any], Array]  # from a caller's new rows to the form of `_rows`
+    _read: Callable[[Column | Table], Array]  # from a caller's new rows to the form of `_rows`
     _index: Integers | slice  # from `_rows` to the caller's
 
     def __post_init__(self) -> None:
@@ -74,15 +78,15 @@ class Clusters:
         return self._tally(self._solution[0], self._solution[1].shape[1])
 
     @cached_property
-    def probabilities(self) -> Array:
+    def probabilities(self) -> Floats:
         """(rows, clusters): the chance that a row's component is one that lies in the cluster."""
         return self._average(self._rows, self._solution[2])[self._index]
 
-    def assign(self, rows: Any) -> Integers:
+    def assign(self, rows: Column | Table) -> Integers:
         """Labels for new rows, by the rule that labelled the fitted ones."""
         return self._cheapest(self._read(rows), self._solution[1])
 
-    def membership(self, rows: Any) -> Array:
+    def membership(self, rows: Column | Table) -> Floats:
         """`probabilities` for new rows."""
         return self._average(self._read(rows), self._solution[2])
 
@@ -160,6 +164,7 @@ class Clusters:
         return [["cluster", "rows", "share"], *body]
 
     def count_text(self) -> str:
+        """The number of occupied components, as a sentence."""
         median, (low, high) = self.count.median, self.count.interval()
         return f"Occupied components: {median:.0f} (95% interval {low:.0f} to {high:.0f})."
 
@@ -172,13 +177,62 @@ class Clusters:
 
 def _shares(draws: Components, rows: Array) -> Array:
     """The chance of each component, (draws, components, rows); all 0 if a draw rules a row out."""
-    scores = draws.log_components(rows)
-    top = scores.max(axis=1, keepdims=True)
+    logs = draws.log_components(rows)
+    top = logs.max(axis=1, keepdims=True)
     possible = np.isfinite(top)
-    scores -= np.where(possible, top, 0)
-    np.exp(np.fmax(scores, -100, out=scores), out=scores)  # underflow is slow
-    scores *= possible / scores.sum(axis=1, keepdims=True)
-    return scores
+    logs -= np.where(possible, top, 0)
+    np.exp(np.fmax(logs, -100, out=logs), out=logs)  # underflow is slow
+    logs *= possible / logs.sum(axis=1, keepdims=True)
+    return logs
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnComponents:
+    """A one-column mixture's draws, read component by component through their warps.
+
+    Rows have shape (n, 2), for (lower, upper]; equal ends are an exact value.
+    """
+
+    draws: Any
+    extremes: Array  # the data's outermost values inside the support
+    atoms: Array  # point masses, each of which is one more component
+
+    def __len__(self) -> int:
+        return len(self.draws)
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, draws=self.draws.take(indices))
+
+    def log_components(self, rows: Array) -> Array:
+        """log(weight × likelihood): (draws, components, rows)."""
+        logs = self._smooth(rows)
+        if not len(self.atoms):
+            return logs
+        margins = 1e-3 * np.nan_to_num(np.ptp(rows, axis=1), posinf=0)
+        on_atom = abs(rows.mean(axis=1) - self.atoms[:, None]) <= margins
+        logs[:, :, on_atom.any(axis=0)] = -np.inf
+        return np.hstack([logs, np.tile(np.where(on_atom, 0, -np.inf), (len(self), 1, 1))])
+
+    def _smooth(self, rows: Array) -> Array:
+        draws, (lower, upper), (first, last) = self.draws, rows.T, self.extremes
+        if isinstance(draws, PoissonMixture):
+            values = np.maximum(np.ceil(np.where(np.isinf(upper), lower + 1, upper)), 0)
+            with np.errstate(divide="ignore"):
+                log_weights = np.log(draws.weights[:, :, None])
+            return np.asarray(log_weights + poisson_logpmf(values, draws.rates[:, :, None]))
+        # As in the fit, a value on a bound is "closer to the bound than the rest".
+        lower = np.where(lower >= draws.support[1], last, lower)
+        upper = np.where(upper <= draws.support[0], first, upper)
+        while not isinstance(draws, Mixture):
+            if isinstance(draws, Warped):
+                lower, upper = draws.warp.forward(lower), draws.warp.forward(upper)
+            draws = draws.inner
+        logs = np.ascontiguousarray(draws.log_shares(lower, upper).mT)
+        # Far in a tail an interval's mass underflows, and the density still tells.
+        far = np.isinf(logs.max(axis=1)).any(axis=0)
+        ends = np.where(np.isfinite(lower), lower, upper)[far]
+        logs[:, :, far] = draws.log_shares(ends, ends).mT
+        return logs
 
 
 def of_column(posterior: Posterior, loss: str) -> Clusters:
@@ -189,7 +243,8 @@ def of_column(posterior: Posterior, loss: str) -> Clusters:
             f"This {type(posterior.prior).__name__} posterior has no mixture components to make "
             "clusters of; fit a continuous column with sb.DPMixture()."
         )
-    read = partial(_as_intervals, step=posterior.lattice.step if posterior.lattice else 0.0)
+    step = posterior.lattice.step if posterior.lattice else 0.0
+    read = partial(_as_intervals, step=step, unit=posterior.unit)
     index: Integers | slice
     if posterior.rows is None:
         rows, counts, index = np.column_stack([data.lower, data.upper]), data.counts, slice(None)
@@ -208,7 +263,7 @@ def of_column(posterior: Posterior, loss: str) -> Clusters:
     return Clusters(count, loss, components, rows, counts, read, index)
 
 
-def _as_intervals(values: Any, step: float) -> Array:
-    column = as_column(values, "rows")
+def _as_intervals(values: object, step: float, unit: TimeUnit | None) -> Array:
+    column = as_column(values, "rows", unit)
     finite = np.where(np.isinf(column), np.nan, column)
     return np.column_stack([finite - step / 2, finite + step / 2])

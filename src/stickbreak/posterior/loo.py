@@ -11,6 +11,7 @@ from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.posterior.estimate import Floats
 from stickbreak.recording.likelihood import log_likelihood
 
 MAX_ROWS = 1000  # of each kind, scored against every draw
@@ -20,16 +21,18 @@ MAX_ROWS = 1000  # of each kind, scored against every draw
 class LooScore:
     """The sum over observations of log p(observation | the others). Higher is better."""
 
-    pointwise: Array  # for each distinct row
+    pointwise: Floats  # for each distinct row
     counts: Integers
     unreliable: int = 0  # observations whose importance weights have a Pareto k above 0.7
 
     @property
     def total(self) -> float:
+        """The score."""
         return float(self.counts @ self.pointwise)
 
     @property
     def se(self) -> float:
+        """The standard error of `total`."""
         size = self.counts.sum()
         with np.errstate(invalid="ignore"):
             squares = self.counts @ (self.pointwise - self.total / size) ** 2
@@ -39,9 +42,9 @@ class LooScore:
         return self.total
 
     def __repr__(self) -> str:
-        doubt = f", {self.unreliable} unreliable" if self.unreliable else ""
+        caveat = f", {self.unreliable} unreliable" if self.unreliable else ""
         return (
-            f"LooScore({self.total:.1f} ± {self.se:.1f} over {self.counts.sum():,} values{doubt})"
+            f"LooScore({self.total:.1f} ± {self.se:.1f} over {self.counts.sum():,} values{caveat})"
         )
 
 

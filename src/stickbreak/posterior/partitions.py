@@ -22,7 +22,7 @@ def check_loss(loss: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Partitions:
-    """Drawn partitions of weighted rows. `samplers.partition_search` gives the losses' form."""
+    """Drawn partitions of weighted rows."""
 
     labels: Integers  # (draws, rows), each below `width`
     width: int

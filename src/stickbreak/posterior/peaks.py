@@ -92,8 +92,8 @@ def highest_density_region(
     mean = masses.mean(axis=0)
     starts, stops = _highest(mean, edges, mass - lumped.mean())
     gaps = np.searchsorted(edges, [stops[:-1], starts[1:]]).T - [1, 0]
-    heights, middles = mean / np.diff(edges), (edges[1:] + edges[:-1]) / 2
-    cuts = np.array([0, *(a + heights[a:b].argmin() for a, b in gaps), len(mean)])
+    densities, middles = mean / np.diff(edges), (edges[1:] + edges[:-1]) / 2
+    cuts = np.array([0, *(a + densities[a:b].argmin() for a, b in gaps), len(mean)])
 
     ends = np.empty((len(starts), 2, len(draws)))
     for d, own in enumerate(masses):
@@ -139,12 +139,12 @@ def _cells(draws: Densities, smallest: float) -> tuple[Array, Array]:
 
 def _highest(masses: Array, edges: Array, mass: float) -> tuple[Array, Array]:
     """Where the density rises above, and falls below, the level that has this mass over it."""
-    heights, middles = masses / np.diff(edges), (edges[1:] + edges[:-1]) / 2
-    order = np.argsort(-heights)
-    level = np.interp(mass, np.cumsum(masses[order]) - masses[order] / 2, heights[order])
-    inside = heights >= level * (1 - 1e-9)  # a flat stretch is wholly in or out
+    densities, middles = masses / np.diff(edges), (edges[1:] + edges[:-1]) / 2
+    order = np.argsort(-densities)
+    level = np.interp(mass, np.cumsum(masses[order]) - masses[order] / 2, densities[order])
+    inside = densities >= level * (1 - 1e-9)  # a flat stretch is wholly in or out
     at = np.flatnonzero(inside[1:] != inside[:-1])
-    share = np.clip((level - heights[at]) / (heights[at + 1] - heights[at]), 0, 1)
+    share = np.clip((level - densities[at]) / (densities[at + 1] - densities[at]), 0, 1)
     crossings = middles[at] + share * (middles[at + 1] - middles[at])
     ends = np.concatenate([edges[:1][inside[:1]], crossings, edges[-1:][inside[-1:]]])
     return ends[::2], ends[1::2]
@@ -157,19 +157,19 @@ def count_valleys(masses: Array, widths: Array, prominence: float) -> Integers:
     A side reaches as far as the density stays above the cell's. An equal one ends only the right
     side, so that a level floor counts once.
     """
-    counts, heights = np.zeros(len(masses), np.int64), np.empty(len(widths))
+    counts, densities = np.zeros(len(masses), np.int64), np.empty(len(widths))
     for row in range(len(masses)):
         for cell in range(len(widths)):
-            heights[cell] = masses[row, cell] / widths[cell]
+            densities[cell] = masses[row, cell] / widths[cell]
         for cell in range(1, len(widths) - 1):
-            floor, left, right, before, after = heights[cell], 0.0, 0.0, cell - 1, cell + 1
-            if heights[before] < floor or heights[after] <= floor:
+            floor, left, right, before, after = densities[cell], 0.0, 0.0, cell - 1, cell + 1
+            if densities[before] < floor or densities[after] <= floor:
                 continue
-            while before >= 0 and heights[before] >= floor and left <= prominence:
-                left += (heights[before] - floor) * widths[before]
+            while before >= 0 and densities[before] >= floor and left <= prominence:
+                left += (densities[before] - floor) * widths[before]
                 before -= 1
-            while after < len(widths) and heights[after] > floor and right <= prominence:
-                right += (heights[after] - floor) * widths[after]
+            while after < len(widths) and densities[after] > floor and right <= prominence:
+                right += (densities[after] - floor) * widths[after]
                 after += 1
             counts[row] += left > prominence and right > prominence
     return counts

@@ -15,9 +15,9 @@ from stickbreak.plots.window import plain
 from stickbreak.posterior.clusters import Clusters
 from stickbreak.posterior.column import Posterior
 from stickbreak.priors.joint import JointPosterior
-from stickbreak.report import wording
+from stickbreak.report import page
 from stickbreak.report.fit import PICTURES
-from stickbreak.report.page import Picture, Run, Section, embedded, picture, render
+from stickbreak.report.page import Picture, Run, Section
 
 SURE = 0.9
 COMPONENTS = (
@@ -46,25 +46,27 @@ def cluster_report(
             tables=[_profiles(clusters.table(), rows, labels[kept], own, columns)],
             pictures=_pictures(posterior, labels, columns),
         ),
-        Section("Each column", [wording.about_intervals(0.95)], tables=[summary.rows()]),
-        Section("What was assumed", notes=[*run.notes, wording.INDEPENDENT, *posterior.notes]),
+        Section("Each column", [page.about_intervals(0.95)], tables=[summary.rows()]),
+        Section("What was assumed", notes=[*run.notes, page.INDEPENDENT, *posterior.notes]),
         Section(
             "Model and diagnostics",
             [f"{clusters.count_text()} {COMPONENTS}"],
-            tables=[wording.sampler_table(fits)],
+            tables=[page.sampler_table(fits)],
             notes=[note for note in summary.notes if note not in posterior.notes],
         ),
     ]
     answer = f"The {sizes.sum():,} rows form one cluster: the data show no clear subgroups."
     if len(sizes) > 1:
         listed = ", ".join(f"{size:,}" for size in sizes[:6])
+        if len(sizes) > 6:
+            listed += ", …"
         answer = (
-            f"The {sizes.sum():,} rows fall into {len(sizes)} clusters, of {listed}"
-            f"{', …' * (len(sizes) > 6)} rows. For {np.sum(own >= SURE):,} rows, the chance "
+            f"The {sizes.sum():,} rows fall into {len(sizes)} clusters, of {listed} "
+            f"rows. For {np.sum(own >= SURE):,} rows, the chance "
             f"that the label is right is at least {SURE:.0%}."
         )
     title = f"Clusters in {', '.join(columns) if len(columns) <= 2 else f'{len(columns)} columns'}"
-    return render(title, run, [answer], sections, cautions=wording.unconverged(fits))
+    return page.render(title, run, [answer], sections, cautions=page.unconverged(fits))
 
 
 def _profiles(sizes: Rows, rows: Array, labels: Array, own: Array, columns: Sequence[str]) -> Rows:
@@ -81,10 +83,12 @@ def _pictures(
 ) -> list[Picture]:
     if isinstance(posterior, Posterior):
         draw = partial(plot, posterior, name=columns[0])
-        return [picture(*PICTURES[kind], partial(draw, kind)) for kind in ("density", "check")]
+        return [page.picture(*PICTURES[kind], partial(draw, kind)) for kind in ("density", "check")]
     side = 2.5 + 1.3 * min(len(columns), 5)
     figure = style.figure(side, side)
     posterior.plot(labels=labels, figure=figure)
     caption = "Rows coloured by cluster, under the fitted density's contours."
     which = "The first five columns" if len(columns) > 5 else "The columns"
-    return [embedded(f"{which}, pair by pair", caption, figure, "png")]  # too many dots for SVG
+    return [
+        page.embedded(f"{which}, pair by pair", caption, figure, "png")
+    ]  # too many dots for SVG

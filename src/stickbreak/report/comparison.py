@@ -7,9 +7,9 @@ from functools import partial
 from stickbreak.comparison import Comparison
 from stickbreak.numerics.text import shared_notes
 from stickbreak.plots.posterior import overlay, plot
-from stickbreak.report import wording
+from stickbreak.report import page
 from stickbreak.report.fit import PICTURES
-from stickbreak.report.page import Run, Section, picture, render
+from stickbreak.report.page import Run, Section
 
 SCORES = (
     "The leave-one-out score says how well each value is predicted from the others; higher is "
@@ -25,28 +25,30 @@ def comparison_report(comparison: Comparison, run: Run, *, name: str) -> str:
     smooth = {key: posterior for key, posterior in posteriors.items() if posterior.has_density}
     caption = "One curve for each prior. Where they part, the data leave the answer open."
     pictures = [
-        picture(PICTURES[kind][0], caption, partial(overlay, members, kind, name=name))
+        page.picture(PICTURES[kind][0], caption, partial(overlay, members, kind, name=name))
         for kind, members in (("density", smooth), ("cdf", posteriors))
         if members
     ]
     title = f"Does {comparison.best} match the data?"
-    pictures.append(picture(title, PICTURES["check"][1], partial(plot, best, "check", name=name)))
+    pictures.append(
+        page.picture(title, PICTURES["check"][1], partial(plot, best, "check", name=name))
+    )
     assumed = shared_notes({key: posterior.notes for key, posterior in posteriors.items()})
     sections = [
         Section("Scores", [SCORES], tables=[comparison.scores_table()]),
         Section("The fits", pictures=pictures),
-        Section("Answers", [wording.about_intervals(0.95)], tables=[comparison.answers_table()]),
-        Section("What was assumed", notes=[*run.notes, wording.INDEPENDENT, *assumed]),
+        Section("Answers", [page.about_intervals(0.95)], tables=[comparison.answers_table()]),
+        Section("What was assumed", notes=[*run.notes, page.INDEPENDENT, *assumed]),
         Section(
             "Models and diagnostics",
-            tables=[wording.sampler_table(fits)],
+            tables=[page.sampler_table(fits)],
             notes=[f"{key}: {posterior.prior!r}." for key, posterior in posteriors.items()],
         ),
     ]
-    return render(
+    return page.render(
         f"Which prior suits {name}?",
         run,
         comparison.notes,
         sections,
-        cautions=wording.unconverged(fits),
+        cautions=page.unconverged(fits),
     )

@@ -16,14 +16,19 @@ from stickbreak.plots.window import censored_rows, data_ends, plain
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
 from stickbreak.posterior.summary import Summary
-from stickbreak.report import wording
-from stickbreak.report.page import Picture, Run, Section, picture, render
+from stickbreak.report import page
+from stickbreak.report.page import Picture, Run, Section
 
 PICTURES = {
     "density": (
         "Where values fall",
         "The higher, the more common. Darker shading is the doubt at each point; lighter shading "
         "holds the whole curve at once.",
+    ),
+    "pmf": (
+        "The chance of each value",
+        "Coloured bars are the estimates, and black lines their intervals. The pale bars behind "
+        "them are the sample's own shares.",
     ),
     "cdf": ("The chance of a value or less", "The curve crosses one half at the median."),
     "survival": ("The chance of more than a value", "The curve crosses one half at the median."),
@@ -56,7 +61,7 @@ def fit_report(
     summary, fits = posterior.summary(level), {name: posterior.diagnostics}
     answers = answers or {}
     asked = [
-        f"The {wording.spoken(key)} is {wording.phrase(key, estimate, level)}."
+        f"The {page.spoken(key)} is {page.phrase(key, estimate, level)}."
         for key, estimate in answers.items()
     ]
     headlines = {**answers, "median": summary["median"]}
@@ -66,42 +71,46 @@ def fit_report(
         Section("The distribution", pictures=_pictures(posterior, name, level)),
         Section(
             "Quantiles and other numbers",
-            [wording.about_intervals(level)],
+            [page.about_intervals(level)],
             tables=[_with_tails(summary, posterior).rows()],
         ),
-        Section("What was assumed", notes=[*run.notes, wording.INDEPENDENT, *posterior.notes]),
+        Section("What was assumed", notes=[*run.notes, page.INDEPENDENT, *posterior.notes]),
         Section(
             "Model and diagnostics",
-            tables=[wording.sampler_table(fits)],
+            tables=[page.sampler_table(fits)],
             notes=[note for note in summary.notes if note not in posterior.notes],
         ),
     ]
-    return render(
+    cautions = page.unconverged(fits)
+    if misfits(posterior):
+        cautions.append(MISFIT)
+    return page.render(
         f"The distribution of {name}",
         run,
         [*asked, _in_words(posterior, summary, name, level)],
         sections,
-        cards=[wording.card(key, estimate, level) for key, estimate in headlines.items()],
-        cautions=wording.unconverged(fits) + [MISFIT] * misfits(posterior),
+        cards=[page.card(key, estimate, level) for key, estimate in headlines.items()],
+        cautions=cautions,
     )
 
 
 def _in_words(posterior: Posterior, summary: Summary, name: str, level: float) -> str:
-    data, median = posterior.data, wording.phrase("median", summary["median"], level)
+    data, median = posterior.data, page.phrase("median", summary["median"], level)
     (below, above), (first, last) = censored_rows(data), data_ends(data)
     sentences = [f"Going by {counted(data.size, 'value')}, the median of {name} is {median}."]
     if first <= summary["5%"].median < summary["95%"].median <= last:
-        low, high = (wording.texts(key, summary[key], level)[0] for key in ("5%", "95%"))
+        low, high = (page.texts(key, summary[key], level)[0] for key in ("5%", "95%"))
         sentences.append(f"About nine in ten values lie between {low} and {high}.")
     if np.isinf(summary["mean"].interval(level)).any():
         sentences.append("The data can't rule out rare huge values, so they don't bound the mean.")
     if posterior.atoms:
         value, mass = max(posterior.atoms.items(), key=lambda atom: atom[1].mean)
-        share = wording.phrase("chance", mass, level)
-        sentences.append(f"The share that is exactly {plain(value, 10)} is {share}.")
+        share = page.phrase("chance", mass, level)
+        sentences.append(f"The share that is exactly {plain(value, 10, data.unit)} is {share}.")
     for side, end, cuts in ("below", first, data.upper[below]), ("above", last, data.lower[above]):
         if end in cuts:
-            sentences.append(f"Values {side} {plain(end, 6)} weren't seen; the prior places them.")
+            limit = plain(end, 6, data.unit)
+            sentences.append(f"Values {side} {limit} weren't seen; the prior places them.")
     return " ".join(sentences)
 
 
@@ -115,9 +124,8 @@ def _with_tails(summary: Summary, posterior: Posterior) -> Summary:
 
 def _pictures(posterior: Posterior, name: str, level: float) -> list[Picture]:
     survival = bool(censored_rows(posterior.data)[1].any())
-    kinds = ["density"] * (default_kind(posterior) == "density")
-    kinds += ["survival" if survival else "cdf", "check"]
-    if len(kinds) == 3:
-        kinds.append("hazard" if survival and posterior.has_density else "predictive")
+    kinds = ["survival" if survival else "cdf", "check"]
+    if (first := default_kind([posterior])) in ("density", "pmf"):
+        kinds = [first, *kinds, "hazard" if survival and posterior.has_density else "predictive"]
     draw = partial(plot, posterior, name=name, level=level)
-    return [picture(*PICTURES[kind], partial(draw, kind)) for kind in kinds]
+    return [page.picture(*PICTURES[kind], partial(draw, kind)) for kind in kinds]

@@ -6,16 +6,16 @@ from functools import partial
 
 from stickbreak.lab.studies.study import Study
 from stickbreak.plots.study import CHANCES, plot_masses, plot_study
-from stickbreak.report import wording
-from stickbreak.report.page import Run, Section, picture, render
+from stickbreak.report import page
+from stickbreak.report.page import Run, Section
 
 
 def study_report(study: Study, run: Run) -> str:
     caption = "Both axes are logarithmic, so a power of n is a straight line."
-    pictures = [picture("Error against sample size", caption, partial(plot_study, study))]
+    pictures = [page.picture("Error against sample size", caption, partial(plot_study, study))]
     if CHANCES.keys() & study.measures:
         caption = "The mass away from the truth should fall to 0, and coverage should stay high."
-        pictures.append(picture("Mass and coverage", caption, partial(plot_masses, study)))
+        pictures.append(page.picture("Mass and coverage", caption, partial(plot_masses, study)))
     replicates = next(iter(study.measures.values())).shape[1]
     assumed = [
         *run.notes,
@@ -32,5 +32,5 @@ def study_report(study: Study, run: Run) -> str:
     ]
     cards = []
     if len(study.sizes) > 1:
-        cards.append(wording.card("exponent r in n^−r", study.exponent, 0.95))
-    return render(study.title, run, [study.verdict], sections, cards=cards)
+        cards.append(page.card("exponent r in n^−r", study.exponent, 0.95))
+    return page.render(study.title, run, [study.verdict], sections, cards=cards)
