@@ -76,3 +76,11 @@ def test_chances_are_not_ranked_against_densities():
 def test_bad_input(x, priors, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sb.compare(x, priors, **QUICK)
+
+
+def test_dates_are_compared_and_shown_as_dates():
+    days = np.datetime64("2024-01-01") + np.random.default_rng(0).integers(0, 200, 60)
+    comparison = sb.compare(days, [sb.PolyaTree(), sb.DirichletProcess()], draws=100, rng=0)
+    answers = dict(zip(*comparison.answers_table()[:2], strict=True))
+    assert answers["median"].startswith("2024-0")
+    assert " d (" in answers["sd"]

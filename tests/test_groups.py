@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -179,3 +180,40 @@ def test_it_favours_no_difference_when_there_is_none():
     test = sb.two_sample_test(x, y)
     assert (test.bayes_factor < 1, test.regions) == (True, ())
     assert sb.two_sample_test([1, 1], [1]).bayes_factor == 1
+
+
+LONG = 2**53
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([LONG, LONG + 1, None], [LONG, LONG + 1]),
+        (pd.Series([LONG, LONG + 1, None], dtype="Int64"), [LONG, LONG + 1]),
+        (pl.Series([LONG, LONG + 1, None]), [LONG, LONG + 1]),
+        (np.float32([0.1, 0.3, np.nan]), [0.1, 0.3]),
+        (list(np.float32([0.1, 0.3, np.nan])), [0.1, 0.3]),
+        (list(np.array([1, 2, "NaT"], "M8[ns]")), list(np.array([1, 2], "M8[ns]"))),
+    ],
+)
+def test_labels_are_as_typed(labels, expected):
+    groups = sb.fit_groups([1, 2, 3], labels, BOOTSTRAP, nan_policy="omit", draws=10)
+    assert list(map(repr, groups)) == list(map(repr, expected))
+    assert groups.unlabelled == 1
+
+
+def test_samples_of_times_share_one_unit():
+    brief, long = np.array([3, 5, 8], "m8[s]"), np.array([3, 5, 8], "m8[h]")
+    together = sb.fit_groups(np.append(brief, long), list("aaabbb"), BOOTSTRAP, unit="s")
+    apart = sb.fit_groups({"a": sb.Observations.exact(brief), "b": long}, prior=BOOTSTRAP)
+    for groups in (together, apart):
+        assert groups["a"].data.lower.tolist() == [3, 5, 8]
+        assert groups["b"].data.lower.tolist() == [10_800, 18_000, 28_800]
+        assert groups.table("median")[1][2] == "5 s"
+    with pytest.raises(TypeError, match="both times and plain numbers"):
+        sb.fit_groups({"a": brief, "b": [1, 2, 3]})
+    x, y = (np.round(sample * 1000).astype("m8[ms]") for sample in (A, B))
+    timed = sb.two_sample_test(x, sb.Observations.exact(y, unit="h"), unit="s")
+    plain = sb.two_sample_test(A.round(3), B.round(3))
+    assert (timed.log_bayes_factor, timed.regions) == (plain.log_bayes_factor, plain.regions)
+    assert " s to " in repr(timed)

@@ -12,8 +12,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import stickbreak as sb
 
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
-
 QUICK = {"draws": 40, "chains": 2, "random_state": 0}
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 FOLDS = KFold(3, shuffle=True, random_state=0)
@@ -47,3 +45,14 @@ def test_shapes_are_those_of_kernel_density(columns):
     estimator = sb.sklearn.DensityEstimator(**QUICK).fit(rows)
     assert estimator.score_samples(rows).shape == (60,)
     assert estimator.sample(5, random_state=0).shape == (5, columns)
+
+
+def test_float32_rows_mean_what_they_print_as():
+    rows = np.random.default_rng(0).normal(size=(50, 1)).round(3)
+    short, full = (
+        sb.sklearn.DensityEstimator(sb.PolyaTree(), draws=20, random_state=0)
+        .fit(x)
+        .score_samples(x)
+        for x in (rows.astype(np.float32), rows)
+    )
+    np.testing.assert_array_equal(short, full)

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from datetime import date, timedelta
 from functools import cache
 from xml.etree import ElementTree
 
@@ -51,7 +52,7 @@ def drawn(post, kind=None, **options):
 
 
 def artist(ax, label):
-    return next(each for each in ax.get_children() if each.get_label() == label)
+    return next(each for each in [*ax.get_children(), *ax.containers] if each.get_label() == label)
 
 
 def texts(ax):
@@ -75,6 +76,10 @@ def test_every_kind_shows_the_bulk_of_every_kind_of_data(name):
     for kind in KINDS:
         if kind == "hazard" and not post.has_density:
             with pytest.raises(TypeError, match="no density"):
+                drawn(post, kind)
+            continue
+        if kind == "pmf" and not (post.atoms or post.lattice):
+            with pytest.raises(TypeError, match="No value in view has a chance"):
                 drawn(post, kind)
             continue
         ax = drawn(post, kind)
@@ -135,12 +140,58 @@ def test_bars_never_cut_a_rounded_value():
     assert (bar_edges(post, window_for([post])) % 1 == 0.5).all()
 
 
-def test_a_discrete_posterior_shows_its_masses():
-    post = fitted("ratings")
-    values, masses = artist(drawn(post), "posterior mean").get_data()
-    assert dict(zip(values, masses, strict=True)) == pytest.approx(
-        {value: mass.mean for value, mass in post.atoms.items()}
-    )
+def bars(ax, label):
+    """The middles and the heights."""
+    return np.array([(bar.get_center()[0], bar.get_height()) for bar in artist(ax, label)]).T
+
+
+@pytest.mark.parametrize("name", ["ratings", "rounded"])
+def test_counts_and_ratings_are_bars_over_the_samples_shares(name):
+    post = fitted(name)
+    ax = drawn(post, level=0.9)
+    middles, heights = bars(ax, "posterior mean")
+    values = middles.round()
+    assert middles == pytest.approx(values)
+    assert set(SAMPLES[name]) <= set(values)
+    assert heights == pytest.approx(post.pmf(values).mean)
+    assert heights.sum() == pytest.approx(1, abs=0.01)
+    assert bars(ax, "data")[1] == pytest.approx(np.mean(SAMPLES[name][:, None] == values, axis=0))
+    ends = np.array(artist(ax, "90% interval").get_segments())[:, :, 1].T
+    assert ends == pytest.approx(np.array(post.pmf(values).interval(0.9)))
+    assert ax.get_ylim()[1] > ends.max()
+
+
+def test_many_rounded_values_keep_their_density():
+    post = sb.fit((x * 200).round(), sb.PolyaTree(), resolution=1, draws=50, rng=0)
+    assert drawn(post).get_ylabel() == "density"
+    with pytest.raises(ValueError, match="too many for a bar each"):
+        drawn(post, "pmf")
+
+
+def test_groups_of_ratings_stand_side_by_side():
+    samples = {"a": [1, 1, 2, 2, 2, 3], "b": [2, 2, 4, 4]}
+    groups = sb.fit_groups(samples, prior=sb.DirichletProcess(0), draws=50, rng=0)
+    ax = drawn(groups)
+    for label, offset in (("a", -0.2), ("b", 0.2)):
+        middles, heights = bars(ax, label)
+        assert middles == pytest.approx(np.arange(1, 5) + offset)
+        assert heights == pytest.approx(groups[label].pmf([1, 2, 3, 4]).mean)
+
+
+def test_axes_show_the_unit_or_dates():
+    options = {"prior": sb.PolyaTree(), "draws": 50, "rng": 0}
+    waits = sb.fit((x * 1e5).astype("m8[ms]"), **options)
+    ax = drawn(waits, name="wait", limits=(0, timedelta(hours=0.5)))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("wait (minutes)", "density per minute")
+    assert ax.get_xlim() == (0, 30)
+    assert "in minutes" in sketch(waits)
+    days = sb.fit(np.datetime64("2024-09-01") + (x * 30).astype(int), **options)
+    ax = drawn(days)
+    ticks = {label.get_text(): label.get_position()[0] for label in ax.get_xticklabels()}
+    assert ticks["2025"] == pytest.approx((date(2025, 1, 1) - date(1970, 1, 1)).days)
+    assert "2025-" in sketch(days)
+    with pytest.raises(ValueError, match="different units"):
+        overlay({"waits": waits, "days": days})
 
 
 @pytest.mark.parametrize("values", [[3.0], [0.0, 0.0], x])

@@ -13,8 +13,6 @@ import stickbreak as sb
 from stickbreak.posterior.partitions import Partitions
 from tests.priors.joint import enumeration
 
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
-
 QUICK = {"draws": 100, "chains": 2, "rng": 0}
 
 

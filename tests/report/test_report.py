@@ -117,6 +117,22 @@ def test_the_page_says_where_censoring_leaves_it_to_the_prior():
     assert "Values above 11,500 weren't seen" in first_words(fit_report(post, RUN, name="hours"))
 
 
+def test_a_page_shows_ratings_as_bars_and_times_in_their_unit():
+    ratings = np.random.default_rng(0).integers(1, 6, 80)
+    options = {"prior": sb.DirichletProcess(), "draws": 100, "rng": 0}
+    groups = sb.fit_groups(ratings.astype("m8[D]"), ["a", "b"] * 40, **options)
+    one, both = (
+        fit_report(groups["a"], RUN, name="stay"),
+        groups_report(groups, RUN, name="stay", by="ward"),
+    )
+    assert "The chance of each value" in one
+    assert "The chance of each value" in both
+    assert re.search(r"the median of stay is \d d \(", first_words(one))
+    assert re.search(r"the difference is [-.\d]+ d \(", first_words(both))
+    days = sb.fit(np.datetime64("2024-01-01") + ratings, **options)
+    assert "the median of day is 2024-01-0" in first_words(fit_report(days, RUN, name="day"))
+
+
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 def test_in_a_browser_at_phone_and_desktop_width(pages, tmp_path):
     shown = [(page, width) for page in pages.values() for width in WIDTHS]
@@ -133,7 +149,8 @@ def test_in_a_browser_at_phone_and_desktop_width(pages, tmp_path):
         "--disable-sync",
         "--dump-dom",
     ]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
     command = [CHROMIUM, *flags, f"--user-data-dir={tmp_path / 'profile'}", frame.as_uri()]
     dom = subprocess.run(command, capture_output=True, check=True, timeout=300).stdout.decode()
     results = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))

@@ -165,6 +165,7 @@ def _bars_side_by_side(
             ax, window, x, member.pmf(x), level, sides=sides, color=color, label=label
         )
     marks.tick_values(ax, window, x)
+    _set_top(ax, ax.dataLim.ymax)
     return "chance"
 
 
@@ -192,6 +193,7 @@ def _pmf(ax: Axes, posterior: Posterior, window: Window, level: float) -> str:
         label="posterior mean",
     )
     marks.tick_values(ax, window, x)
+    _set_top(ax, ax.dataLim.ymax)
     return "chance"
 
 

@@ -63,6 +63,8 @@ def date_ticks(ax: Axes, unit: TimeUnit | None) -> None:
     first, last = dates.date2num([low, high])
     days = days[(days >= first) & (days <= last)]
     concise = dates.ConciseDateFormatter(locator, tz=datetime.UTC)
+    concise.formats[2] = concise.zero_formats[2] = "%b %d"  # a day alone leaves its month unclear
+    concise.offset_formats[2] = "%Y"
     labels = FixedFormatter(concise.format_ticks(days.tolist()))
     labels.set_offset_string(concise.get_offset())
     ax.xaxis.set_major_locator(FixedLocator(np.interp(days, [first, last], ax.get_xlim()).tolist()))
