@@ -1,5 +1,8 @@
 """The look that all plots share. It is set on each axes, so the user's rcParams stay untouched."""
 
+# mypy: disable-error-code="no-untyped-call"
+# matplotlib.dates has no annotations.
+
 import datetime
 from typing import TYPE_CHECKING, Any
 
