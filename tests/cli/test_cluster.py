@@ -9,21 +9,16 @@ import pandas as pd
 import pytest
 
 import stickbreak as sb
-from tests.cli.test_command import EXAMPLES, run  # noqa: F401
+from stickbreak.cli.output import write_csv
+from tests import ROOT
 
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
-
+EXAMPLES = ROOT / "examples"
 QUICK = ["--draws", 100, "--seed", 1]
 FAITHFUL = ["cluster", EXAMPLES / "faithful.csv", *QUICK]
 
 
-@pytest.fixture
-def command(request):
-    return request.getfixturevalue("run")
-
-
-def test_rows_go_to_standard_output_with_the_librarys_labels(command):
-    status, output, messages = command(*FAITHFUL)
+def test_rows_go_to_standard_output_with_the_librarys_labels(run):
+    status, output, messages = run(*FAITHFUL)
     written, table = pd.read_csv(io.StringIO(output)), pd.read_csv(EXAMPLES / "faithful.csv")
     clusters = sb.fit(table, draws=100, rng=1).clusters()
     assert not status
@@ -35,10 +30,10 @@ def test_rows_go_to_standard_output_with_the_librarys_labels(command):
 
 
 @pytest.mark.parametrize("columns", ["waiting", "Eruptions, waiting"])
-def test_every_output_at_once(command, tmp_path, columns):
+def test_every_output_at_once(run, tmp_path, columns):
     files = {"--output": "a.csv", "--plot": "a.png", "--report": "a.html", "--save": "a.sb"}
     words = [word for pair in files.items() for word in pair]
-    status, output, _ = command(*FAITHFUL, "--columns", columns, "--json", *words)
+    status, output, _ = run(*FAITHFUL, "--columns", columns, "--json", *words)
     assert not status
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(files.values())
     sizes = [cluster["rows"] for cluster in json.loads(output)["clusters"]]
@@ -46,12 +41,13 @@ def test_every_output_at_once(command, tmp_path, columns):
     assert sizes == sb.load("a.sb").clusters().sizes.tolist()
 
 
-def test_cells_stay_text_in_a_spreadsheet(command):
+def test_cells_stay_text_in_a_spreadsheet(run):
     texts = ["=1+1", "+SUM(A1)", "-2+3", "@x", "plain, too", "-1.5", "007", ""]
     x, y = np.random.default_rng(0).normal(size=(2, 40))
     pd.DataFrame({"x": x, "y": y, "=name": texts * 5, "Cluster": "k"}).to_csv("in.csv", index=False)
-    _, output, _ = command("cluster", "in.csv", "--columns", "x,y", *QUICK)
+    _, output, messages = run("cluster", "in.csv", "--columns", "x,y", *QUICK)
     header, *rows = csv.reader(io.StringIO(output))
+    assert "Columns used: 'x', 'y'. Ignored: '=name', 'Cluster'." in messages
     assert header == ["x", "y", "'=name", "Cluster", "new_cluster", "probability"]
     assert [row[2] for row in rows[:8]] == [f"'{text}" for text in texts[:4]] + texts[4:]
 
@@ -66,9 +62,19 @@ def test_cells_stay_text_in_a_spreadsheet(command):
         (["--columns", "x,y", "--output", "in.csv"], "over the input"),
     ],
 )
-def test_refusals(command, words, message):
+def test_refusals(run, words, message):
     x, y = np.random.default_rng(0).normal(size=(2, 40))
     pd.DataFrame({"x": x, "y": y, "sum": x + y}).to_csv("in.csv", index=False)
-    status, output, messages = command("cluster", "in.csv", *words)
+    status, output, messages = run("cluster", "in.csv", *words)
     assert (bool(status), output) == (True, "")
     assert message in messages
+
+
+@pytest.mark.parametrize(("terminal", "cell"), [(True, rb"\x1b[2J"), (False, b"\x1b[2J")])
+def test_a_terminal_gets_no_control_characters(terminal, cell):
+    class Output(io.BytesIO):
+        def isatty(self):
+            return terminal
+
+    write_csv(file := Output(), ["\x1b[2J"], [["\x1b[2J"]])
+    assert file.getvalue().splitlines() == [cell, cell]

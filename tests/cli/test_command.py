@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,8 @@ import pandas as pd
 import pytest
 
 import stickbreak as sb
-from stickbreak.cli import main
 from stickbreak.cli.output import print_json
 from stickbreak.cli.priors import parse_prior
-from stickbreak.cli.readers.reading import Reading, Roles
-from stickbreak.cli.readers.samples import read_samples
 from stickbreak.data import histogram
 from tests import ROOT
 
@@ -27,32 +25,6 @@ WAITING = [EXAMPLES / "faithful.csv", "--column", "waiting"]
 PENGUINS = [EXAMPLES / "penguins.csv", "--column", "body_mass_g", "--missing", "omit"]
 QUICK = ["--prior", "dirichlet-process", "--draws", 200]
 INF = np.inf
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Run the command in this process, in an empty folder: its status, output and messages."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr("logging.Logger.manager.loggerDict", {})
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["stickbreak", *map(str, words)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def result(run):
-    def result(*words):
-        status, output, messages = run(*words, "--json")
-        assert status == 0, messages
-        return json.loads(output, parse_constant=pytest.fail)
-
-    return result
 
 
 def record(estimate, level=0.95):
@@ -83,47 +55,6 @@ def test_a_drawn_seed_reproduces_the_run(run):
     assert run("fit", *WAITING, *QUICK)[1] != output
 
 
-KINDS = {
-    "counts": ("x,n\n1,2\n4,3\n", {"counts": "n"}, [(1, 1, 2), (4, 4, 3)]),
-    "event": ("x,d\n1,yes\n4,No\n", {"event": "d"}, [(1, 1, 1), (4, INF, 1)]),
-    "coded": ("x,d\n1,2\n4,1\n", {"event": "d", "event_value": "2"}, [(1, 1, 1), (4, INF, 1)]),
-    "right": ("x,c\n1,TRUE\n4,FALSE\n", {"right_censored": "c"}, [(1, INF, 1), (4, 4, 1)]),
-    "left": ("x,c\n1,1\n4,0\n", {"left_censored": "c"}, [(-INF, 1, 1), (4, 4, 1)]),
-    "signs": (
-        "x\n<0.5\n2\n≥ 9\n",
-        {"inequalities": True},
-        [(-INF, 0.5, 1), (2, 2, 1), (9, INF, 1)],
-    ),
-    "histogram": (
-        "a,b,n\n,1,5\n\n1,2,7\n2,inf,1\n",
-        {"lower": "a", "upper": "b", "counts": "n"},
-        [(-INF, 1, 5), (1, 2, 7), (2, INF, 1)],
-    ),
-}
-
-
-@pytest.mark.parametrize(("text", "roles", "rows"), KINDS.values(), ids=KINDS)
-def test_each_kind_of_data(tmp_path, text, roles, rows):
-    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
-    data = read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(**roles)).groups[""]
-    assert list(zip(data.lower, data.upper, data.counts, strict=True)) == rows
-
-
-def test_weights_and_entry_follow_their_rows_into_groups(tmp_path):
-    (tmp_path / "a.csv").write_text("g,x,w,t\n10,5,1,2\n9,7,1,0\n10,3,3,1\n")
-    roles = Roles(column="x", weights="w", entry="t")
-    groups = read_samples([f"{tmp_path}/a.csv"], Reading(), roles, by="g").groups
-    assert list(groups) == ["9", "10"]
-    assert groups["10"].weights.tolist() == [1.5, 0.5]
-    assert groups["10"].entry.tolist() == [1, 2]
-
-
-def test_labels_that_may_be_one_group_are_pointed_out(tmp_path):
-    (tmp_path / "a.csv").write_text("g,x\nA+,5\nA-,7\nnorth,3\nNorth.,4\n")
-    with pytest.warns(UserWarning, match="'North.' and 'north'"):
-        assert len(read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(), by="g").groups) == 4
-
-
 BAD = [
     ("x\n1\n2\n", ["--quantile", 99], "--quantile is 99"),
     ("x\n1\n2\n", ["--prior", "kde"], "no prior 'kde'"),
@@ -141,6 +72,8 @@ BAD = [
     ("x,d\n1,1\n\n2,2\n", ["--event", "d"], "row 4.*--event-value"),
     ("x,d\n1,0\n2,0\n", ["--event", "d"], "Every row is right-censored"),
     ("x,w\n1,1\n\n2,-1\n", ["--weights", "w"], "row 4.*not negative"),
+    ("x\n1\n2\n", ["--above", "nan"], "--above is 'nan'; give a number"),
+    ("x\n2024-03-01\n2024-05-02\n", ["--above", 2024], "--above is '2024'; give a date"),
     ("a,b\n1,2\n4,3\n", ["--lower", "a", "--upper", "b"], "row 3.*above"),
     ("g,x\na,1\na,2\n", ["--by", "g", "--reference", "b"], "not among the groups"),
 ]
@@ -154,6 +87,61 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, text, options, messa
     assert re.fullmatch(f"Error: .*{message}.*\n", messages)
     assert os.listdir() == ["a.csv"]
     assert Path("a.csv").read_text() == text
+
+
+def test_the_chance_of_one_value(result):
+    printed = result("fit", *WAITING, *QUICK, "--equal", 78, "--seed", 0)
+    post = sb.fit(pd.read_csv(WAITING[0])["waiting"], sb.DirichletProcess(), draws=200, rng=0)
+    assert printed["answers"] == {"chance of exactly 78": record(post.pmf(78))}
+
+
+def test_questions_about_durations(result):
+    waits = pd.to_timedelta(np.arange(30, 150), "s")
+    pd.DataFrame({"wait": waits}).to_parquet("a.parquet")
+    words = ["fit", "a.parquet", *QUICK, "--unit", "min", "--seed", 0]
+    post = sb.fit(waits, sb.DirichletProcess(), unit="min", draws=200, rng=0)
+    for point in ("1.5", "90s", "0:01:30"):
+        printed = result(*words, "--above", point)
+        assert printed["answers"] == {"chance above 1.5 min": record(post.sf(1.5))}
+    assert printed["summary"]["median"] == record(post.quantile(0.5)) | {"unit": "minutes"}
+
+
+def test_questions_about_dates(run, result):
+    days = pd.date_range("2024-03-01", periods=61)
+    pd.DataFrame({"g": ["a", "b"] * 30 + ["a"], "day": days}).to_csv("a.csv", index=False)
+    words = ["a.csv", *QUICK, "--support", "2024-01-01", "inf", "--seed", 0]
+    printed = result("fit", *words, "--at-most", "2024-03-31", "--save", "a.sb")
+    (chance,) = printed["answers"].values()
+    assert chance["low"] < 0.5 < chance["high"]
+    assert result("query", "a.sb", "--at-most", "2024-03-31")["answers"] == printed["answers"]
+    dates = printed["summary"]["median"]["dates"]
+    assert "2024-03-01" < dates["low"] < "2024-03-31" < dates["high"] < "2024-05-01"
+    assert re.search(r"\nb +30 +2024-0[34]-\d\d .* -?[\d.]+ d ", run("fit", *words, "--by", "g")[1])
+
+
+def test_a_repeated_option_is_not_dropped(run):
+    status, _, messages = run("fit", *WAITING, "--column=eruptions")
+    assert status == 2
+    assert "--column is given more than once" in messages
+
+
+def test_by_twice_groups_by_both(result):
+    rows = (f"{k % 2},{'q' if k % 3 else 'p'},{k}\n" for k in range(24))
+    Path("a.csv").write_text("a,b,x\n" + "".join(rows))
+    groups = result("fit", "a.csv", "--by", "a", "--by", "b", *QUICK)["groups"]
+    sizes = {label: group["size"] for label, group in groups.items()}
+    assert sizes == {"0, p": 4, "0, q": 8, "1, p": 4, "1, q": 8}
+
+
+def test_numpys_warnings_are_not_shown_and_others_stay_text(run, monkeypatch):
+    def fit(*_, **__):
+        np.exp(np.array([1000.0]))
+        warnings.warn("a label \x1b[2J", stacklevel=1)
+        raise ValueError("stop")
+
+    monkeypatch.setattr(sb, "fit", fit, raising=False)
+    with warnings.catch_warnings(action="always"):
+        assert run("fit", *WAITING)[2] == "Warning: a label \\x1b[2J\nError: stop\n"
 
 
 def test_prior_arguments():

@@ -113,8 +113,8 @@ def test_a_large_csv_file_is_reduced_by_group_and_accounted_for(tmp_path):
     path = tmp_path / "large.csv"
     frame.to_csv(path, index=False, sep=";", decimal=",")
     with pytest.raises(ValueError, match=r"row 7, column 'x' \(the first of 2"):
-        read_samples([str(path)], Reading(), Roles(), by="arm")
-    samples = read_samples([str(path)], Reading(missing="omit"), Roles(), by="arm")
+        read_samples([str(path)], Reading(), Roles(), by=["arm"])
+    samples = read_samples([str(path)], Reading(missing="omit"), Roles(), by=["arm"])
     assert (samples.account.rows_read, samples.account.left_out) == (2 * SIZE, {"missing": 2})
     assert list(samples.groups) == ["a", "b'"]
     for arm, part in frame.dropna().groupby("arm"):
@@ -131,7 +131,7 @@ def test_the_largest_value_may_be_a_total_and_identifiers_are_not_groups(tmp_pat
     rows = read_samples([f"{tmp_path}/a.csv"], Reading(omit=omit), Roles(column="x")).groups[""]
     assert_same(rows, Observations.exact(values).merged())
     with pytest.raises(ValueError, match="limit is 10,000"):
-        read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(column="x"), by="column1")
+        read_samples([f"{tmp_path}/a.csv"], Reading(), Roles(column="x"), by=["column1"])
 
 
 def test_a_dask_series_with_missing_values():

@@ -1,4 +1,9 @@
-"""The `stickbreak` command."""
+"""The `stickbreak` command. Modules import NumPy only inside functions, so that --help is instant.
+
+- `app` registers the commands: `fit`, `compare` and `query` in `column`, `cluster` and `study`.
+- `options` and `priors` turn the command line into arguments, and `readers` turns files into data.
+- `answers` asks a posterior the questions, and `output` prints and writes the results.
+"""
 
 import atexit
 import gc
@@ -20,7 +25,7 @@ def main() -> None:
     gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     interrupted = _watch_for_interrupt()
-    warnings.formatwarning = lambda message, *_, **__: in_flags(f"Warning: {message}\n")
+    warnings.showwarning = _show_warning
     logger = logging.getLogger("stickbreak")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
@@ -39,6 +44,13 @@ def main() -> None:
             _leave()
 
 
+def _show_warning(
+    message: Warning | str, category: type[Warning], *_: object, **__: object
+) -> None:
+    if category is not RuntimeWarning:  # NumPy's remarks on overflow tell a user nothing
+        say(in_flags(f"Warning: {message}"), sys.stderr)
+
+
 def _watch_for_interrupt() -> threading.Event:
     """On Ctrl-C, unwind so that scratch files are removed, but don't wait long for threads."""
     interrupted = threading.Event()
@@ -53,6 +65,6 @@ def _watch_for_interrupt() -> threading.Event:
 
 
 def _leave() -> None:
-    show_cursor = "\x1b[?25h" * sys.stderr.isatty()  # a progress bar hides it
+    show_cursor = "\x1b[?25h" if sys.stderr.isatty() else ""  # a progress bar hides it
     print(f"{show_cursor}Interrupted.", file=sys.stderr, flush=True)
     os._exit(130)

@@ -1,24 +1,26 @@
 """`stickbreak cluster`: a file's rows, each with its cluster and the chance that it belongs."""
 
 import csv
-import dataclasses
 import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from typer import Option
 
-from stickbreak.cli.csv_output import write_csv
-from stickbreak.cli.options import Files, Model, PriorName, Reading, Run, Sampler
-from stickbreak.cli.output import in_flags, print_json, say
+import stickbreak
+from stickbreak.cli.options import Files, Fitting, PriorName, Run, Save
+from stickbreak.cli.output import in_flags, print_json, say, write_csv, write_page, write_plot
 from stickbreak.cli.priors import parse_prior
-from stickbreak.cli.results import write_page
+from stickbreak.cli.readers.reading import Reading
 from stickbreak.storage.atomic import atomic
 
 if TYPE_CHECKING:
-    from stickbreak.cli.readers.table import Table
+    from stickbreak.cli.readers.samples import Table
     from stickbreak.numerics.arrays import Array
     from stickbreak.posterior.clusters import Clusters
+    from stickbreak.posterior.column import Posterior
+    from stickbreak.priors.joint import JointPosterior
 
 Columns = Annotated[
     list[str] | None,
@@ -29,7 +31,6 @@ Output = Annotated[
     Option("--output", "-o", metavar="FILE", help="A CSV file for the rows, not standard output."),
 ]
 Loss = Annotated[str, Option(metavar="NAME", help="What the labels minimise: vi or binder.")]
-Save = Annotated[Path | None, Option(metavar="FILE", help="Keep the posterior in a file.")]
 
 
 def cluster(
@@ -41,46 +42,45 @@ def cluster(
     save: Save = None,
     *,
     reading: Reading,
-    model: Model,
-    sampler: Sampler,
+    fitting: Fitting,
     run: Run,
 ) -> None:
     """Find the subpopulations in a table, and write each row with its label and probability."""
     import numpy as np
 
-    import stickbreak as sb
-    from stickbreak.cli.readers.table import read_table
+    from stickbreak.cli.readers.samples import read_table
     from stickbreak.posterior.partitions import check_loss
 
     check_loss(loss)
     mixture = parse_prior(prior)
-    table = read_table(files, reading, _names(columns or [], files), cells=True)
+    table = read_table(files, reading, _names(columns or [], files))
     run.check_outputs(table.paths, output, save)
     values = np.column_stack(list(table.numbers.values()))
     data = table.numbers if values.shape[1] > 1 else values
-    post = sb.fit(data, mixture, **model.options(sampler, run))
-    clusters = post.clusters(loss)
-    labels = clusters.labels
+    posterior = stickbreak.fit(data, mixture, rng=run.seed, **fitting.options())
+    clusters = posterior.clusters(cast(Literal["vi", "binder"], loss))
+    result, labels = _Clustering(table, values, posterior, clusters, run), clusters.labels
     chances = clusters.probabilities[np.arange(len(labels)), labels]
 
     if save:
-        post.save(save)
-    if run.plot or run.report:
-        _illustrate(post, clusters, values, table, run)
-    header = [*table.cells, *(_unused(name, table) for name in ("cluster", "probability"))]
+        posterior.save(save)
+    result.illustrate()
+    header = list(table.cells)
+    header += [_unused(name, header) for name in ("cluster", "probability")]
     cells = [*table.cells.values(), labels, chances.round(4)]
+    rows = zip(*(column.tolist() for column in cells), strict=True)
     if output:
         with atomic(output, table.paths) as scratch, scratch.open("wb") as file:
-            write_csv(file, header, cells)
-    centres = [np.median(values[labels == k], axis=0) for k in range(len(clusters.sizes))]
+            write_csv(file, header, rows)
     if run.json:
-        rows = {} if output else {"labels": labels, "probabilities": chances}
-        print_json(_facts(post, clusters, centres, table, run) | rows)
+        print_json(
+            result.record() | ({} if output else {"labels": labels, "probabilities": chances})
+        )
         return
     if not output:
-        write_csv(sys.stdout.buffer, header, cells)
+        write_csv(sys.stdout.buffer, header, rows)
         sys.stdout.flush()
-    say(_description(post, clusters, centres, table, run), sys.stdout if output else sys.stderr)
+    say(result.text(), sys.stdout if output else sys.stderr)
 
 
 def _names(columns: list[str], files: list[str]) -> list[str]:
@@ -92,67 +92,98 @@ def _names(columns: list[str], files: list[str]) -> list[str]:
     return [name.strip() for line in csv.reader(columns, skipinitialspace=True) for name in line]
 
 
-def _unused(name: str, table: "Table") -> str:
-    while name in map(str.lower, table.cells):
+def _unused(name: str, taken: list[str]) -> str:
+    while name in map(str.lower, taken):
         name = f"new_{name}"
     return name
 
 
-def _facts(
-    post: Any, clusters: "Clusters", centres: "list[Array]", table: "Table", run: Run
-) -> dict[str, Any]:
-    return {
-        "columns": list(table.numbers),
-        "data": dataclasses.asdict(table.account),
-        "clusters": [
-            {"label": k, "rows": size, "median": dict(zip(table.numbers, centre, strict=True))}
-            for k, (size, centre) in enumerate(zip(clusters.sizes, centres, strict=True))
-        ],
-        "components": {"median": clusters.count.median, "interval": clusters.count.interval()},
-        "loss": clusters.loss,
-        "prior": repr(post.prior),
-        "notes": post.notes,
-        "diagnostics": dataclasses.asdict(post.diagnostics),
-        "seed": run.seed,
-    }
+@dataclass(frozen=True)
+class _Clustering:
+    """The clusters of a table's rows, in each form that the command gives."""
 
+    table: "Table"
+    values: "Array"
+    posterior: "Posterior | JointPosterior"
+    clusters: "Clusters"
+    run: Run
 
-def _description(
-    post: Any, clusters: "Clusters", centres: "list[Array]", table: "Table", run: Run
-) -> str:
-    from stickbreak.numerics.text import counted, text_table
+    @property
+    def ignored(self) -> list[str]:
+        return [name for name in self.table.cells if name not in self.table.numbers]
 
-    medians = [list(table.numbers), *([f"{v:.6g}" for v in centre] for centre in centres)]
-    lines = [own + more for own, more in zip(clusters.table(), medians, strict=True)]
-    return "\n".join(
-        [
-            f"{counted(len(centres), 'cluster')}, with the median of each column:\n",
-            text_table(lines) + "\n",
-            clusters.count_text(),
-            str(table.account),
-            *map(in_flags, post.notes),
-            in_flags(f"Sampler: {post.diagnostics}."),
-            f"Seed: {run.seed}.",
+    def medians(self) -> "list[Array]":
+        import numpy as np
+
+        labels = self.clusters.labels
+        return [
+            np.median(self.values[labels == k], axis=0) for k in range(len(self.clusters.sizes))
         ]
-    )
 
+    def record(self) -> dict[str, object]:
+        names, count = list(self.table.numbers), self.clusters.count
+        return {
+            "columns": names,
+            "ignored": self.ignored,
+            "data": asdict(self.table.account),
+            "clusters": [
+                {
+                    "label": k,
+                    "rows": self.clusters.sizes[k],
+                    "median": dict(zip(names, row, strict=True)),
+                }
+                for k, row in enumerate(self.medians())
+            ],
+            "components": {"median": count.median, "interval": count.interval()},
+            "loss": self.clusters.loss,
+            "prior": repr(self.posterior.prior),
+            "notes": self.posterior.notes,
+            "diagnostics": asdict(self.posterior.diagnostics),
+            "seed": self.run.seed,
+        }
 
-def _illustrate(post: Any, clusters: "Clusters", values: "Array", table: "Table", run: Run) -> None:
-    from stickbreak.plots.style import figure
+    def notes(self) -> tuple[str, ...]:
+        from stickbreak.cli.readers.columns import shown
 
-    names = list(table.numbers)
-    if run.plot:
-        if len(names) > 1:
-            post.plot(labels=clusters.labels, figure=(canvas := figure(8, 8)))
-        else:
-            post.plot(ax=(canvas := figure()).subplots(), name=names[0])
-        with atomic(run.plot, table.paths) as scratch:
-            canvas.savefig(scratch)
-    if run.report:
-        from stickbreak.report import page
-        from stickbreak.report.clusters import cluster_report
+        ignored = f" Ignored: {shown(self.ignored, 30)}." if self.ignored else ""
+        return f"Columns used: {shown(list(self.table.numbers), 30)}.{ignored}", str(
+            self.table.account
+        )
 
-        source = ", ".join(Path(path).name for path in table.paths)
-        account = page.Run(source, run.command, run.seed, (str(table.account),))
-        html = cluster_report(post, clusters, values, account, columns=names)
-        write_page(run.report, table.paths, html)
+    def text(self) -> str:
+        from stickbreak.numerics.text import counted, text_table
+
+        medians = [list(self.table.numbers), *([f"{x:.6g}" for x in row] for row in self.medians())]
+        rows = [own + more for own, more in zip(self.clusters.table(), medians, strict=True)]
+        return "\n".join(
+            [
+                f"{counted(len(rows) - 1, 'cluster')}, with the median of each column:\n",
+                text_table(rows) + "\n",
+                self.clusters.count_text(),
+                *self.notes(),
+                *map(in_flags, self.posterior.notes),
+                in_flags(f"Sampler: {self.posterior.diagnostics}."),
+                f"Seed: {self.run.seed}.",
+            ]
+        )
+
+    def illustrate(self) -> None:
+        """Write the plot and the report, if they were asked for."""
+        posterior, run, paths = self.posterior, self.run, self.table.paths
+        names = list(self.table.numbers)
+        if isinstance(posterior, stickbreak.Posterior):
+            write_plot(run.plot, paths, lambda ax: posterior.plot(ax=ax, name=names[0]))
+        elif run.plot:
+            from stickbreak.plots.style import figure
+
+            posterior.plot(labels=self.clusters.labels, figure=(canvas := figure(8, 8)))
+            with atomic(run.plot, paths) as scratch:
+                canvas.savefig(scratch)
+        if run.report:
+            from stickbreak.report import page
+            from stickbreak.report.clusters import cluster_report
+
+            source = ", ".join(Path(path).name for path in paths)
+            origin = page.Run(source, run.command, run.seed, self.notes())
+            html = cluster_report(posterior, self.clusters, self.values, origin, columns=names)
+            write_page(run.report, paths, html)

@@ -1,21 +1,24 @@
 """The options that several commands share. Nothing here may import NumPy: --help loads it."""
 
-import dataclasses
 import functools
-import inspect
+import math
+import re
 import secrets
 import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from stickbreak.cli.readers.reading import Reading as Reading
-from stickbreak.cli.readers.reading import Roles as Roles
 from stickbreak.storage.atomic import Location, check_output
+
+if TYPE_CHECKING:
+    from stickbreak.data.units import TimeUnit
+    from stickbreak.fitting import ModelOptions
 
 Files = Annotated[
     list[str],
@@ -34,18 +37,11 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="A Dask scheduler to run the fits on, not the local cores."),
 ]
+Save = Annotated[Path | None, Option(metavar="FILE", help="Keep the posterior in a file.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 PlotFile = Annotated[
     Path | None, Option(metavar="FILE", help="Draw the result to a .png, .svg or .pdf file.")
 ]
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """How many draws to take."""
-
-    draws: Annotated[int, Option(min=1, metavar="N", help="Draws kept, over all chains.")] = 1000
-    chains: Annotated[int, Option(min=1, metavar="N", help="Independent chains.")] = 4
 
 
 @dataclass(frozen=True)
@@ -85,45 +81,48 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Model:
-    """What is known about the values."""
+class Fitting:
+    """What is known about the values, and how many draws to take."""
 
     support: Annotated[
-        tuple[float, float] | None,
-        Option(metavar="LOW HIGH", help="Known bounds, such as 0 inf."),
+        tuple[str, str] | None, Option(metavar="LOW HIGH", help="Known bounds, such as 0 inf.")
     ] = None
     resolution: Annotated[
         float | None,
         Option(min=0, metavar="STEP", help="The step of rounding; 0 for none. Found if not given."),
     ] = None
+    draws: Annotated[int, Option(min=1, metavar="N", help="Draws kept, over all chains.")] = 1000
+    chains: Annotated[int, Option(min=1, metavar="N", help="Independent chains.")] = 4
 
-    def options(self, sampler: Sampler, run: Run) -> dict[str, Any]:
-        """The keyword arguments of `stickbreak.fit`."""
-        resolution = "auto" if self.resolution is None else self.resolution
-        known = {"support": self.support, "resolution": resolution}
-        return {**known, **dataclasses.asdict(sampler), "rng": run.seed}
+    def options(self, unit: "TimeUnit | None" = None) -> "ModelOptions":
+        """The keyword arguments of `stickbreak.fit`, for data in this unit."""
+        options: ModelOptions = {"draws": self.draws, "chains": self.chains}
+        if self.support is not None:
+            low, high = (parse_point(end, "--support", unit) for end in self.support)
+            options["support"] = (low, high)
+        if self.resolution is not None:
+            options["resolution"] = self.resolution
+        return options
 
 
-def flattened(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` for Typer, with each parameter that is a dataclass replaced by its fields."""
-    parameters: list[inspect.Parameter] = []
-    groups: dict[str, Any] = {}
-    for name, parameter in inspect.signature(command, eval_str=True).parameters.items():
-        if isinstance(group := parameter.annotation, type) and dataclasses.is_dataclass(group):
-            groups[name] = group
-            parameters += inspect.signature(group).parameters.values()
-        else:
-            parameters.append(parameter)
+def parse_point(text: str, flag: str, unit: "TimeUnit | None") -> float:
+    """A point on the data's axis: a number, a date as in ISO 8601, or a duration such as 90s."""
+    from stickbreak.data.units import TimeUnit
+    from stickbreak.data.validation import as_points
 
-    def call(**options: Any) -> None:
-        built = {
-            name: group(**{each.name: options.pop(each.name) for each in dataclasses.fields(group)})
-            for name, group in groups.items()
-        }
-        command(**options, **built)
-
-    keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in parameters]
-    call.__name__, call.__doc__ = command.__name__, command.__doc__
-    call.__annotations__ = {each.name: each.annotation for each in parameters}
-    call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    return call
+    example = "a number" if unit is None else "a duration such as 90s or 0:01:30"
+    try:
+        if unit is not None and unit.dates and not text.lower().endswith("inf"):
+            example = "a date such as 2024-03-01 or 2024-03-01T09:30"
+            return float(as_points(datetime.fromisoformat(text), flag, unit))
+        if unit is not None and (clock := re.fullmatch(r"(\d+):(\d\d):([\d.]+)", text)):
+            hours, minutes, seconds = map(float, clock.groups())
+            time = timedelta(hours=hours, minutes=minutes, seconds=seconds)
+            return float(as_points(time, flag, unit))
+        if unit is not None and (worded := re.fullmatch(r"(.*\d) ?(\D+)", text)):
+            return float(worded[1]) * TimeUnit(worded[2]).nanoseconds / unit.nanoseconds
+        if not math.isnan(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise ValueError(f"{flag} is {text!r}; give {example}.")

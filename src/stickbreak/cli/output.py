@@ -1,12 +1,23 @@
-"""What commands print. Users' text never acts on the terminal, and JSON is always valid."""
+"""What commands print and write. Users' text never acts on a terminal or in a spreadsheet."""
 
+import codecs
+import csv
 import json
 import math
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TextIO
+
+from stickbreak.storage.atomic import atomic
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# A spreadsheet runs a cell that starts like this, unless all of it is a number.
+_FORMULA = re.compile(r"(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?\Z)(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 
 
 def say(text: str = "", file: TextIO | None = None) -> None:
@@ -21,7 +32,9 @@ def in_flags(message: str) -> str:
     """A message of the library, with its remedies as the command spells them."""
     message = re.sub(r"\bsb\.(\w+)\(\)", r"--prior \1", message)
     message = re.sub(
-        r"(?<= )(draws|chains|support|resolution|counts|weights)=(?=[\s.,]|$)", r"--\1", message
+        r"(?<= )(draws|chains|support|resolution|counts|weights|unit)=(?=[\s.,]|$)",
+        r"--\1",
+        message,
     )
     return message.replace(" resolution=0", " --resolution 0")
 
@@ -45,7 +58,39 @@ def print_json(result: object) -> None:
     print(json.dumps(_plain(result), indent=2, allow_nan=False))
 
 
-def _plain(value: Any) -> Any:
+def write_csv(file: BinaryIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write UTF-8, with None and NaN as empty cells. A terminal gets no control characters."""
+    terminal = file.isatty()
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return None if value != value else value
+        text = f"'{value}" if _FORMULA.match(value) else value
+        return _inert(text) if terminal else text
+
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    writer.writerow(map(cell, header))
+    writer.writerows(map(cell, row) for row in rows)
+
+
+def write_plot(path: Path | None, inputs: Sequence[str], draw: "Callable[[Axes], object]") -> None:
+    """Write to `path`, if there is one, what `draw` puts on Matplotlib axes."""
+    if path is None:
+        return
+    from stickbreak.plots.style import figure
+
+    drawing = figure()
+    draw(drawing.subplots())
+    with atomic(path, inputs) as scratch:
+        drawing.savefig(scratch)
+
+
+def write_page(path: Path, inputs: Sequence[str], html: str) -> None:
+    with atomic(path, inputs) as scratch:
+        scratch.write_text(html, encoding="utf-8", errors="replace")  # a file name may not be text
+
+
+def _plain(value: object) -> object:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -1,14 +1,16 @@
 """Priors as they are typed on the command line: polya-tree, or dp-mixture(discount=0.2)."""
 
 import ast
-import importlib
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 import stickbreak
 
 if TYPE_CHECKING:
     from stickbreak.model import Prior
+
+Made = TypeVar("Made")
 
 PRIORS = {
     "auto": "Auto",
@@ -41,7 +43,7 @@ def parse_prior(text: str) -> "Prior":
     return prior
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
     """A number, a word, a list, or a call such as gamma(3) or smooth_truth(2)."""
     node = _parsed(text)
     if node is None:
@@ -56,18 +58,18 @@ def _parsed(text: str) -> ast.expr | None:
         return None
 
 
-def _call(function: Any, call: ast.Call) -> Any:
+def _call(function: Callable[..., Made], call: ast.Call) -> Made:
     keywords = {str(keyword.arg): _value(keyword.value) for keyword in call.keywords}
     values = list(map(_value, call.args))
     try:
         return function(*values, **keywords)
     except TypeError as error:
-        name = getattr(function, "__name__", None) or function.name
+        name = getattr(function, "__name__", None) or getattr(function, "name", "it")
         cause = re.sub(r"^\S+\(\)", "it", str(error))  # Python names an inner function
         raise TypeError(f"Can't make {name} from these arguments: {cause}") from error
 
 
-def _value(node: ast.expr) -> Any:
+def _value(node: ast.expr) -> object:
     if isinstance(node, ast.Name):
         return float("inf") if node.id == "inf" else node.id
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
@@ -81,13 +83,14 @@ def _value(node: ast.expr) -> Any:
         ) from None
 
 
-def _family(name: str) -> Any:
-    if name == "NormalInverseGamma":
-        return getattr(stickbreak, name)
-    if name in _FROM_LAB:
-        return getattr(stickbreak.lab, name)
-    stats = importlib.import_module("scipy.stats")
-    family = getattr(stats, name, None)
-    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+def _family(name: str) -> Callable[..., object]:
+    from scipy import stats
+
+    ours = name == "NormalInverseGamma" or name in _FROM_LAB
+    if not (
+        ours or isinstance(getattr(stats, name, None), stats.rv_continuous | stats.rv_discrete)
+    ):
         raise ValueError(f"{name!r} is not a distribution of scipy.stats, such as norm or gamma.")
+    home = stickbreak.lab if name in _FROM_LAB else stickbreak if ours else stats
+    family: Callable[..., object] = getattr(home, name)
     return family

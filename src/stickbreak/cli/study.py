@@ -1,16 +1,17 @@
 """`stickbreak study`: how fast a prior's posterior finds a known truth."""
 
 import tomllib
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
+from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from stickbreak.cli.options import PRIOR_HELP, Run, Scheduler
-from stickbreak.cli.output import print_json, print_table, say
+from stickbreak.cli.output import print_json, print_table, say, write_csv, write_page, write_plot
 from stickbreak.cli.priors import parse_prior, parse_value
-from stickbreak.cli.results import write_page, write_plot
 from stickbreak.storage.atomic import atomic
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ OUTPUTS = ("table.csv", "plot.png", "replicates.jsonl")
 MAX_FILE_BYTES = 100_000
 
 
-def _option(metavar: str, help: str) -> Any:
+def _option(metavar: str, help: str) -> object:
     return Option(metavar=metavar, help=help)
 
 
@@ -51,8 +52,12 @@ class Plan:
     ] = None
 
 
-KINDS: dict[str, Any] = {"sizes": list | str, "replicates": int, "draws": int, "seed": int}
-KINDS["ball"] = int | float
+# What a TOML file may give for each key that isn't text.
+_KINDS: dict[str, tuple[type | UnionType, str]] = {
+    "sizes": (list | str, "a list"),
+    "ball": (int | float, "a number"),
+    **dict.fromkeys(["replicates", "draws", "seed"], (int, "a whole number")),
+}
 
 
 def study(
@@ -78,7 +83,10 @@ def study(
     seed = next(each for each in seeds if each is not None)
     with executor_for(scheduler) as executor:
         result = launch(**options, rng=seed, executor=executor, checkpoint=journal)
-    _write(result, table, inputs)
+    if table is not None:
+        rows = result.rows()
+        with atomic(table, inputs) as scratch, scratch.open("wb") as stream:
+            write_csv(stream, list(rows[0]), (row.values() for row in rows))
     for path in (plot, run.plot):
         write_plot(path, inputs, result.plot)
     if run.report:
@@ -106,16 +114,15 @@ def _read(file: Path) -> dict[str, Any]:
     for key, value in settings.items():
         if key not in known:
             raise ValueError(f"{file} sets {key!r}, which is not one of {', '.join(known)}.")
-        if not isinstance(value, KINDS.get(key, str)) or isinstance(value, bool):
-            wanted = {"sizes": "a list", "ball": "a number"}.get(key, "a whole number")
-            wanted = wanted if key in KINDS else "text in quotes"
+        kind, wanted = _KINDS.get(key, (str, "text in quotes"))
+        if not isinstance(value, kind) or isinstance(value, bool):
             raise ValueError(f"{file} sets {key} to {value!r}; give {wanted}.")
     if "out" in settings:
         settings["out"] = file.parent / settings["out"]
     return settings
 
 
-def _prepare(plan: Plan) -> tuple[Any, dict[str, Any]]:
+def _prepare(plan: Plan) -> "tuple[Callable[..., Study], dict[str, object]]":
     """The lab's function for this plan, and its arguments."""
     from stickbreak import lab
 
@@ -131,8 +138,8 @@ def _prepare(plan: Plan) -> tuple[Any, dict[str, Any]]:
     if plan.truth or prior != FAILURE:
         truth = plan.truth or "norm"
         options["truth"] = parse_value(truth if "(" in truth else f"{truth}()")
-    unused = ("against", "distance", "draws") if prior == FAILURE else ("ball",) * bool(against)
-    for name in unused:
+    unused = ["ball"] if against else []
+    for name in ["against", "distance", "draws"] if prior == FAILURE else unused:
         if getattr(plan, name) is not None:
             raise ValueError(f"--{name} has no meaning in this kind of study; leave it out.")
     if prior == FAILURE:
@@ -149,17 +156,6 @@ def _outputs(folder: Path | None) -> list[Path | None]:
         raise ValueError(f"--out {folder} is a file; name a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     return [folder / name for name in OUTPUTS]
-
-
-def _write(result: "Study", path: Path | None, inputs: list[str]) -> None:
-    import numpy as np
-
-    from stickbreak.cli.csv_output import write_csv
-
-    if path is not None:
-        rows = result.rows()
-        with atomic(path, inputs) as scratch, scratch.open("wb") as file:
-            write_csv(file, list(rows[0]), [np.array([row[k] for row in rows]) for k in rows[0]])
 
 
 def _print(result: "Study", as_json: bool) -> None:

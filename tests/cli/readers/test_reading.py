@@ -14,11 +14,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stickbreak.cli.readers import sources
-from stickbreak.cli.readers.database import connect
 from stickbreak.cli.readers.reading import Reading, Roles
-from stickbreak.cli.readers.samples import read_samples
-from stickbreak.cli.readers.table import read_table
+from stickbreak.cli.readers.samples import read_samples, read_table
+from stickbreak.cli.readers.scan import connect
 
 VALUES = [1234.5, 0.25, -3.0, 40.0]
 CLEAN = "id,mass\na,1234.5\nb,0.25\nc,-3\nd,40\n"
@@ -64,6 +62,15 @@ SAME = {
     "title": "Mass of samples, 2024\n\n" + CLEAN,
     "title of one column": "Samples\n\nmass\n1234.5\n0.25\n-3\n40\n",
     "comments": "# Exported: 2024-01-05\n# Rows, 4\n" + CLEAN,
+    "many comments": "".join(f'# note {k},"{", so" * (k % 4)}\n' for k in range(300)) + CLEAN,
+    "comments among the rows": CLEAN.replace("b,", "#x\n# a,7\nb,") + "#[Mean = 4, N]\n",
+    "labels that start with #": "id,mass\n#1,1234.5\n#a,0.25\n#ff0,-3\n#N/A,40\n",
+    "commented header": "# made by a program\n# " + CLEAN,
+    "commented header between tabs": "#\t" + CLEAN.replace(",", "\t"),
+    "code fence": "```csv\n" + CLEAN + "```\n",
+    "separator line": "sep=,\n" + CLEAN,
+    "river gauge": "# a\nat\tid\tmass\n5s\t10d\t8s\n" + "".join(f"a\tb\t{x}\n" for x in VALUES),
+    "line break in the header": CLEAN.replace("id", '"id\n# (optional)"'),
     "group names": "Sample,\n" + CLEAN,
     "blank rows": CLEAN.replace("b,", "\n  \n,\nb,") + ",\n\n",
     "another case": CLEAN.replace("mass", " MASS "),
@@ -111,6 +118,10 @@ ASKS = {
     "total": (CLEAN + "\nTotal:,7\n", "row 7.*--totals", {"totals": "omit"}, VALUES),
     "average": (CLEAN + "Mean,7\n", "row 6.*--totals", {"totals": "keep"}, [*VALUES, 7]),
     "bare total": (CLEAN + ",1271.75\n", "row 6.*sum of the rows", {"totals": "omit"}, VALUES),
+    "summaries": (CLEAN + "Mean,7\nSD,2\n\nN,4\n", "row 6.*first of 3", {"totals": "omit"}, VALUES),
+    "statistics": (CLEAN + "Min,-3\nMax,1234.5\n", "row 6.*--totals", {"totals": "omit"}, VALUES),
+    "spreadsheet error": (CLEAN + "e,#DIV/0!\n", "row 6.*missing", {"missing": "omit"}, VALUES),
+    "underscore": (CLEAN + "e,1_2\n", "row 6.*not a finite", {"omit": ["1_2"]}, VALUES),
     "n/a": (CLEAN + "e,N/A\n", "row 6.*--missing omit", {"missing": "omit"}, VALUES),
     "empty": ("T\n\n" + CLEAN + "e,\n", "row 8.*--missing omit", {"missing": "omit"}, VALUES),
     "units row": (CLEAN.replace("a,", ",g\na,"), "row 2.*--omit=g", {"omit": ["g"]}, VALUES),
@@ -139,7 +150,16 @@ REFUSED = {
     "header only": ("id,mass\n", "a.csv", "no rows of data"),
     "extra field": (CLEAN + "e,1,234\n", "a.csv", "row 6 has 3 fields"),
     "open quote": (CLEAN.replace("b,", '"b,'), "a.csv", "row 3 has a stray quote"),
-    "two marks": ("id;mass\na;1,5\nb;2,5\nc;3.5\n", "a.csv", "row 4.*decimal point"),
+    "two marks": ("id;mass\na;1,5\nb;2,5\nc;3.5\n", "a.csv", "row 4.*decimal point.*all alike"),
+    "a gap between spaces": ("id mass age\na 1 2\nb 3\nc 4 5\n", "a.txt", "row 3 has 2 fields"),
+    "only comments": ("# a\n# b\n", "a.csv", "holds no table"),
+    "no records": ("[]", "a.json", "no rows of data"),
+    "no rows": (pd.DataFrame({"mass": []}).to_parquet(), "a.parquet", "no rows of data"),
+    "nested key": ('{"a": {"mass": 1}}', "a.json", "Did you mean 'a.mass'"),
+    "zip": (workbook(a=[[1]]), "a.zip", "is a zip archive"),
+    "feather": (b"ARROW1\0\0\xff\xff\xff\xff", "a.feather", "is a Feather file"),
+    "parquet by another name": (pd.DataFrame({"a": [1]}).to_parquet(), "a", "--format parquet"),
+    "other binary": (bytes(range(256)), "a.dat", "is a binary file"),
     "two such columns": ("mass,mass\n1,2.5\n", "a.csv", "2 columns named"),
     "misspelt": ("id,mast\na,1\n", "a.csv", "Did you mean 'mast'"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", "not a whole gzip"),
@@ -172,21 +192,30 @@ def test_rows_of_data_are_not_taken_for_a_header(read):
 
 
 def test_the_account_counts_every_row(read):
-    text = CLEAN + "\ne,NA\nf,\ng,-999.0\nTotal,5\n"
+    text = CLEAN + "\ne,NA\nf,\n# a remark\ng,-999.0\nTotal,5\n"
     account = read(text, missing="omit", totals="omit", omit=["-999"]).account
-    assert account.rows_read == 9
-    assert account.left_out == {"blank": 1, "omitted as asked": 1, "totals": 1, "missing": 2}
+    assert account.rows_read == 10
+    assert account.left_out == {
+        "blank": 1,
+        "comments": 1,
+        "omitted as asked": 1,
+        "totals": 1,
+        "missing": 2,
+    }
 
 
 def test_data_are_not_taken_for_totals(read):
     assert len(only(read("rating,mass\naverage,1\ngood,1\naverage,1\npoor,1\n"))) == 4
+    states = "state,mass\nSC,1\nSD,2\nMax,8\nTN,4\nTotal,15\n"
+    assert only(read(states, totals="omit")) == [1, 2, 8, 4]
+    assert only(read("smoker,mass\nY,1\nN,2\nN,4\n")) == [1, 2, 4]
     assert only(read("mass\n0\n1\n0\n1\n")) == [0, 1, 0, 1]
 
 
 def test_labels_are_trimmed_and_composed_but_never_interpreted(tmp_path):
     path = tmp_path / "data.csv"
     path.write_text("id,mass\n e\u0301 ,1\né,2\nNA,3\n007,4\n", encoding="utf-8")
-    groups = read_samples([str(path)], Reading(), Roles("mass"), by="id").groups
+    groups = read_samples([str(path)], Reading(), Roles("mass"), by=["id"]).groups
     found = {label: rows.values.tolist() for label, rows in groups.items()}
     assert found == {"é": [1, 2], "NA": [3], "007": [4]}
 
@@ -204,20 +233,96 @@ def test_a_pattern_reads_each_file_by_its_own_header(tmp_path):
     (tmp_path / "2.csv").write_text("Mass;id\n2,5;b\n")
     pd.DataFrame({"mass": [3]}).to_parquet(tmp_path / "3.parquet")
     pd.DataFrame({"mass": [4.5]}).to_parquet(tmp_path / "4.parquet")
-    assert only(read_table([f"{tmp_path}/*"], Reading(), ["mass"])) == [1, 2.5, 3, 4.5]
+    rows = read_samples([f"{tmp_path}/*"], Reading(), Roles("mass")).groups[""]
+    assert rows.values.tolist() == [1, 2.5, 3, 4.5]
     pd.DataFrame({"mass": [5, None]}).to_parquet(tmp_path / "5.parquet")
     with pytest.raises(ValueError, match=r"5\.parquet, row 2"):
-        read_table([f"{tmp_path}/*"], Reading(), ["mass"])
+        read_samples([f"{tmp_path}/*"], Reading(), Roles("mass"))
+
+
+def test_a_file_without_rows_is_refused_among_others(tmp_path):
+    (tmp_path / "1.csv").write_text(CLEAN)
+    (tmp_path / "2.csv").write_text("id,mass\n")
+    with pytest.raises(ValueError, match=r"2\.csv has no rows"):
+        read_table([f"{tmp_path}/*"], Reading())
 
 
 @pytest.mark.parametrize("tail", ["", "  \n", "y;1\r\n"])
 def test_a_large_file_reads_as_a_small_one(read, monkeypatch, tail):
     text = 'Title\n\nid;mass\n"a\nb";0,5\n' + "".join(f"x;{i},5\n" for i in range(1500)) + tail
-    copied = only(read(text))
-    monkeypatch.setattr(sources, "COPIED_BYTES", 0)
-    assert only(read(text)) == copied
+    whole = only(read(text))
+    assert whole[:1501] == [0.5, *np.arange(1500) + 0.5]
+    monkeypatch.setattr("stickbreak.cli.readers.text.BLOCK_CHARACTERS", 1000)
+    assert only(read(text)) == whole
     with pytest.raises(ValueError, match=f"row {1505 + bool(tail)} has 3 fields"):
         read(text + "z;1;2\n")
+
+
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+def test_numpys_header_names_the_columns(read, delimiter):
+    file = io.BytesIO()
+    np.savetxt(file, np.c_[VALUES, [7] * 4], header=f"a{delimiter}b", delimiter=delimiter)
+    assert only(read(file.getvalue(), ["a"])) == VALUES
+    assert list(read(file.getvalue(), []).numbers) == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.jsonl"])
+def test_an_exact_name_wins_over_another_case_and_over_a_folder(read, tmp_path, name):
+    frame, folder = pd.DataFrame({"t": 7.0, "T": VALUES, "dose": VALUES}), tmp_path / "dose=5"
+    folder.mkdir()
+    writers = {
+        "a.csv": lambda: frame.to_csv(index=False),
+        "a.parquet": frame.to_parquet,
+        "a.jsonl": lambda: frame.to_json(orient="records", lines=True),
+    }
+    table = read(writers[name](), ["T", "t", "dose"], name=f"dose=5/{name}")
+    assert {key: values.tolist() for key, values in table.numbers.items()} == frame.to_dict("list")
+
+
+def test_a_folder_supplies_a_column_that_the_files_lack(tmp_path):
+    frame = pd.DataFrame({"x": VALUES, "place": ["New York", "Oslo"] * 2})
+    frame.to_parquet(tmp_path / "all", partition_cols=["place"])
+    groups = read_samples([f"{tmp_path}/all/*/*"], Reading(), Roles(), ["place"]).groups
+    found = {label: rows.values.tolist() for label, rows in groups.items()}
+    assert found == {"New York": [-3, 1234.5], "Oslo": [0.25, 40]}
+
+
+def test_float32_is_read_as_it_prints(read):
+    content = pd.DataFrame({"mass": np.float32([0.1, 12345.6])}).to_parquet()
+    assert only(read(content, name="a.parquet")) == [0.1, 12345.6]
+
+
+def test_json_keys_may_be_nested_many_or_late(read):
+    def lines(records):
+        return "\n".join(map(json.dumps, records))
+
+    nested = lines({"metric": "time", "data": {"a/b": 1, "value": x}} for x in VALUES)
+    assert only(read(nested, ["data.value"], name="a.jsonl")) == VALUES
+    wide = lines({"mass": x} | {f"k{j}": 1.5 for j in range(250)} for x in VALUES)
+    assert only(read(wide, name="a.jsonl")) == VALUES
+    late = lines([{"id": 1}] * 30_000 + [{"id": 2, "mass": 1.5}])
+    table = read(late, name="a.jsonl", missing="omit")
+    assert (only(table), table.account.left_out) == ([1.5], {"missing": 30_000})
+
+
+def test_a_decimal_mark_leaves_stored_numbers_alone(read):
+    cells = [1.234, 1.5, "2,5"]
+    book = workbook(a=[["mass"], *([cell] for cell in cells)])
+    assert only(read(book, name="a.xlsx", decimal="comma")) == [1.234, 1.5, 2.5]
+    assert only(read(json.dumps(cells), [], name="a.json", decimal="comma")) == [1.234, 1.5, 2.5]
+
+
+def test_a_merged_label_belongs_to_each_row_and_a_merged_value_to_one(tmp_path):
+    book, path = openpyxl.Workbook(), str(tmp_path / "a.xlsx")
+    for row in [("dose", "x"), (1.125, 1), (None, 2), ("b", 3), (None, 4), (None, None), ("c", 9)]:
+        book.active.append(row)
+    for cells in ("A2:A3", "A4:A6", "B5:B6"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    samples = read_samples([path], Reading(missing="omit"), Roles("x"), ["dose"])
+    found = {label: rows.values.tolist() for label, rows in samples.groups.items()}
+    assert found == {"1.125": [1, 2], "b": [3, 4], "c": [9]}
+    assert samples.account.left_out == {"missing": 1}
 
 
 def test_no_url_is_reached(tmp_path):

@@ -1,24 +1,30 @@
-"""The columns that a command asks for, and the SQL that reads them from files of one shape."""
+"""The columns that a command asks for, the SQL that reads them, and why a cell can't be read."""
 
 import difflib
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+import shlex
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import Literal
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from stickbreak.cli.readers import notation
-from stickbreak.cli.readers.database import listed, quoted
-from stickbreak.cli.readers.layout import folded
-from stickbreak.cli.readers.notation import among, trimmed
-from stickbreak.cli.readers.reading import Reading
-from stickbreak.cli.readers.sources import Source
+from stickbreak.cli.readers import cells
+from stickbreak.cli.readers.cells import NON_DETECT, QUALIFIER, Side, among, case, matches, trimmed
+from stickbreak.cli.readers.reading import Reading, Roles
+from stickbreak.cli.readers.sources import Field, Source
+from stickbreak.cli.readers.text import AVERAGES, TOTALS, folded
+from stickbreak.data.units import TimeUnit
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 30_000
-_TOTALS = ("total", "totals", "subtotal", "sub-total", "grand total")
-_SUMMARIES = ("sum", "mean", "average", "avg", "median", "summe", "gesamt", "totale", "totaal")
+SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 30_000
+_YES, _NO = ("1", "1.0", "true", "t", "yes", "y"), ("0", "0.0", "false", "f", "no", "n")
+# Laboratories flag a non-detect with U, and an estimate with J or E.
+_BELOW, _DETECTED = ("<", "nd", "u", "bdl", "not detected"), (*_NO, "=", "j", "e")
+MARKS: dict[str, dict[Side, Sequence[str]]] = {
+    "event": {Side.EXACT: _YES, Side.ABOVE: _NO},
+    "right_censored": {Side.EXACT: (*_NO, "="), Side.ABOVE: (*_YES, ">")},
+    "left_censored": {Side.EXACT: _DETECTED, Side.AT_MOST: _YES, Side.BELOW: _BELOW},
+}
 
 
 class Fate(IntEnum):
@@ -26,156 +32,203 @@ class Fate(IntEnum):
 
     KEPT = 0
     BLANK = 1
-    OMITTED = 2
-    TOTAL = 3
-    MISSING = 4
-    UNREADABLE = 5
+    COMMENT = 2
+    OMITTED = 3
+    TOTAL = 4
+    MISSING = 5
+    UNREADABLE = 6
 
 
-@dataclass(frozen=True)
-class Column:
-    """A column by name, and how to read it.
-
-    An "end" is a number that may be infinite, or missing if another end is not.
-    A "side" is -1, 0 or 1 for cells such as
-    <5, 5 and >5, and a "limit" is the number in such a cell. A "label" is text, and so is a "mark",
-    which is put in lower case. A "cell" is text, left as it is.
-    """
-
+class Column(NamedTuple):
     name: str
-    kind: Literal["number", "end", "limit", "side", "label", "mark", "cell"] = "number"
+    unit: TimeUnit | None = None
 
 
-class Projection:
-    """Files of one shape, and SQL for their columns. Number formats come from their first rows."""
+# Columns by role. A role is a member of `Roles`; or "side", the `Side` in a cell such as <5; or
+# by0, by1, ... for labels, number0, ... for a table's numbers, and cell0, ... for text as it is.
+Columns = Mapping[str, Column]
+
+
+class Part:
+    """Files of one shape, and SQL for their columns. Their first rows show what each holds."""
 
     def __init__(
-        self, connection: DuckDBPyConnection, sources: Sequence[Source], reading: Reading
+        self, database: DuckDBPyConnection, sources: list[Source], reading: Reading, roles: Roles
     ) -> None:
-        self.sources, self.reading, self.shape = sources, reading, sources[0].shape
-        self.table = self.shape.sql([source.path for source in sources])
-        places = range(len(self.shape.columns))
-        cells = ", ".join("'0'" if i in self.shape.typed else _text(i) for i in places)
-        limit = max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(places)))
-        rows = connection.sql(f"SELECT {cells} FROM {self.table} LIMIT {limit}").fetchall()
-        self.sample = [[row[place] for row in rows] for place in places]
-        self.numeric = [place for place in places if notation.mostly_numeric(self.sample[place])]
-        self._lean = notation.lean([cell for place in self.numeric for cell in self.sample[place]])
+        self.sources, self.reading, self.roles = sources, reading, roles
+        self.shape, self.fields = sources[0].shape, sources[0].shape.fields
+        self.table = self.shape.sql(source.path for source in sources)
+        texts = ", ".join(f"if({each.number} IS NULL, {each.text}, '0')" for each in self.fields)
+        limit = max(20, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(self.fields)))
+        rows = database.sql(f"SELECT {texts} FROM {self.table} LIMIT {limit}").fetchall()
+        self.sample = dict(zip(self.fields, zip(*rows, strict=True), strict=True))
+        self.contents = {f: f.content or cells.column_content(self.sample[f]) for f in self.fields}
+        self.numbers = {field: cells.bare_numbers(self.sample[field]) for field in self.fields}
+        numeric = (field for field in self.fields if self.contents[field] == "number")
+        self._votes = sum(cells.point_votes(self.numbers[field]) for field in numeric)
 
-    def place(self, name: str) -> int:
-        """The position of the column `name`, which may be in another case or spacing."""
-        columns, file = self.shape.columns, self.sources[0].name
-        places = [i for i, column in enumerate(columns) if column == name]
-        places = places or [i for i, column in enumerate(columns) if folded(column) == folded(name)]
-        if len(places) > 1:
-            raise ValueError(f"{file} has {len(places)} columns named {name!r}. Rename one.")
-        if not places:
-            near = difflib.get_close_matches(name, columns, 1)
-            remedy = (
-                f"Did you mean {near[0]!r}?" if near else "If those aren't names, give --header."
-            )
-            raise ValueError(f"{file} has no column {name!r}, only {shown(columns)}. {remedy}")
-        return places[0]
+    def field(self, name: str) -> Field:
+        """The column `name`, or else the one with that name in another case or spacing."""
+        found = [field for field in self.fields if field.name == name]
+        found = found or [field for field in self.fields if folded(field.name) == folded(name)]
+        file, names = self.sources[0].name, [field.name for field in found or self.fields]
+        if len(found) > 1:
+            raise ValueError(f"{file} has {len(found)} columns named {shown(names)}. Rename one.")
+        if not found:
+            near = [each for each in names if each.endswith(f".{name}")]
+            near += difflib.get_close_matches(name, names, 1)
+            remedy = f"Did you mean {near[0]!r}?" if near else self.shape.hint
+            raise ValueError(f"{file} has no column {name!r}, only {shown(names)}. {remedy}")
+        return found[0]
 
-    def notation(self, place: int) -> notation.Notation:
-        semicolons = self.shape.delimiter == ";"
-        return notation.choose_notation(self.sample[place], self._lean, semicolons, self.reading)
+    def notation(self, field: Field) -> cells.Notation:
+        if self.reading.decimal:
+            return cells.POINT if self.reading.decimal == "point" else cells.COMMA
+        return cells.choose_notation(self.numbers[field], self._votes, self.shape.delimiter == ";")
 
-    def select(self, columns: Sequence[Column], table: str | None = None) -> str:
-        """A query for v0, v1, ... (the `columns`), `fate`, and `culprit`, the column to blame."""
-        places = [self.place(column.name) for column in columns]
-        values = [self._value(column, place) for column, place in zip(columns, places, strict=True)]
-        ends = [f"isfinite(v{i})" for i, column in enumerate(columns) if column.kind == "end"]
-        checked = [
-            (self._fate(column, place, f"v{index}", " OR ".join(ends)), place)
-            for index, (column, place) in enumerate(zip(columns, places, strict=True))
-            if column.kind not in ("side", "cell")
-        ]
-        verdicts = [f"{fate} AS f{index}" for index, (fate, _) in enumerate(checked)]
-        fates = [f"f{index}" for index in range(len(checked))]
-        blame = " ".join(f"WHEN f{i} THEN {place}" for i, (_, place) in enumerate(checked))
-        inner = ", ".join(f"{value} AS v{index}" for index, value in enumerate(values))
+    def select(self, columns: Columns) -> str:
+        """A query for v_<role> of each role, the row's `fate`, and the role and cell to `blame`."""
+        values = [f"{self._value(role, column)} AS v_{role}" for role, column in columns.items()]
+        judged = [role for role in columns if not role.startswith(("side", "cell"))]
+        fates = [f"{self._fate(role, columns)} AS f_{role}" for role in judged]
+        blame = {f"f_{r} = fate": f"['{r}', {self._text(r, columns[r])}]" for r in judged}
         return (
-            f"SELECT *, {self._row_fate(fates)} AS fate, CASE fate {blame} END AS culprit FROM "
-            f"(SELECT *, {', '.join(verdicts)} FROM (SELECT *, {inner} FROM {table or self.table}))"
+            f"SELECT COLUMNS('^v_'), {self._row_fate([f'f_{role}' for role in judged])} AS fate, "
+            f"{case(blame, 'NULL')} AS blame FROM (SELECT *, {', '.join(fates)} "
+            f"FROM (SELECT *, {', '.join(values)} FROM {self.table}))"
         )
 
-    def _value(self, column: Column, place: int) -> str:
-        cell = _text(place)
-        if column.kind == "cell":
-            return cell
-        if column.kind == "label":
-            return f"nfc_normalize({trimmed(cell)})"
-        if column.kind == "mark":
-            return f"lower({trimmed(cell)})"
-        if column.kind == "side":
-            starts = f"left({trimmed(cell)}, 1) IN"
-            above, below = listed(notation.ABOVE), listed(notation.BELOW)
-            return f"({starts} {above})::INT - ({starts} {below})::INT"
-        if place in self.shape.typed:
-            return f"c{place}::DOUBLE"
-        if column.kind == "limit":
-            sign = quoted(rf"^\s*[{notation.BELOW}{notation.ABOVE}]=?")
-            cell = f"regexp_replace({cell}, {sign}, '')"
-        return self.notation(place).sql(cell, self.reading.unit or ())
+    def _text(self, role: str, column: Column) -> str:
+        field = self.field(column.name)
+        if role in MARKS or role.startswith(("by", "cell")):
+            return field.label or field.text
+        if role in ("column", "side") and self.roles.left_censored:
+            flagged = among(self.field(self.roles.left_censored).text, _YES + _BELOW)
+            return f"if({trimmed(field.text)} = '' AND {flagged}, 'ND', {field.text})"
+        return field.text
 
-    def _fate(self, column: Column, place: int, value: str, some_end: str) -> str:
-        cell, cases = _text(place), []
-        if self.reading.omit:
-            omitted = among(cell, self.reading.omit)
-            if column.kind not in ("label", "mark"):  # -999 stands for -999.0 too
-                texts = listed(self.reading.omit)
-                omitted += f" OR {value} IN [try_cast(text AS DOUBLE) FOR text IN {texts}]"
-            cases.append((omitted, Fate.OMITTED))
-        if column.kind == "label":  # NA may be North America, and None a treatment
-            cases.append((f"{value} = ''", Fate.MISSING))
-        elif column.kind == "mark":
-            cases.append((among(cell, notation.MISSING), Fate.MISSING))
-        else:
-            absent = among(cell, notation.MISSING)
-            if place in self.shape.typed:
-                absent = f"{value} IS NULL OR isnan({value})"
-            cases.append((f"isfinite({value})", Fate.KEPT))
-            if column.kind == "end":
-                cases.append((f"isinf({value}) OR (({absent}) AND ({some_end}))", Fate.KEPT))
-            cases += [(absent, Fate.MISSING), ("true", Fate.UNREADABLE)]
-        return _case(cases, Fate.KEPT)
+    def _value(self, role: str, column: Column) -> str:
+        field, text = self.field(column.name), self._text(role, column)
+        if role.startswith("cell"):
+            return f"ltrim({text}, ' ')"
+        if role.startswith("by"):
+            return f"nfc_normalize({trimmed(text)})"
+        if role in MARKS:
+            return self._mark(role, field, text)
+        if role == "side":
+            return cells.side_sql(text)
+        if role != "column" or not self.roles.reads_limits:
+            return self._number(field, text, column.unit)
+        limit = f"try_cast({cells.quoted(self.roles.detection_limit or '')} AS DOUBLE)"
+        if name := self.roles.limit_column:
+            limit = self._number(self.field(name), self.field(name).text, column.unit)
+        bare = rf"regexp_replace({trimmed(text)}, '^{QUALIFIER}|\)$', '', 'g')"
+        number = self._number(field, bare, column.unit)
+        return f"if({matches(trimmed(text), NON_DETECT)}, {limit}, {number})"
+
+    def _number(self, field: Field, text: str, unit: TimeUnit | None) -> str:
+        notation, given = self.notation(field), self.reading.unit or ()
+        if field.unit:
+            alike = unit is not None and unit.dates == field.unit.dates
+            return cells.rescaled(field.number if alike else "NULL", field.unit, unit or field.unit)
+        if unit and unit.dates:
+            return cells.date_sql(text, unit, self.reading.date_format)
+        # A bare number among durations is in the unit that was given, never in one that was chosen.
+        readings = [field.number, notation.sql(text, given)] if given or not unit else []
+        readings += [cells.duration_sql(text, unit, notation)] if unit else []
+        return f"coalesce({', '.join(readings)})"
+
+    def _mark(self, role: str, field: Field, text: str) -> str:
+        if role == "event" and (event := self.roles.event_value):
+            otherwise = f"if({among(text, cells.MISSING)}, NULL, {Side.ABOVE})"
+            return case({among(text, [event, f"{event}.0"]): Side.EXACT}, otherwise)
+        cases = {among(text, words): side for side, words in MARKS[role].items()}
+        # Where only the censored rows are flagged, an empty cell isn't a missing mark.
+        if role != "event" and not {cell.lower() for cell in self.sample[field]} & set(_NO):
+            cases[among(text, [""])] = Side.EXACT
+        return case(cases, "NULL")
+
+    def _fate(self, role: str, columns: Columns) -> str:
+        text, value, omit = self._text(role, columns[role]), f"v_{role}", self.reading.omit or []
+        cases = {among(text, omit): Fate.OMITTED} if omit else {}
+        if role.startswith("by"):  # NA may be North America, and None a treatment
+            return case(cases | {f"{value} = ''": Fate.MISSING}, Fate.KEPT)
+        if omit and role not in MARKS:  # -999 stands for -999.0 too
+            codes = f"[try_cast(code AS DOUBLE) FOR code IN {cells.listed(omit)}]"
+            cases[f"{value} IN {codes}"] = Fate.OMITTED
+        cases[f"isfinite({value})"], absent = Fate.KEPT, among(text, cells.MISSING)
+        if role in ("lower", "upper"):  # an empty end is open, unless the other is too
+            other = "isfinite(v_lower) OR isfinite(v_upper)" if "lower" in columns else "false"
+            cases[f"isinf({value}) OR ({absent} AND ({other}))"] = Fate.KEPT
+        return case(cases | {absent: Fate.MISSING}, Fate.UNREADABLE)
 
     def _row_fate(self, fates: Sequence[str]) -> str:
         worst = f"greatest({', '.join(fates)})"
-        cases = [(f"{Fate.OMITTED:d} IN ({', '.join(fates)})", Fate.OMITTED)]
+        cases = {f"{Fate.OMITTED} IN ({', '.join(fates)})": Fate.OMITTED}
         if self.shape.delimiter is None:
-            return _case(cases, worst) if self.reading.omit else worst
-        everything = f"concat({', '.join(f'c{i}' for i in range(len(self.shape.columns)))})"
-        blank = f"CASE WHEN {worst} = {Fate.MISSING:d} THEN {trimmed(everything)} = '' END"
-        cases.append((blank, Fate.BLANK))
-        if self.reading.totals != "keep":
-            cases += [(self._is_total(place), Fate.TOTAL) for place in self._stubs()]
-        return _case(cases, worst)
+            return case(cases, worst) if self.reading.omit else worst
+        row = trimmed(f"concat({', '.join(each.label or each.text for each in self.fields)})")
+        cases[f"if({worst} = {Fate.KEPT}, false, {row} = '')"] = Fate.BLANK
+        cases[f"if({worst} = {Fate.KEPT}, false, {row} = '#')"] = Fate.COMMENT
+        texts = [f for f in self.fields if self.contents[f] == "text" and any(self.sample[f])]
+        labelled = [] if self.reading.totals == "keep" else [self.fields[0], *texts[:1]]
+        for field in labelled:  # a word that repeats, such as the rating "average", is a category
+            seen = [cell.strip().lower() for cell in self.sample[field]]
+            words = [TOTALS, *(word for word in AVERAGES.split("|") if seen.count(word) <= 1)]
+            cases[matches(field.text, rf"(?i)\s*({'|'.join(words)})\s*:?\s*")] = Fate.TOTAL
+        return case(cases, worst)
 
-    def _stubs(self) -> list[int]:
-        """Where a row of totals would have its label: the first column, and the first of text."""
-        texts = [i for i, cells in enumerate(self.sample) if i not in self.numeric and any(cells)]
-        return sorted({0, *texts[:1]})
+    def explain(self, role: str, column: Column, cell: str) -> str:
+        """Why `cell` couldn't be read, and the option that settles it."""
+        if role in MARKS:
+            other = ", or name the events' mark with --event-value" if role == "event" else ""
+            return f"is not a mark. Mark rows with 1 and 0, or yes and no{other}."
+        undetected = re.fullmatch(NON_DETECT, cell)
+        if undetected or re.match(rf"{QUALIFIER}\s*[-\d.,$]", cell):
+            if role != "column":
+                return "is censored, which only the --column of `fit` and `compare` can be."
+            if undetected and self.roles.limit_column:
+                return f"is a non-detect with no number in {self.roles.limit_column!r}. Fill it in."
+            if undetected:
+                return "is a non-detect. Give --detection-limit, as a number or a column's name."
+            if not self.roles.reads_limits:
+                return "is a censored value. Give --inequalities to read it as one."
+            return self._explain_value(column, cell, "Correct it.")
+        remedy = f"Correct it, or leave such rows out with --omit={shlex.quote(cell)}."
+        return self._explain_value(column, cell, remedy)
 
-    def _is_total(self, place: int) -> str:
-        seen = Counter(cell.strip().lower() for cell in self.sample[place])
-        # A word that repeats, such as the rating "average", is a category.
-        words = [*_TOTALS, *(word for word in _SUMMARIES if seen[word] <= 1)]
-        pattern = rf"(?i)\s*({'|'.join(words)}|.+ total)\s*:?\s*"
-        return f"regexp_full_match(c{place}, {quoted(pattern)})"
+    def _explain_value(self, column: Column, cell: str, remedy: str) -> str:
+        if column.unit and column.unit.dates:
+            if self.reading.date_format or cells.content_of(cell) != "date":
+                return f"is not a date like {self.reading.date_format or '2024-03-01'}. {remedy}"
+            return "could be several dates. Give --date-format, such as %d/%m/%Y or %m/%d/%Y."
+        if re.fullmatch(f"{QUALIFIER}? ?{cells.SHORT_CLOCK}", cell):
+            return "is ambiguous. Give --unit min for minutes and seconds, or --unit h for hours."
+        if cell == "+Inf":
+            return "is not finite. For a histogram's buckets, give --upper, --counts, --cumulative."
+        if (parts := cells.NUMBER.fullmatch(cell)) is None:
+            return f"is not a finite number. {remedy}"
+        number, unit = parts["number"], parts["before"] or parts["after"]
+        if unit and unit not in (self.reading.unit or ()):
+            return f"has a unit. Give --unit={shlex.quote(unit)} if all the rows are in it."
+        if column.unit and not self.reading.unit:
+            return "is a bare number among durations. Give its --unit, such as s."
+        if cells.is_ambiguous(number):
+            thousands, decimal = ("point", "comma") if "," in number else ("comma", "point")
+            whole, fraction = re.sub("[.,]", "", number), number.replace(",", ".")
+            return (
+                f"is ambiguous. Give --decimal {thousands} if it means {whole}, "
+                f"or --decimal {decimal} if it means {fraction}."
+            )
+        if vote := cells.point_votes([number]):
+            mark, others = "point" if vote > 0 else "comma", self.numbers[self.field(column.name)]
+            if any(cells.point_votes([other]) == -vote for other in others):
+                return f"has a decimal {mark}, unlike others in its column. Write them all alike."
+            return f"has a decimal {mark}. Give --decimal {mark}."
+        return f"is not a finite number in plain digits. {remedy}"
 
 
 def shown(names: Sequence[str], most: int = 12) -> str:
     """Names for a message."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(repr(name[:60]) for name in names[:most]) + rest
-
-
-def _text(place: int) -> str:
-    return f"coalesce(c{place}::VARCHAR, '')"
-
-
-def _case(cases: Sequence[tuple[str, Fate]], otherwise: Fate | str) -> str:
-    branches = " ".join(f"WHEN {condition} THEN {fate:d}" for condition, fate in cases)
-    return f"CASE {branches} ELSE {otherwise} END"

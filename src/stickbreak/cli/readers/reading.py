@@ -1,11 +1,13 @@
 """How to read a user's file: one option for each thing that a file can leave ambiguous."""
 
+import re
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
 Format = Literal["text", "parquet", "json", "workbook"]
+Name = str | None
 
 
 @dataclass(frozen=True)
@@ -25,26 +27,23 @@ class Reading:
     ] = None
     unit: Annotated[
         list[str] | None,
-        Option(metavar="TEXT", help="A unit typed beside the numbers, such as kg. Repeatable."),
+        Option(metavar="TEXT", help="A unit beside the numbers (kg), or to give times in (min)."),
     ] = None
+    date_format: Annotated[Name, Option(metavar="FORMAT", help="Such as %d/%m/%Y.")] = None
     totals: Annotated[
-        Literal["raise", "omit", "keep"], Option(help="What to do with a row of totals.")
+        Literal["raise", "omit", "keep"], Option(help="What to do with totals and summary rows.")
     ] = "raise"
     header: Annotated[
         int | None,
         Option(min=0, max=100_000, metavar="ROW", help="The row of column names; 0 for none."),
     ] = None
-    delimiter: Annotated[
-        str | None, Option(metavar="CHARACTER", help="What separates the fields, or 'tab'.")
-    ] = None
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="If not UTF-8: cp1252, utf-16, shift_jis, ...")
-    ] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    delimiter: Annotated[Name, Option(metavar="CHARACTER", help="Between fields, or 'tab'.")] = None
+    encoding: Annotated[Name, Option(metavar="NAME", help="If not UTF-8: cp1252, utf-16.")] = None
+    sheet: Annotated[Name, Option(metavar="NAME", help="The sheet of a workbook.")] = None
     format: Annotated[Format | None, Option(help="If the file's name doesn't tell.")] = None
 
 
-def _column(help: str) -> Any:
+def _column(help: str) -> object:
     return Option(metavar="NAME", help=help)
 
 
@@ -52,18 +51,30 @@ def _column(help: str) -> Any:
 class Roles:
     """Which columns hold the sample, and what is known about each row."""
 
-    column: Annotated[str | None, _column("The values. Needless if only one holds numbers.")] = None
-    counts: Annotated[str | None, _column("How many times each row occurred.")] = None
-    weights: Annotated[str | None, _column("Sampling weights.")] = None
-    event: Annotated[str | None, _column("1 if the value was seen, 0 if right-censored.")] = None
-    event_value: Annotated[
-        str | None, Option(metavar="TEXT", help="What marks an event there, if not 1 or yes.")
-    ] = None
-    right_censored: Annotated[str | None, _column("1 if the true value is larger.")] = None
-    left_censored: Annotated[str | None, _column("1 if the value is an upper limit.")] = None
+    column: Annotated[Name, _column("The values. Needless if only one holds numbers.")] = None
+    counts: Annotated[Name, _column("How many times each row occurred.")] = None
+    weights: Annotated[Name, _column("Sampling weights.")] = None
+    event: Annotated[Name, _column("1 if the value was seen, 0 if right-censored.")] = None
+    event_value: Annotated[Name, _column("What marks an event there, if not 1 or yes.")] = None
+    right_censored: Annotated[Name, _column("1 or > if the true value is larger.")] = None
+    left_censored: Annotated[Name, _column("1 or < if the value is an upper limit.")] = None
     inequalities: Annotated[
-        bool, Option("--inequalities", help="Read cells such as <0.5 and >90 as censored.")
+        bool, Option("--inequalities", help="Read cells such as <0.5, ND<10 and >90 as censored.")
     ] = False
-    lower: Annotated[str | None, _column("Lower ends of intervals or of histogram bars.")] = None
-    upper: Annotated[str | None, _column("Their upper ends. An empty cell is an open end.")] = None
-    entry: Annotated[str | None, _column("The time from which each row was watched.")] = None
+    detection_limit: Annotated[Name, _column("For ND or BDL: a column, or one number.")] = None
+    lower: Annotated[Name, _column("Lower ends of intervals or of histogram bars.")] = None
+    upper: Annotated[Name, _column("Their upper ends. An empty cell is an open end.")] = None
+    cumulative: Annotated[
+        bool, Option("--cumulative", help="--counts are of all the values up to --upper.")
+    ] = False
+    entry: Annotated[Name, _column("The time from which each row was watched.")] = None
+
+    @property
+    def reads_limits(self) -> bool:
+        return self.inequalities or self.detection_limit is not None
+
+    @property
+    def limit_column(self) -> str | None:
+        """The column of detection limits, unless one number was given for them all."""
+        number = re.fullmatch(r"-?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", self.detection_limit or "")
+        return None if number else self.detection_limit

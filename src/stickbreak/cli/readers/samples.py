@@ -1,159 +1,303 @@
-"""The observations in a user's files: censored, counted, weighted or grouped, of any size."""
+"""The rows of a user's files as observations, of any size, or as a table in memory."""
 
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from stickbreak.cli.readers.columns import Column, Fate, shown
-from stickbreak.cli.readers.layout import folded
+from stickbreak.cli.readers.cells import Side
+from stickbreak.cli.readers.columns import MARKS, Column, Columns, Fate, shown
 from stickbreak.cli.readers.reading import Reading, Roles
-from stickbreak.cli.readers.reduction import reduce_scan
-from stickbreak.cli.readers.scan import Account, Scan, scan_files
-from stickbreak.cli.readers.table import fetch, rows_by_label, settle
+from stickbreak.cli.readers.scan import TOTALS_REMEDY, Account, Scan, scan_files
+from stickbreak.cli.readers.text import folded
 from stickbreak.data import histogram
+from stickbreak.data.grouping import MAX_GROUPS
 from stickbreak.data.observations import Observations
+from stickbreak.data.units import TimeUnit
 from stickbreak.data.validation import refuse_rows
-from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.arrays import Array, Integers
 
-_YES, _NO = ("1", "1.0", "true", "t", "yes", "y"), ("0", "0.0", "false", "f", "no", "n")
+MAX_ROWS = 50_000_000  # that are held in memory
+_VALUES = ("column", "lower", "upper")
+_TIMED = (*_VALUES, "entry")  # these share a unit
+_ROLES = (*_TIMED, "counts", "weights", *MARKS)
+_BUCKET = f"(hash(v_column) & {histogram.BUCKETS - 1})::INTEGER"
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(NamedTuple):
     """The observations of each group, or under "" if there are no groups."""
 
     name: str
     groups: dict[str, Observations]
+    unit: TimeUnit | None
     account: Account
     source: str
     paths: Sequence[str]
 
 
+class Table(NamedTuple):
+    """The rows that were kept: some columns as numbers, and every column's name and text."""
+
+    numbers: dict[str, Array]
+    cells: dict[str, Array]
+    account: Account
+    paths: Sequence[str]
+
+
+def read_table(files: Sequence[str], reading: Reading, numbers: Sequence[str] = ()) -> Table:
+    """The files as a table, with the columns `numbers` as numbers; all the numeric ones if none."""
+
+    def read(scan: Scan) -> Table:
+        names = list(map(scan.spelled, numbers or scan.numeric_columns()))
+        if len(set(names)) < len(names):
+            raise ValueError(f"A column is named twice in {shown(names)}. Name it once.")
+        columns = {f"number{i}": Column(n, scan.time_unit(n)) for i, n in enumerate(names)}
+        notes = [f"{each.name!r} is in {each.unit}." for each in columns.values() if each.unit]
+        every = [field.name for field in scan.parts[0].fields]
+        columns |= {f"cell{i}": Column(name) for i, name in enumerate(every)}
+        data, _, account = _fetch(scan, columns)
+        account.notes.extend(notes)
+        values = {name: data[f"number{i}"] for i, name in enumerate(names)}
+        return Table(
+            values, {n: data[f"cell{i}"] for i, n in enumerate(every)}, account, scan.paths
+        )
+
+    return scan_files(files, reading, Roles(), numbers, read)
+
+
 def read_samples(
-    files: Sequence[str], reading: Reading, roles: Roles, by: str | None = None
+    files: Sequence[str], reading: Reading, roles: Roles, by: Sequence[str] = ()
 ) -> Samples:
-    """The observations that the columns in `roles` describe, split by the column `by`."""
-    columns = _columns(roles, by)
+    """The observations that the columns in `roles` describe, split by the columns `by`."""
+    _check_roles(roles)
+    names = {role: name for role in _ROLES if (name := getattr(roles, role)) is not None}
+    names |= {f"by{index}": name for index, name in enumerate(by)}
+    wanted = [*names.values(), *filter(None, [roles.limit_column])]
 
     def read(scan: Scan) -> Samples:
-        found = dict(columns)
-        if "column" not in found and roles.lower is None:
-            found = {"column": Column(_only_column(scan, columns))} | found
-        named = [found[role].name for role in ("column", "lower", "upper") if role in found]
-        name = " to ".join(map(scan.spelled, named))
-        if roles.inequalities:
-            found["column"] = replace(found["column"], kind="limit")
-            found["side"] = replace(found["column"], kind="side")
-        reducible = found.keys() <= {"column", "by"}
-        if reducible and scan.has_more_rows_than(histogram.EXACT_ROWS):
-            groups, account = reduce_scan(scan, list(found.values()))
+        found = names
+        if "column" not in names and "upper" not in names:
+            found = {"column": _only_column(scan, wanted)} | names
+        values = [found[role] for role in _VALUES if role in found]
+        units = (scan.time_unit(name, dates=bool(reading.date_format)) for name in values)
+        unit = next(filter(None, units), None)
+        columns = {role: Column(found[role], unit if role in _TIMED else None) for role in found}
+        if roles.reads_limits:
+            columns["side"] = columns["column"]
+        if len(columns) == 1 + len(by) and scan.rows > histogram.EXACT_ROWS:
+            groups, account = _reduce(scan, columns)
         else:
-            groups, account = _read_whole(scan, found, roles.event_value)
+            groups, account = _observe(scan, columns, roles)
+        groups = {label: replace(rows, unit=unit) for label, rows in groups.items()}
         if twins := _near_twins(list(groups)):
             warnings.warn(twins, stacklevel=1)
-            account = replace(account, notes=(*account.notes, twins))
-        return Samples(name, groups, account, scan.name, scan.paths)
+            account.notes.append(twins)
+        name = " to ".join(map(scan.spelled, values))
+        return Samples(name, groups, unit, account, scan.name, scan.paths)
 
-    return scan_files(files, reading, [column.name for column in columns.values()], read)
+    return scan_files(files, reading, roles, wanted, read)
 
 
-def _columns(roles: Roles, by: str | None) -> dict[str, Column]:
-    if (roles.lower is None) != (roles.upper is None):
-        raise ValueError("Give --lower and --upper together; an empty cell is an open end.")
-    marks = (roles.event, roles.left_censored, roles.right_censored)
-    if roles.lower and (roles.column or roles.inequalities or any(marks)):
+def _check_roles(roles: Roles) -> None:
+    if roles.cumulative and not (roles.upper and roles.counts):
+        raise ValueError("--cumulative needs --upper, the buckets' upper ends, and --counts.")
+    if not roles.cumulative and (roles.lower is None) != (roles.upper is None):
+        raise ValueError("Give --lower and --upper together, or --upper with --cumulative counts.")
+    censoring = (roles.reads_limits, *(getattr(roles, m) for m in MARKS))
+    if roles.upper and (roles.column or any(censoring)):
         raise ValueError("--lower and --upper replace --column and the options that censor it.")
     if roles.event and roles.right_censored:
         raise ValueError("--event and --right-censored say the same thing. Give one of them.")
     if roles.event_value and not roles.event:
         raise ValueError("--event-value needs --event, the column that holds it.")
-    kinds: dict[str, Any] = {
-        "column": "number",
-        **dict.fromkeys(["lower", "upper"], "end"),
-        **dict.fromkeys(["counts", "weights", "entry"], "number"),
-        **dict.fromkeys(["event", "left_censored", "right_censored"], "mark"),
-    }
-    named = {role: getattr(roles, role) for role in kinds}
-    columns = {role: Column(name, kinds[role]) for role, name in named.items() if name is not None}
-    return columns if by is None else columns | {"by": Column(by, "label")}
 
 
-def _only_column(scan: Scan, others: dict[str, Column]) -> str:
-    names = scan.numeric_columns(besides=[column.name for column in others.values()])
+def _only_column(scan: Scan, besides: Sequence[str]) -> str:
+    names = scan.numeric_columns(besides)
     if len(names) > 1:
+        commas = " If its commas are decimal marks, give --decimal comma."
         raise ValueError(
-            f"{scan.name} has several columns of numbers: {shown(names)}. Choose one with --column."
-            + " If its commas are decimal marks, give --decimal comma."
-            * (names == ["column1", "column2"])
+            f"{scan.name} has several columns of numbers: {shown(names)}. Choose one with "
+            f"--column.{commas if names == ['column1', 'column2'] else ''}"
         )
     return names[0]
 
 
-def _read_whole(
-    scan: Scan, found: dict[str, Column], event_value: str | None
-) -> tuple[dict[str, Observations], Account]:
-    columns = list(found.values())
-    arrays, account = settle(scan, columns, fetch(scan, columns), censorable="column" in found)
-    data = dict(zip(found, arrays, strict=True))
-    extra = {role: data[role] for role in ("counts", "weights", "entry") if role in data}
+def _fetch(scan: Scan, columns: Columns) -> tuple[dict[str, Array], Integers, Account]:
+    """The rows that are kept, by role, with NaN for no number; their positions; and the account."""
+    if scan.rows > MAX_ROWS:
+        raise ValueError(
+            f"{scan.name} has more than {MAX_ROWS:,} rows, too many to hold. Only one plain "
+            "column, with or without --by, can be of any size. Fit a random sample of the rows."
+        )
+    wanted = [f'v_{role} AS "{role}"' for role in columns if not role.startswith("by")]
+    wanted += ["group_label", "fate"] if "by0" in columns else ["fate"]
+    rows = scan.database.sql(f"SELECT {', '.join(wanted)} FROM ({scan.query(columns)})")
+    fetched = {
+        role: np.ma.filled(array, np.nan) if array.dtype == float else np.asarray(array)
+        for role, array in rows.fetchnumpy().items()
+    }
+    fates = fetched.pop("fate").copy()
+    kept = np.flatnonzero(fates == Fate.KEPT)
+    values = next(iter(fetched.values()))[kept]
+    if scan.may_have_totals and "upper" not in columns and _ends_with_sum(values):
+        if scan.reading.totals == "raise":
+            where = f"{scan.locate(kept[-1])[0]}: {values[-1]:.15g}"
+            raise ValueError(f"{where} is the sum of the rows above it. {TOTALS_REMEDY}")
+        fates[kept[-1]], kept = Fate.TOTAL, kept[:-1]
+    account = scan.account(columns, dict(enumerate(np.bincount(fates).tolist())))
+    return {role: array[kept] for role, array in fetched.items()}, kept, account
 
-    def observe(rows: Array | slice) -> Observations:
-        low = lower[rows]
-        options: dict[str, Any] = {role: column[rows] for role, column in extra.items()}
-        return Observations.intervals(
-            low, low if upper is lower else upper[rows], **options
-        ).merged()
+
+def _observe(scan: Scan, columns: Columns, roles: Roles) -> tuple[dict[str, Observations], Account]:
+    data, positions, account = _fetch(scan, columns)
+    grouped = "by0" in columns
+    members = _rows_by_label(data["group_label"]) if grouped else {"": np.arange(len(positions))}
+    if roles.event_value and (data["event"] != Side.EXACT).all():
+        raise ValueError(f"No row of --event is {roles.event_value!r}. Check --event-value.")
+
+    def observe(rows: Integers | slice) -> Observations:
+        low, extra = lower[rows], (data.get(role) for role in ("counts", "weights", "entry"))
+        counts, weights, entry = (None if each is None else each[rows] for each in extra)
+        high = low if upper is lower else upper[rows]
+        return Observations.intervals(low, high, counts=counts, weights=weights, entry=entry)
 
     try:
-        lower, upper = _ends(data, event_value)
-        if "by" not in data:
-            return {"": observe(slice(None))}, account
-        if extra or upper is not lower:
-            observe(slice(None))  # so that a bad row is numbered as in the file, not in its group
+        lower, upper = _ends(data)
+        if roles.cumulative:
+            _separate_buckets(lower, upper, data["counts"], list(members.values()))
+        whole = observe(slice(None))  # so that a bad row is numbered as in the file, not its group
     except ValueError as error:
         if not (match := re.search(r" at row (\d+)", str(error))):
             raise
-        where, _, _ = scan.locate(columns, Fate.KEPT, skip=int(match[1]))
+        where, _ = scan.locate(positions[int(match[1])])
         raise ValueError(f"{where}: {str(error).replace(match[0], '')}") from error
-    return {label: observe(rows) for label, rows in rows_by_label(data["by"]).items()}, account
+    if not grouped:
+        return {"": whole.merged()}, account
+    if empty := [label for label, rows in members.items() if not whole.counts[rows].any()]:
+        account.notes.append(f"These groups count nothing, so they have no fit: {shown(empty)}.")
+    return {k: observe(rows).merged() for k, rows in members.items() if k not in empty}, account
 
 
-def _ends(data: dict[str, Array], event_value: str | None) -> tuple[Array, Array]:
+def _ends(data: dict[str, Array]) -> tuple[Array, Array]:
     """Each row's (lower, upper]; one array twice if all the values are exact."""
-    if "lower" in data:
-        lower, upper = data["lower"], data["upper"]
+    if "upper" in data:
+        lower, upper = data.get("lower", np.full(len(data["upper"]), np.nan)), data["upper"]
         return np.where(np.isnan(lower), -np.inf, lower), np.where(np.isnan(upper), np.inf, upper)
-    values = data["column"]
-    side = data.get("side", np.zeros(len(values), np.int8))
-    below, above = side < 0, side > 0
-    if "left_censored" in data:
-        below |= _is_yes(data["left_censored"], "--left-censored")
-    if "right_censored" in data:
-        above |= _is_yes(data["right_censored"], "--right-censored")
-    if "event" in data:
-        above |= ~_is_yes(data["event"], "--event", event_value)
-    if not (below.any() or above.any()):
+    values, sides = data["column"], [data[role] for role in ("side", *MARKS) if role in data]
+    if not np.any(sides):
         return values, values
-    refuse_rows(below & above, values, "data", "it is marked as both left and right censored")
-    return np.where(below, -np.inf, values), np.where(above, np.inf, values)
+    least, most = np.min(sides, axis=0), np.max(sides, axis=0)
+    refuse_rows(
+        (least < 0) & (most > 0), values, "data", "it is marked as both left and right censored"
+    )
+    # X < v is X ≤ the float before v, and X ≥ v is X > that float.
+    ends = np.where(
+        (least == Side.BELOW) | (most == Side.AT_LEAST), np.nextafter(values, -np.inf), values
+    )
+    return np.where(least < 0, -np.inf, ends), np.where(most > 0, np.inf, ends)
 
 
-def _is_yes(marks: Array, option: str, yes: str | None = None) -> Array:
-    members, said = rows_by_label(marks), np.zeros(len(marks), bool)
-    for mark, rows in members.items():
-        said[rows] = mark.removesuffix(".0") == yes.lower() if yes else mark in _YES
-        if yes is None and mark not in _YES + _NO:
+def _separate_buckets(
+    lower: Array, upper: Array, counts: Array, groups: Sequence[Integers]
+) -> None:
+    """Turn each group's counts up to each upper end into counts between the ends, in place."""
+    totals = counts.copy()
+    for rows in groups:
+        rows = rows[np.argsort(upper[rows], kind="stable")]
+        lower[rows[1:]], counts[rows] = upper[rows[:-1]], np.diff(totals[rows], prepend=0)
+    refuse_rows(lower == upper, upper, "--upper", "it repeats, so give --by for each series")
+    refuse_rows(counts < 0, totals, "--counts", "cumulative counts can't fall as the ends rise")
+
+
+def _reduce(scan: Scan, columns: Columns) -> tuple[dict[str, Observations], Account]:
+    """Reduce more rows than memory holds inside DuckDB, by the two passes of `data.histogram`."""
+    rows, grouped, buckets = scan.query(columns), "by0" in columns, histogram.BUCKETS
+    if grouped:  # a column of identifiers shows at once, before it can fill the memory
+        start = f"({rows} LIMIT 100000) WHERE fate = {Fate.KEPT}"
+        _check_labels(scan.database.sql(f"SELECT DISTINCT group_label FROM {start}").shape[0])
+    # Rows that are left out are counted in negative buckets, and labels in none.
+    first = scan.database.sql(
+        f"SELECT coalesce(bucket, {buckets}) AS place, count(*), arg_min(v_column, hash(v_column)) "
+        f"FROM (SELECT *, if(fate = {Fate.KEPT}, {_BUCKET}, -fate) AS bucket FROM ({rows})) "
+        f"GROUP BY {'GROUPING SETS (bucket, group_label)' if grouped else 'bucket'}"
+    )
+    places, counts, sample = map(np.asarray, first.fetchnumpy().values())
+    hit, left_out = (places >= 0) & (places < buckets), places < 0
+    fates = dict(zip((-places[left_out]).tolist(), counts[left_out].tolist(), strict=True))
+    account = scan.account(columns, fates | {Fate.KEPT: int(counts[hit].sum())})
+
+    plan = histogram.make_plan(
+        places[hit], counts[hit], sample[hit], max(1, int(np.sum(places == buckets)))
+    )
+    label = ", group_label" if grouped else ""
+    kept = f"WHERE fate = {Fate.KEPT}" if account.left_out else ""  # judging rows again is slow
+    second = scan.database.sql(
+        f"SELECT min(v_column), max(v_column), count(*){label} FROM "
+        f"(SELECT *, {_is_counted_alone(plan)} AS alone FROM ({rows}) {kept}) "
+        f"GROUP BY alone, if(alone, v_column, {_bar(plan)}){label}"
+    )
+    low, high, counts, *labels = map(np.asarray, second.fetchnumpy().values())
+    tally = histogram.Tally(low, high, counts)
+    members = _rows_by_label(labels[0]) if grouped else {"": np.arange(len(counts))}
+    groups = {
+        label: histogram.observations(tally.take(its), plan) for label, its in members.items()
+    }
+    if scan.may_have_totals and not grouped:
+        bars, largest = groups[""], float(high.max())
+        if bars.counts[-1] == 1 and _ends_with_sum(bars.values * bars.counts):
             raise ValueError(
-                f"{option} has {mark!r} at row {rows[0]}; mark rows with 1 and 0, or yes and no"
-                + (", or name the events' mark with --event-value." if option == "--event" else ".")
+                f"The largest value in {scan.name}, {largest:.15g}, is the sum of the others. "
+                f"Give --omit={largest!r} to leave it out, or --totals keep."
             )
-    if yes and not said.any():
-        raise ValueError(f"No row of --event is {yes!r}; it holds {shown(list(members))}.")
-    return said
+    return groups, account
+
+
+def _is_counted_alone(plan: histogram.Plan) -> str:
+    extreme = f"v_column <= {_double(plan.low)} OR v_column >= {_double(plan.high)}"
+    watched = ", ".join(map(str, plan.watched))
+    return f"({extreme} OR {_BUCKET} IN ({watched}))" if watched else f"({extreme})"
+
+
+def _bar(plan: histogram.Plan) -> str:
+    """`plan.bars` in SQL."""
+    scaled = [f"(v_column * {_double(histogram.splitter(bits))})" for bits in plan.bits]
+    *coarser, bar = [f"{each} - ({each} - v_column)" for each in scaled]
+    for coarse, crowded in zip(coarser[::-1], plan.crowded[::-1], strict=True):
+        bar = f"if({coarse} IN ({', '.join(map(_double, crowded))}), {bar}, {coarse})"
+    return bar
+
+
+def _double(number: float | Array) -> str:
+    return f"'{float(number)!r}'::DOUBLE"  # a bare literal would be read as a decimal
+
+
+def _rows_by_label(labels: Array) -> dict[str, Integers]:
+    """The rows of each group, sorted by label, and whole numbers by value. Keys join as "a, b"."""
+    codes: dict[str, int] = {}
+    coded = np.array([codes.setdefault(label, len(codes)) for label in labels.tolist()])
+    _check_labels(len(codes))
+    rows = np.split(np.argsort(coded, kind="stable"), np.cumsum(np.bincount(coded))[:-1])
+    members = {}
+    for label in sorted(
+        codes, key=lambda text: (re.sub(r"\d+", lambda n: n[0].zfill(20), text), text)
+    ):
+        keys = label.split("\x1f")  # quotes keep ("a, b", "c") apart from ("a", "b, c")
+        members[", ".join(repr(key) if ", " in key and keys[1:] else key for key in keys)] = rows[
+            codes[label]
+        ]
+    return members
+
+
+def _check_labels(distinct: int) -> None:
+    if distinct > MAX_GROUPS:
+        raise ValueError(
+            f"--by gives {distinct:,} or more groups, and the limit is {MAX_GROUPS:,}. "
+            "If it names measurements or identifiers, bin them first."
+        )
 
 
 def _near_twins(labels: Sequence[str]) -> str | None:
@@ -161,6 +305,16 @@ def _near_twins(labels: Sequence[str]) -> str | None:
     first: dict[str, str] = {}
     for label in labels:
         twin = first.setdefault(folded(label), label)
-        if twin != label and not re.search(r"\d|[-+]$", label + twin):  # 1.5 and 15; A+ and A-
+        if twin != label and not re.search(r"\d|[-+](,|$)", f"{label},{twin}"):  # 1.5, 15; A+, A-
             return f"{twin!r} and {label!r} are spelt differently, so they are separate groups."
     return None
+
+
+def _ends_with_sum(values: Array) -> bool:
+    """Whether the last value is the sum of the others, to the rounding of a displayed total."""
+    if np.count_nonzero(values[:-1]) < 3 or values[-1] == 0 or values[-1] in values[:-1]:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        # A total that towers over the data may be rounded; one among them must be exact.
+        towering = abs(values[-1]) > 2 * np.abs(values[:-1]).max()
+        return bool(np.isclose(values[:-1].sum(), values[-1], 2e-3 if towering else 1e-9, atol=0))

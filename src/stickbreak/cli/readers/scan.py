@@ -1,19 +1,22 @@
 """One query over all of a user's files, and the account of the rows that it read and left out."""
 
+import errno
+import re
+import struct
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby, product
 from pathlib import Path
 from typing import TypeVar
 
 import duckdb
 
-from stickbreak.cli.readers import notation
-from stickbreak.cli.readers.columns import Column, Fate, Projection, shown
-from stickbreak.cli.readers.database import connect
-from stickbreak.cli.readers.reading import Reading
-from stickbreak.cli.readers.sources import Opener, Shape, Source, display_name, expand
+from stickbreak.cli.readers.cells import COMMA, POINT, SPELLINGS
+from stickbreak.cli.readers.columns import SAMPLE_ROWS, Column, Columns, Fate, Part, shown
+from stickbreak.cli.readers.reading import Reading, Roles
+from stickbreak.cli.readers.sources import Opener, display_name, expand
+from stickbreak.data.units import Times, TimeUnit, choose_unit
 from stickbreak.numerics.executors import executor_for
 from stickbreak.numerics.text import counted
 
@@ -22,10 +25,12 @@ Result = TypeVar("Result")
 TOTALS_REMEDY = "Give --totals omit to leave it out, or --totals keep if it is data."
 _REASONS = {
     Fate.BLANK: "blank",
+    Fate.COMMENT: "comments",
     Fate.OMITTED: "omitted as asked",
     Fate.TOTAL: "totals",
     Fate.MISSING: "missing",
 }
+_NOTES = {POINT: "a comma separates thousands", COMMA: "a comma is the decimal mark"}
 
 
 @dataclass(frozen=True)
@@ -34,150 +39,151 @@ class Account:
 
     rows_read: int
     left_out: dict[str, int]
-    notes: tuple[str, ...]
+    notes: list[str]
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
         left_out = f"{sum(self.left_out.values()):,} left out" + (f" ({counts})" if counts else "")
-        rows = counted(self.rows_read, "row")
-        return " ".join([f"{rows} read, {left_out}.", *self.notes])
+        return " ".join([f"{counted(self.rows_read, 'row')} read, {left_out}.", *self.notes])
 
 
 class Scan:
     """The opened files. Columns are found by name in each, so their order may differ."""
 
-    def __init__(self, opener: Opener, paths: Sequence[str]) -> None:
-        self.connection, self.reading, self.paths = opener.connection, opener.reading, paths
-        alike: dict[Shape, list[Source]] = defaultdict(list)
-        for path in paths:
-            source = opener.open(path)
-            alike[source.shape].append(source)
-        self.parts = [Projection(self.connection, files, self.reading) for files in alike.values()]
-        self.name = _called(paths)
-
-    @property
-    def may_have_totals(self) -> bool:
-        return self.parts[-1].shape.delimiter is not None and self.reading.totals != "keep"
+    def __init__(self, opener: Opener, roles: Roles, paths: Sequence[str]) -> None:
+        self.database, self.reading, self.paths = opener.database, opener.reading, paths
+        sources = [opener.open(path) for path in paths]
+        if empty := [source.name for source in sources if not source.rows]:
+            raise ValueError(f"{empty[0]} has no rows of data.")
+        self.name, self.rows = _called(paths), sum(source.rows for source in sources)
+        alike = groupby(sources, lambda source: source.shape)
+        self.parts = [Part(self.database, list(files), self.reading, roles) for _, files in alike]
+        self.may_have_totals = bool(sources[-1].shape.delimiter) and self.reading.totals != "keep"
 
     def spelled(self, name: str) -> str:
         """The column `name` as the file spells it."""
-        return self.parts[0].shape.columns[self.parts[0].place(name)]
+        return self.parts[0].field(name).name
 
-    def numeric_columns(self, besides: Sequence[str]) -> list[str]:
-        part = self.parts[0]
-        taken = {part.place(name) for name in besides}
-        names = [part.shape.columns[place] for place in part.numeric if place not in taken]
-        if not any(map(any, part.sample)):
-            raise ValueError(f"{self.name} has no rows of data.")
-        if not names:
-            others = f" besides {shown(besides)}" * bool(part.numeric)
-            raise ValueError(
-                f"{self.name} has no column of numbers{others}, among {shown(part.shape.columns)}. "
-                "If those aren't its columns, give --header, --delimiter or --format."
-            )
-        return names
+    def numeric_columns(self, besides: Sequence[str] = ()) -> list[str]:
+        """The columns of numbers, or if there are none, those of dates and durations."""
+        part, taken = self.parts[0], list(map(self.spelled, besides))
+        free = [field for field in part.fields if field.name not in taken]
+        found = [field.name for field in free if part.contents[field] == "number"]
+        if found := found or [field.name for field in free if part.contents[field] != "text"]:
+            return found
+        others = f" besides {shown(taken)}" if taken else ""
+        names = f"{shown([field.name for field in part.fields])}. {part.shape.hint}"
+        raise ValueError(f"{self.name} has no column of numbers{others}, among {names}")
 
-    def has_more_rows_than(self, limit: int) -> bool:
-        rows = " UNION ALL ".join(f"SELECT 1 FROM {part.table}" for part in self.parts)
-        return bool(self.connection.sql(f"{rows} LIMIT 1 OFFSET {limit}").fetchall())
+    def time_unit(self, name: str, dates: bool = False) -> TimeUnit | None:
+        """The unit for dates or durations: from --unit, or else to suit the column's first rows."""
+        part, field = self.parts[0], self.parts[0].field(name)
+        dates = dates or part.contents[field] == "date"
+        asked = {TimeUnit(unit, dates) for unit in self.reading.unit or () if unit in SPELLINGS}
+        if len(asked) > 1:
+            raise ValueError("Give one unit of time as --unit. Cells in the others are converted.")
+        if asked or not (dates or field.unit or part.contents[field] == "duration"):
+            return next(iter(asked), None)
+        fine = TimeUnit("us", dates)
+        rows = self.database.sql(part.select({"column": Column(name, fine)})).limit(SAMPLE_ROWS)
+        first = [time for (time,) in rows.select("v_column").fetchall() if time is not None]
+        return choose_unit(None, [Times.of_array(fine.to_times(first or [0]))])
 
-    def query(self, columns: Sequence[Column]) -> str:
-        """SQL for every row's `fate` and v0, v1, ..., the values of the `columns`."""
-        values = ", ".join(f"v{index}" for index in range(len(columns)))
-        parts = (f"SELECT fate, {values} FROM ({part.select(columns)})" for part in self.parts)
-        return " UNION ALL ".join(parts)
+    def query(self, columns: Columns) -> str:
+        """SQL for what `Part.select` gives in all the files, and each row's `group_label`."""
+        labels = " || chr(31) || ".join(f"v_{role}" for role in columns if role.startswith("by"))
+        parts = " UNION ALL ".join(part.select(columns) for part in self.parts)
+        return f"SELECT *, {labels or 'NULL'} AS group_label FROM ({parts})"
 
-    def account(
-        self, columns: Sequence[Column], fates: Mapping[int, int], censorable: bool = False
-    ) -> Account:
+    def account(self, columns: Columns, fates: Mapping[int, int]) -> Account:
         """The account of the rows, given how many met each fate; or an error at a refused row."""
-        refused = [Fate.UNREADABLE]
-        refused += [Fate.TOTAL] * (self.reading.totals == "raise")
-        refused += [Fate.MISSING] * (self.reading.missing == "raise")
-        for fate in refused:
-            if fates.get(fate):
-                raise ValueError(self._complaint(columns, fate, fates[fate], censorable))
+        if sum(fates.values()) != self.rows:
+            raise ValueError(f"{self.name} changed while it was being read. Run the command again.")
+        choices = {Fate.TOTAL: self.reading.totals, Fate.MISSING: self.reading.missing}
+        for fate in (Fate.UNREADABLE, Fate.TOTAL, Fate.MISSING):
+            if fates.get(fate) and choices.get(fate, "raise") == "raise":
+                raise ValueError(self._complaint(columns, fate, fates[fate]))
         left_out = {reason: fates[fate] for fate, reason in _REASONS.items() if fates.get(fate)}
-        account = Account(sum(fates.values()), left_out, self._notes(columns))
+        notes = [note for part in self.parts for source in part.sources for note in source.notes]
+        for part, role in product(self.parts, columns):
+            field = part.field(columns[role].name)
+            marked = re.search("[.,]", "".join(part.numbers[field]))
+            if marked and not role.startswith(("by", "cell")) and part.notation(field) in _NOTES:
+                notes.append(f"In {field.name!r}, {_NOTES[part.notation(field)]}.")
+        account = Account(self.rows, left_out, list(dict.fromkeys(notes)))
         if not fates.get(Fate.KEPT):
             raise ValueError(f"{self.name} has no rows of data: {account}")
         return account
 
-    def locate(
-        self, columns: Sequence[Column], fate: Fate, skip: int = 0
-    ) -> tuple[str, str | None, str]:
-        """Of the first row with this `fate`, after `skip` such: where, which column, its cell."""
-        for part in self.parts:
-            cells = ", ".join(f"c{place}::VARCHAR" for place in range(len(part.shape.columns)))
-            for source in part.sources:
-                table = (
-                    f"(SELECT *, row_number() OVER () AS row FROM {part.shape.sql([source.path])})"
-                )
-                rows = f"FROM ({part.select(columns, table)}) WHERE fate = {fate:d}"
-                query = f"SELECT row, culprit, [{cells}][culprit + 1] {rows} LIMIT 1 OFFSET {skip}"
-                for row, culprit, cell in self.connection.sql(query).fetchall():
-                    column = None if culprit is None else part.shape.columns[culprit]
-                    return f"{source.name}, row {source.first_row + row - 1}", column, cell or ""
-                if skip:
-                    skip -= self.connection.sql(f"SELECT count(*) {rows}").fetchall()[0][0]
-        raise ValueError(f"{self.name} changed while it was being read. Run the command again.")
+    def locate(self, index: int) -> tuple[str, Part]:
+        """The file and the row, as a spreadsheet would number it, of the query's row `index`."""
+        for part, source in ((each, file) for each in self.parts for file in each.sources):
+            if index < source.rows:
+                return f"{source.name}, row {source.rows_above + index + 1}", part
+            index -= source.rows
+        raise IndexError(index)
 
-    def _complaint(
-        self, columns: Sequence[Column], fate: Fate, count: int, censorable: bool
-    ) -> str:
-        where, column, cell = self.locate(columns, fate)
+    def _complaint(self, columns: Columns, fate: Fate, count: int) -> str:
+        rows = f"SELECT row_number() OVER () - 1 AS row, * FROM ({self.query(columns)})"
+        first = self.database.sql(f"SELECT row, blame FROM ({rows}) WHERE fate = {fate} LIMIT 1")
+        index, blame = first.fetchall()[0]
+        where, part = self.locate(index)
         more = f" (the first of {count:,} such rows)" if count > 1 else ""
         if fate == Fate.TOTAL:
-            return f"{where}{more} is labelled as a total or an average. {TOTALS_REMEDY}"
-        where = f"{where}, column {column!r}{more}"
+            return f"{where}{more} is labelled as a total or another summary. {TOTALS_REMEDY}"
+        role, cell = blame[0], blame[1].strip()[:60]
+        where = f"{where}, column {part.field(columns[role].name).name!r}{more}"
         if fate == Fate.MISSING:
-            spelling = f" ({cell.strip()!r})" if cell.strip() else ""
+            spelling = f" ({cell!r})" if cell else ""
             return f"{where}: the value is missing{spelling}. Give --missing omit to leave it out."
-        return f"{where}: {cell[:60]!r} {notation.explain(cell[:60], censorable)}"
-
-    def _notes(self, columns: Sequence[Column]) -> tuple[str, ...]:
-        notes = []
-        for part in self.parts:
-            notes += [note for source in part.sources for note in source.notes]
-            for column in columns:
-                place = part.place(column.name)
-                marked = any("," in cell or "." in cell for cell in part.sample[place])
-                if column.kind in ("number", "end", "limit") and marked:
-                    said = part.notation(place).description
-                    notes += [f"In {part.shape.columns[place]!r}, {said}."] if said else []
-        return tuple(dict.fromkeys(notes))
+        return f"{where}: {cell!r} {part.explain(role, columns[role], cell)}"
 
 
-def _called(paths: Sequence[str]) -> str:
-    return display_name(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    """An in-memory database that loads no extension, so that it has no way to reach a URL."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,  # or memory grows with the files read
+            # It would hoist the slow branches of CASE and run them on every row.
+            "disabled_optimizers": "common_subexpressions",
+            "temp_directory": str(scratch / "spill"),
+        }
+    )
+    # The progress bar would write to standard output.
+    return database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
 
 
 def scan_files(
-    files: Sequence[str], reading: Reading, wanted: Sequence[str], work: Callable[[Scan], Result]
+    files: Sequence[str],
+    reading: Reading,
+    roles: Roles,
+    wanted: Sequence[str],
+    work: Callable[[Scan], Result],
 ) -> Result:
     """What `work` makes of the files, which should hold the columns `wanted`."""
     paths = expand(files)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        connect(Path(scratch)) as connection,
+        connect(Path(scratch)) as database,
         executor_for(None) as threads,
     ):
-
-        def attempt(copy_all: bool) -> Result:
-            opener = Opener(connection, Path(scratch), reading, wanted, copy_all)
-            # DuckDB answers Ctrl-C only when its workers finish, so this thread stays free.
-            return threads.submit(lambda: work(Scan(opener, paths))).result()
-
+        opener = Opener(database, Path(scratch), reading, wanted)
         try:
-            try:
-                return attempt(copy_all=False)
-            except duckdb.Error as error:
-                if "CSV" not in str(error):
-                    raise
-                # A large file is ragged somewhere: the slow way reads it, or names the row.
-                return attempt(copy_all=True)
-        except duckdb.Error as error:
-            cause = str(error).partition("\n")[0].partition("Error: ")[2]
+            # DuckDB answers Ctrl-C only when its workers finish, so this thread stays free.
+            return threads.submit(lambda: work(Scan(opener, roles, paths))).result()
+        except (duckdb.Error, struct.error) as error:
+            cause = str(error).partition("\n")[0].split("Error: ", 1)[-1]
             raise ValueError(f"Can't read {_called(paths)}: {cause}") from error
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise OSError(f"No room to copy {_called(paths)}. Set TMPDIR elsewhere.") from error
+            raise
         finally:
-            connection.interrupt()  # after Ctrl-C, closing would wait for the query to end
+            database.interrupt()  # after Ctrl-C, closing would wait for the query to end
+
+
+def _called(paths: Sequence[str]) -> str:
+    return display_name(paths[0]) + (f" and {len(paths) - 1:,} more" if paths[1:] else "")

@@ -1,0 +1,262 @@
+"""What the command can ask of a posterior, and the answers as text, JSON, a plot or a page."""
+
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stickbreak.cli.options import parse_point
+from stickbreak.cli.output import in_flags, print_table, say
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from stickbreak.comparison import Comparison
+    from stickbreak.data.units import TimeUnit
+    from stickbreak.groups import Groups
+    from stickbreak.posterior.column import Posterior
+    from stickbreak.posterior.estimate import Estimate
+    from stickbreak.report import page
+
+_MOST_DRAWN = 8  # curves on one plot
+# For each flag, its answer's words and the posterior's method.
+_CHANCES = {
+    "--above": ("above", "sf"),
+    "--at-most": ("of at most", "cdf"),
+    "--equal": ("of exactly", "pmf"),
+}
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Questions to answer beside the summary. They are checked before any work is done."""
+
+    quantile: Annotated[
+        list[float] | None, Option(metavar="P", help="A quantile, such as 0.99. Repeatable.")
+    ] = None
+    above: Annotated[
+        list[str] | None, Option(metavar="X", help="The chance of more than X. Repeatable.")
+    ] = None
+    at_most: Annotated[
+        list[str] | None, Option(metavar="X", help="The chance of X or less. Repeatable.")
+    ] = None
+    equal: Annotated[
+        list[str] | None, Option(metavar="X", help="The chance of exactly X. Repeatable.")
+    ] = None
+    level: Annotated[float, Option(metavar="P", help="The intervals' probability.")] = 0.95
+    latent: Annotated[
+        bool, Option("--latent", help="Answer for the quantity before it was rounded.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        for flag, chances in ("--quantile", self.quantile or ()), ("--level", [self.level]):
+            for chance in chances:
+                if not 0 < chance < 1:
+                    raise ValueError(f"{flag} is {chance:g}; give a number between 0 and 1.")
+
+    def points(self, unit: "TimeUnit | None") -> list[tuple[str, float]]:
+        """Each chance that is asked for, as its flag and its point on the axis of the data."""
+        asked = {"--above": self.above, "--at-most": self.at_most, "--equal": self.equal}
+        return [(flag, parse_point(x, flag, unit)) for flag in asked for x in asked[flag] or ()]
+
+    def ask(self, posterior: "Posterior") -> "dict[str, Estimate]":
+        from stickbreak.data.units import value_text
+
+        answers = {f"quantile {p:.12g}": posterior.quantile(p) for p in self.quantile or ()}
+        for flag, x in self.points(posterior.unit):
+            words, method = _CHANCES[flag]
+            answers[f"chance {words} {value_text(x, posterior.unit)}"] = getattr(posterior, method)(
+                x
+            )
+        return answers
+
+
+def _record(estimate: "Estimate", level: float) -> dict[str, object]:
+    """An estimate for JSON. As in the tables, it is the posterior median."""
+    numbers = [estimate.median, *estimate.interval(level), estimate.mean]
+    fields = ("estimate", "low", "high", "mean")
+    record: dict[str, object] = dict(zip(fields, numbers, strict=True))
+    if (unit := estimate.unit) is not None:
+        record["unit"] = str(unit)
+        if unit.dates:
+            record["dates"] = dict(zip(fields, map(str, unit.to_times(numbers)), strict=True))
+    return record
+
+
+def _records(estimates: "Mapping[str, Estimate]", level: float) -> dict[str, object]:
+    return {name: _record(estimate, level) for name, estimate in estimates.items()}
+
+
+class Answers:
+    """One posterior's answers, in each form that the command gives."""
+
+    def __init__(self, posterior: "Posterior", questions: Questions, name: str) -> None:
+        self.posterior = posterior.latent if questions.latent else posterior
+        self.asked, self.level, self.name = questions.ask(self.posterior), questions.level, name
+
+    def show(self) -> None:
+        from stickbreak.plots.terminal import sketch
+
+        summary = self.posterior.summary(self.level)
+        header, *rows = replace(summary, estimates=self.asked | summary.estimates).rows()
+        if self.asked:
+            rows.insert(len(self.asked), [""] * len(header))
+        width = max(30, min(72, shutil.get_terminal_size().columns - 2))
+        say(f"{self.name}: {summary.title.lower()}\n")
+        say(sketch(self.posterior, width=width, encoding=sys.stdout.encoding) + "\n")
+        print_table(header, rows)
+        say("\n" + "\n".join(map(in_flags, summary.notes)))
+
+    def record(self) -> dict[str, object]:
+        summary = self.posterior.summary(self.level)
+        return {
+            "size": self.posterior.data.size,
+            "prior": repr(self.posterior.prior),
+            "level": self.level,
+            "answers": _records(self.asked, self.level),
+            "summary": _records(summary.estimates, self.level),
+            "notes": [in_flags(note) for note in summary.notes],
+            "diagnostics": asdict(self.posterior.diagnostics),
+        }
+
+    def draw(self, ax: "Axes") -> None:
+        self.posterior.plot(ax=ax, name=self.name, level=self.level)
+
+    def render(self, run: "page.Run") -> str:
+        from stickbreak.report.fit import fit_report
+
+        return fit_report(self.posterior, run, name=self.name, answers=self.asked, level=self.level)
+
+
+def check_reference(reference: str | None, labels: list[str]) -> None:
+    from stickbreak.cli.readers.columns import shown
+
+    if reference is not None and reference not in labels:
+        raise ValueError(f"--reference {reference!r} is not among the groups {shown(labels)}.")
+
+
+class GroupAnswers:
+    """The groups' answers and contrasts, in each form that the command gives."""
+
+    def __init__(
+        self, groups: "Groups", questions: Questions, name: str, by: str, reference: str | None
+    ) -> None:
+        self.level, self.name, self.by = questions.level, name, by
+        self.each = {str(label): Answers(post, questions, name) for label, post in groups.items()}
+        self.groups = replace(groups, posteriors={k: v.posterior for k, v in self.each.items()})
+        if reference in groups.failed:
+            raise ValueError(f"--reference {reference!r} has no fit. {groups.failed[reference]}")
+        check_reference(reference, list(self.each))
+        self.reference = next(iter(self.each)) if reference is None else reference
+        self.others = [label for label in self.each if label != self.reference]
+
+    def show(self) -> None:
+        from stickbreak.numerics.text import percent
+
+        interval, base = f"{percent(self.level)} interval", self.reference
+        say(f"{self.name} by {self.by}" + (f", compared with {base}" if self.others else ""))
+        for question, numbers in self._numbers().items():
+            rows = [[*self._row(base, numbers[base]), "", "", ""]]
+            for label in self.others:
+                difference = numbers[label] - numbers[base]
+                contrast = [*difference.texts(self.level), f"{difference.prob_above(0):.3f}"]
+                rows.append([*self._row(label, numbers[label]), *contrast])
+            say()
+            header = [question, "values", "estimate", interval, "difference", interval, "P(larger)"]
+            print_table(header, rows)
+        if self.others:
+            chances = {label: self.groups.superiority(base, label) for label in self.others}
+            wins = [[label, *chance.texts(self.level)] for label, chance in chances.items()]
+            say()
+            print_table(["larger in a random pair", "chance", interval], wins)
+        say("\n" + "\n".join(map(in_flags, self._notes())))
+
+    def record(self) -> dict[str, object]:
+        numbers, contrasts = self._numbers(), {}
+        for label in self.others:
+            pairs = {key: (own[self.reference], own[label]) for key, own in numbers.items()}
+            superiority = self.groups.superiority(self.reference, label)
+            ratios = {key: b / a for key, (a, b) in pairs.items() if not (a.unit and a.unit.dates)}
+            contrasts[label] = {
+                "difference": _records({key: b - a for key, (a, b) in pairs.items()}, self.level),
+                "ratio": _records(ratios, self.level),
+                "chance_larger": {key: b.prob_above(a) for key, (a, b) in pairs.items()},
+                "superiority": _record(superiority, self.level),
+            }
+        return {
+            "groups": {label: answers.record() for label, answers in self.each.items()},
+            "failed": {label: in_flags(why) for label, why in self.groups.failed.items()},
+            "reference": self.reference,
+            "contrasts": contrasts,
+        }
+
+    def draw(self, ax: "Axes") -> None:
+        if len(self.groups) > _MOST_DRAWN:
+            self.groups.plot_contrast("median", ax=ax, level=self.level)
+        else:
+            self.groups.plot(ax=ax, name=self.name, level=self.level)
+
+    def render(self, run: "page.Run") -> str:
+        from stickbreak.report.groups import groups_report
+
+        return groups_report(
+            self.groups,
+            run,
+            name=self.name,
+            by=self.by,
+            answers={label: answers.asked for label, answers in self.each.items()},
+            reference=self.reference,
+            level=self.level,
+        )
+
+    def _numbers(self) -> "dict[str, dict[str, Estimate]]":
+        """Each question's answer in each group."""
+        numbers: dict[str, dict[str, Estimate]] = {}
+        for label, answers in self.each.items():
+            usual = {"mean": answers.posterior.expect(), "median": answers.posterior.quantile(0.5)}
+            for question, estimate in (answers.asked | usual).items():
+                numbers.setdefault(question, {})[label] = estimate
+        return numbers
+
+    def _row(self, label: str, estimate: "Estimate") -> list[str]:
+        return [label, f"{self.groups[label].data.size:,}", *estimate.texts(self.level)]
+
+    def _notes(self) -> list[str]:
+        """Each note once, with the groups that it is about unless that is all of them."""
+        from stickbreak.cli.readers.columns import shown
+        from stickbreak.numerics.text import shared_notes
+
+        each = {label: (*post.notes, _verdict(post)) for label, post in self.groups.items()}
+        notes = shared_notes(each, lambda labels: shown(labels, 5))
+        return notes + [f"{k} was not fitted. {why}" for k, why in self.groups.failed.items()]
+
+
+def _verdict(posterior: "Posterior") -> str:
+    checks = posterior.diagnostics
+    sampler = "converged" if checks.converged and checks.sweeps else checks
+    return f"Prior: {type(posterior.prior).__name__}. Sampler: {sampler}."
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Several priors' scores, in each form that the command gives."""
+
+    comparison: "Comparison"
+    name: str
+
+    def show(self) -> None:
+        say(f"{self.name}\n\n{in_flags(str(self.comparison))}")
+
+    def record(self) -> Mapping[str, object]:
+        return self.comparison.to_dict()
+
+    def draw(self, ax: "Axes") -> None:
+        self.comparison.plot(ax=ax, name=self.name)
+
+    def render(self, run: "page.Run") -> str:
+        from stickbreak.report.comparison import comparison_report
+
+        return comparison_report(self.comparison, run, name=self.name)

@@ -1,0 +1,153 @@
+"""`stickbreak fit`, `compare` and `query`: the commands about one column."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import stickbreak
+from stickbreak.cli.answers import Answers, GroupAnswers, Questions, Scores, check_reference
+from stickbreak.cli.options import (
+    PRIOR_HELP,
+    Files,
+    Fitting,
+    Json,
+    PlotFile,
+    PriorName,
+    Run,
+    Save,
+    Scheduler,
+)
+from stickbreak.cli.output import print_json, say, write_page, write_plot
+from stickbreak.cli.priors import parse_prior
+from stickbreak.cli.readers.reading import Reading, Roles
+
+if TYPE_CHECKING:
+    from stickbreak.cli.readers.samples import Samples
+
+USUAL_PRIORS = ("auto", "dp-mixture", "exponential-family", "adaptive-polya-tree")
+By = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Fit each group in this column, and contrast them. Repeatable."),
+]
+Reference = Annotated[
+    str | None, Option(metavar="LABEL", help="The group to compare with, if not the first.")
+]
+PriorNames = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help=f"Give two or more, or none for the usual four: {PRIOR_HELP}"),
+]
+
+
+def fit(
+    files: Files,
+    *,
+    roles: Roles,
+    by: By = None,
+    reference: Reference = None,
+    prior: PriorName = "auto",
+    fitting: Fitting,
+    questions: Questions,
+    run: Run,
+    save: Save = None,
+    scheduler: Scheduler = None,
+    reading: Reading,
+) -> None:
+    """Fit the distribution of a column, and answer questions about it."""
+    from stickbreak.cli.readers.samples import read_samples
+    from stickbreak.cli.readers.sources import expand
+    from stickbreak.numerics.executors import executor_for
+
+    if not by and (reference is not None or scheduler is not None):
+        raise ValueError("--reference and --scheduler are for groups, so they need --by.")
+    run.check_outputs(expand(files), save)
+    chosen = parse_prior(prior)
+    samples = read_samples(files, reading, roles, by or ())
+    options = fitting.options(samples.unit)
+    questions.points(samples.unit)  # a mistyped one shouldn't cost a fit
+    answers: Answers | GroupAnswers
+    if by:
+        check_reference(reference, list(samples.groups))
+        with executor_for(scheduler) as executor:
+            groups = stickbreak.fit_groups(
+                samples.groups, prior=chosen, executor=executor, rng=run.seed, **options
+            )
+        answers = GroupAnswers(groups, questions, samples.name, " and ".join(by), reference)
+    else:
+        posterior = stickbreak.fit(samples.groups[""], chosen, rng=run.seed, **options)
+        answers = Answers(posterior, questions, samples.name)
+    if save is not None:
+        from stickbreak.storage import saving
+
+        saving.save(groups if by else posterior, save, inputs=samples.paths)
+    _deliver(answers, samples, run)
+
+
+def compare(
+    files: Files,
+    *,
+    roles: Roles,
+    prior: PriorNames = None,
+    fitting: Fitting,
+    run: Run,
+    reading: Reading,
+) -> None:
+    """Score several priors on a column, and show how far the answers move."""
+    from stickbreak.cli.readers.samples import read_samples
+    from stickbreak.cli.readers.sources import expand
+
+    run.check_outputs(expand(files))
+    priors = {text: parse_prior(text) for text in prior or USUAL_PRIORS}
+    if len(priors) < 2:
+        raise ValueError("A comparison needs two different priors. Give --prior again.")
+    samples = read_samples(files, reading, roles)
+    options = fitting.options(samples.unit)
+    comparison = stickbreak.compare(samples.groups[""], priors, rng=run.seed, **options)
+    _deliver(Scores(comparison, samples.name), samples, run)
+
+
+def query(
+    file: Annotated[
+        Path, Argument(metavar="FILE", exists=True, dir_okay=False, help="From `fit --save`.")
+    ],
+    *,
+    questions: Questions,
+    reference: Reference = None,
+    json: Json = False,
+    plot: PlotFile = None,
+) -> None:
+    """Ask a saved posterior new questions, without the data and without fitting again."""
+    from stickbreak.groups import Groups
+
+    Run(plot=plot).check_outputs([file])
+    saved = stickbreak.load(file)
+    answers: Answers | GroupAnswers
+    if isinstance(saved, Groups):
+        answers = GroupAnswers(saved, questions, file.name, "group", reference)
+    elif not isinstance(saved, stickbreak.Posterior):
+        raise ValueError(f"{file} holds a {type(saved).__name__}; ask it in Python, with sb.load.")
+    elif reference is not None:
+        raise ValueError(f"--reference is for groups, and {file} has none. Leave it out.")
+    else:
+        answers = Answers(saved, questions, file.name)
+    write_plot(plot, [str(file)], answers.draw)
+    if json:
+        print_json(answers.record())
+    else:
+        answers.show()
+
+
+def _deliver(result: Answers | GroupAnswers | Scores, samples: "Samples", run: Run) -> None:
+    write_plot(run.plot, samples.paths, result.draw)
+    if run.report is not None:
+        from stickbreak.report import page
+
+        origin = page.Run(samples.source, run.command, run.seed, (str(samples.account),))
+        write_page(run.report, samples.paths, result.render(origin))
+    if run.json:
+        data = asdict(samples.account)
+        print_json({"column": samples.name, **result.record(), "data": data, "seed": run.seed})
+    else:
+        result.show()
+        say(f"{samples.account}\nSeed: {run.seed}.")
