@@ -13,9 +13,10 @@ import pytest
 import xarray as xr
 
 import stickbreak as sb
-from stickbreak.data.intake import observe
+from stickbreak.data.intake import has_several_columns, observe
 from stickbreak.data.units import TimeUnit
 from stickbreak.data.validation import as_column
+from stickbreak.priors.joint.columns import as_table
 
 Rows = sb.Observations
 SECONDS = np.random.default_rng(0).gamma(4, 150, 80).round()
@@ -187,6 +188,14 @@ def test_float32_under_the_process(convert):
     assert post.cdf(0.3).mean == pytest.approx(np.mean(x <= 0.3), abs=0.02)
 
 
+@pytest.mark.parametrize("convert", [np.array, pd.DataFrame, pl.DataFrame, xr.DataArray])
+def test_float32_in_a_table(convert):
+    rows = np.random.default_rng(0).normal(size=(20, 3)).round(2)
+    table = convert(rows.astype(np.float32))
+    assert has_several_columns(table)
+    np.testing.assert_array_equal(as_table(table)[1], rows)
+
+
 @pytest.mark.parametrize(
     "convert",
     [
@@ -195,6 +204,7 @@ def test_float32_under_the_process(convert):
         lambda x: [*x.tolist(), None],
         lambda x: pl.Series([*x, None]),
         lambda x: pd.Series([*x, None], dtype="Int64"),
+        lambda x: pd.array([*x, None], dtype="Int64"),
         lambda x: x.astype("M8[ns]"),
     ],
 )

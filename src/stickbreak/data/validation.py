@@ -88,6 +88,12 @@ def series_values(values: object) -> Array | None:
         return None
     import narwhals as nw
 
+    # Narwhals takes series, and not the bare arrays and indexes that they are made from.
+    pandas, arrow = nw.dependencies.get_pandas(), nw.dependencies.get_pyarrow()
+    if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
+        values = pandas.Series(values)
+    elif arrow and isinstance(values, arrow.Array):
+        values = arrow.chunked_array([values])
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return None

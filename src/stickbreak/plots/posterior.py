@@ -65,7 +65,7 @@ def plot(
     ax = style.axes(ax)
     marks.show_window(ax, window)
     ylabel = KINDS[kind](ax, posterior, window, level)
-    if kind != "pmf":
+    if kind != "pmf" or not posterior.data.points.all():  # bars show where exact data end
         marks.ends(ax, posterior, window)
     marks.note_hidden(ax, [posterior.data], window)
     return style.dress(ax, xlabel=axis_label(name, window.unit), ylabel=ylabel)

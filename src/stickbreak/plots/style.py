@@ -137,7 +137,7 @@ def _legend(ax: Axes) -> None:
     look: dict[str, Any] = {"fontsize": "small", "labelcolor": INK, "edgecolor": "none"}
     if whole.axes == [ax] and whole.get_constrained_layout():
         # A small letter is about 0.065 inches wide, and an entry's symbol half an inch.
-        columns = int(whole.figure.get_figwidth() / (0.5 + 0.06 * max(map(len, labels))))
+        columns = int(whole.bbox.width / whole.dpi / (0.5 + 0.06 * max(map(len, labels))))
         whole.legends.clear()
         place = {"loc": "outside lower center", "ncols": max(1, columns), "columnspacing": 1}
         whole.legend(entries.values(), entries, handlelength=1.6, **place, **look)
