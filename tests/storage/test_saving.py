@@ -205,6 +205,7 @@ def test_a_normal_keeps_its_parameters_when_pickled_or_copied(base):
     for duplicate in (lambda x: pickle.loads(pickle.dumps(x)), copy.copy, copy.deepcopy):
         assert duplicate(tree.prior).base.cdf(0.3) == base.cdf(0.3)
         assert duplicate(mixture).base.mean.cdf(0.3) == base.cdf(0.3)
+        assert duplicate(mixture.base).mean.cdf(0.3) == base.cdf(0.3)
         assert duplicate(tree).cdf(0.3).mean == tree.cdf(0.3).mean
         assert duplicate(series).cdf(0.3) == series.cdf(0.3)
         assert duplicate(Job(partial(methodcaller("cdf", 0.3), base)))() == base.cdf(0.3)

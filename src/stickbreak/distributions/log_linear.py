@@ -31,11 +31,11 @@ class LogLinear(Densities):
     """
 
     nodes: Array  # (nodes,), increasing
-    heights: Array  # (draws, nodes): the log density, up to a constant
+    log_densities: Array  # (draws, nodes), up to a constant
     decay: Array  # (draws, 2): how fast it falls beyond the first node and the last
 
     def __len__(self) -> int:
-        return len(self.heights)
+        return len(self.log_densities)
 
     @cached_property
     def support(self) -> Support:
@@ -44,7 +44,7 @@ class LogLinear(Densities):
         return float(low), float(high)
 
     def take(self, indices: Integers) -> Self:
-        return replace(self, heights=self.heights[indices], decay=self.decay[indices])
+        return replace(self, log_densities=self.log_densities[indices], decay=self.decay[indices])
 
     def decay_rates(self) -> Array:
         return self.decay
@@ -67,17 +67,19 @@ class LogLinear(Densities):
             if not len(least):
                 break
             kept = np.delete(kept, places[least])
-        return replace(self, nodes=self.nodes[kept], heights=self.heights.take(kept, axis=1))
+        return replace(
+            self, nodes=self.nodes[kept], log_densities=self.log_densities.take(kept, axis=1)
+        )
 
     @property
     def log_normalizer(self) -> Array:
-        """For each draw, what `heights` exceed its log density by."""
+        """For each draw, the constant that normalising takes from `log_densities`."""
         return self._tables.log_normalizer
 
     @cached_property
     def _tables(self) -> _Tables:
-        top = self.heights.max(axis=1, keepdims=True)
-        logs = self.heights - top
+        top = self.log_densities.max(axis=1, keepdims=True)
+        logs = self.log_densities - top
         inner = _area(logs[:, :-1], logs[:, 1:], np.diff(self.nodes))
         tails = np.exp(logs[:, [0, -1]]) / self.decay
         masses = np.hstack([tails[:, :1], inner, tails[:, 1:]])

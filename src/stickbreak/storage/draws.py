@@ -56,7 +56,7 @@ def write_draws(draws: Distributions) -> Record:
             return {
                 "form": "log-linear",
                 "nodes": draws.nodes,
-                "log_densities": draws.heights,
+                "log_densities": draws.log_densities,
                 "decay": draws.decay,
             }
         case LogSeries():

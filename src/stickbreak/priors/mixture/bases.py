@@ -12,6 +12,7 @@ import numpy as np
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import is_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
+from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.distributions.warps import Affine
 from stickbreak.inference.hyperpriors import Learnable, check_learnable, tabulated
 from stickbreak.model import Prior
@@ -46,7 +47,7 @@ class Extent(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Base(ABC):
+class Base(ABC, HoldsScipy):
     """A law of a component's location and scale.
 
     Methods take the `learnable` fields' values as an array of shape (fields, m).
