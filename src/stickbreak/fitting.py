@@ -16,8 +16,6 @@ from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.units import Time, TimeUnit
 from stickbreak.data.validation import Column, NanPolicy, Point, as_points, as_support, check_whole
-from stickbreak.distributions.atoms import WithAtoms
-from stickbreak.distributions.average import AverageDensity
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.inference.chains import Sampling
@@ -28,9 +26,14 @@ from stickbreak.numerics.threads import one_blas_thread
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Origin
 from stickbreak.recording import weighting
-from stickbreak.recording.heaping import find_heaps
-from stickbreak.recording.interpretation import interpret
-from stickbreak.recording.rounded import Rounded
+from stickbreak.recording.interpretation import (
+    check_recordable,
+    interpret,
+    is_set_from_data,
+    learns_recording,
+    shows_no_shape,
+)
+from stickbreak.recording.sign import NEVER_NEGATIVE, with_floor, with_non_detects_above_zero
 
 if TYPE_CHECKING:
     from stickbreak.priors.joint import JointPosterior
@@ -127,7 +130,9 @@ def fit(
     observed, rows = observe(data, counts=counts, weights=weights, nan_policy=nan_policy, unit=unit)
     observed = observed.merged().within(as_support(support, observed.unit))
     step = _as_step(resolution, observed.unit)
-    return _fit_column(observed, prior or _default_prior(), step, sampling, rows)
+    return _fit_column(
+        observed, prior or _default_prior(), step, sampling, rows, support is not None
+    )
 
 
 @one_blas_thread()
@@ -148,7 +153,14 @@ def update(
     data = posterior.data.joined(new).within(posterior.data.support)
     seed = posterior.origin.key if rng is None else rng
     sampling = Sampling(np.random.default_rng(seed), len(posterior.draws))
-    return _fit_column(data, posterior.prior, posterior.resolution, sampling, None)
+    return _fit_column(
+        data,
+        posterior.prior,
+        posterior.resolution,
+        sampling,
+        None,
+        posterior.recording.floor == -np.inf,
+    )
 
 
 @one_blas_thread()
@@ -196,42 +208,55 @@ def _fit_column(
     resolution: float | str,
     sampling: Sampling,
     rows: Array | None,
+    support_given: bool,
 ) -> Posterior:
+    """Learn the recording, fit the prior to the true values, and put the two together."""
+    check_recordable(data, resolution)
+    prior, notes = _able_prior(data, prior, resolution)
+    learns_sign = (
+        not support_given and is_set_from_data(prior) and learns_recording(prior, resolution)
+    )
+    if learns_sign:
+        data = with_non_detects_above_zero(data)
     reading = interpret(data, prior, resolution)
     fingerprint = data.lower[:: 1 + len(data.lower) // 1000].tobytes()
     key = zlib.crc32(fingerprint, int(sampling.rng.integers(2**32)))
-    values = masses = heaps = None
-    if reading.split is not None:
-        values, noise = reading.split.values, reading.lattice.noise if reading.lattice else 0.0
-        masses = reading.split.draw(sampling.draws, sampling.spawn().rng)
-        result, seen = Fit(WithAtoms(values, masses, slack=noise), prior), data
-    if reading.latent is not None:
+    recording = reading.draw(sampling.draws, sampling.spawn().rng)
+    if reading.latent is None:
+        result, seen = Fit(recording.point_masses_alone(reading.lattice), prior), data
+    else:
         result, seen = _fit_smooth(reading.latent, prior, sampling)
         result = _from_first_entry(result, reading.latent)
+    if learns_sign and isinstance(result.draws, Densities):
+        recording = with_floor(recording, reading, result.draws, sampling.rng)
     if result.diagnostics is not None and not result.diagnostics.converged:
         warnings.warn(f"The sampler has {result.diagnostics}.", ConvergenceWarning, stacklevel=4)
-    notes = reading.notes()
-    if prior.capabilities.automatic and reading.lattice and reading.recorded:
-        assert isinstance(result.draws, Densities)
-        rounded = Rounded(AverageDensity(result.draws), reading.lattice, data.support)
-        if heaps := find_heaps(reading.recorded, rounded, sampling.draws, sampling.rng):
-            notes.append(
-                "Recorded values pile up more than a smooth density allows, so answers about them "
-                f"give {heaps.masses[0].sum():.0%} of the weight to the sample's own frequencies."
-            )
+    if recording.below_floor is not None:
+        notes.append(NEVER_NEGATIVE)
     return Posterior(
         result,
         data,
         Origin(key, sampling.chains),
         seen=None if seen is data else seen,
-        lattice=None if reading.latent is None else reading.lattice,
-        atom_values=values,
-        atom_masses=masses,
-        heaps=heaps,
+        recording=recording,
         rows=rows if prior.capabilities.clusters else None,
         resolution=resolution,
-        notes=tuple(notes),
+        notes=(*reading.notes(), *notes),
     )
+
+
+def _able_prior(
+    data: Observations, prior: Prior, resolution: float | str
+) -> tuple[Prior, list[str]]:
+    """The prior or, if it needs a shape that the data don't show, one that doesn't, with a note."""
+    reason = shows_no_shape(data, resolution)
+    if reason is None or not (prior.capabilities.density and is_set_from_data(prior)):
+        return prior, []
+    from stickbreak.priors.dirichlet_process.prior import DirichletProcess
+
+    return DirichletProcess(), [
+        f"{reason}, which shows no shape, so the prior is a Dirichlet process."
+    ]
 
 
 def _from_first_entry(result: Fit, data: Observations) -> Fit:

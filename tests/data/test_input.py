@@ -88,8 +88,6 @@ def test_the_callers_arrays_are_never_changed_or_kept():
         ([1 + 2j], {}, "complex128"),
         (np.ones((2, 2, 2)), {}, r"shape \(2, 2, 2\)"),
         ([1, [2, 3]], {}, "unequal length"),
-        ([4.5], {}, "only one value, 4.5.*DirichletProcess"),
-        ([7, 7, 7], {}, "All 3 values equal 7.*DirichletProcess"),
         ([1e200, 3e200], {}, "rescale"),
         ([1, -2, 3], {"support": (0, None)}, "-2, outside the support"),
         ([1, 2], {"support": (3, 1)}, "lower bound must be below"),
@@ -104,7 +102,6 @@ def test_the_callers_arrays_are_never_changed_or_kept():
         ([1, 2], {"rng": -1}, "rng is -1"),
         ([1, 2], {"nan_policy": "drop"}, "nan_policy is 'drop'"),
         ([1, 2], {"prior": sb.PolyaTree}, r"such as PolyaTree\(\)"),
-        (Rows.censored([1, 2], right=[1, 1]), {}, "Every row is right-censored"),
         (Rows.exact([1, 2]), {"counts": [1, 2]}, "go with a plain column"),
     ],
 )

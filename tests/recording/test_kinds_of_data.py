@@ -7,7 +7,6 @@ from scipy import stats
 import stickbreak as sb
 from stickbreak.data.cells import reduce
 from tests import ROOT
-from tests.recording.kinds import run
 
 LAW = stats.gamma(3, scale=2)
 PRIORS = [
@@ -19,7 +18,6 @@ PRIORS = [
     sb.Bernstein(),
 ]
 every_prior = pytest.mark.parametrize("prior", PRIORS, ids=lambda prior: type(prior).__name__)
-pytestmark = pytest.mark.filterwarnings("ignore::stickbreak.ConvergenceWarning")
 
 
 def sample(size, seed=0):
@@ -132,28 +130,9 @@ def test_equal_weights_are_no_weights():
     np.testing.assert_array_equal(*(post.cdf(5).draws for post in fits))
 
 
-def test_heaped_values_are_recorded_as_heaps_and_leave_the_latent_part_whole():
-    rng = np.random.default_rng(0)
-    ages = rng.normal(40, 10, 5000)
-    x = np.where(rng.random(5000) < 0.15, 5 * np.round(ages / 5), ages.round())
-    post, law = sb.fit(x, rng=0), stats.norm(40, 10)
-    at_40 = 0.15 * (law.cdf(42.5) - law.cdf(37.5)) + 0.85 * (law.cdf(40.5) - law.cdf(39.5))
-    assert_recovers(post.cdf(40) - post.cdf(39), at_40, 0.005)
-    assert post.expect().sd == pytest.approx(stats.sem(x), rel=0.15)
-    np.testing.assert_allclose(post.pdf(33).draws, post.latent.pdf(33).draws)
-
-
 def test_intervals_cannot_fake_evidence_for_a_wild_spline():
     x = np.random.default_rng([4, 1]).gamma(3, 2, 500).round()
     assert_recovers(sb.fit(x, rng=4).latent.cdf([2, 5, 12]), LAW.cdf([2, 5, 12]), 0.03)
-
-
-@pytest.mark.parametrize(
-    "kind", ["rounded", "30% zeros", "40% censored", "weights rise", "weights fall"]
-)
-def test_a_short_run_of_the_coverage_simulation(kind):
-    held = np.sum([run(kind, sb.Auto(), seed)[:2] for seed in range(12)], axis=0)
-    assert held.min() >= stats.binom.ppf(1e-4, 12, 0.95)
 
 
 @pytest.mark.parametrize("plateau", [False, True])
@@ -184,7 +163,9 @@ def test_the_cdf_at_a_recorded_point_mass_includes_it(record, spread):
     others = rng.normal(300, spread, 1000).round() if spread else rng.integers(320, 325, 1000)
     x = record(np.append(others, [323.0] * 400))
     assert_recovers(
-        sb.fit(x, rng=0).cdf(x[-1] + [0, -1e-2]), [np.mean(x <= x[-1]), np.mean(x < x[-1])], 0.02
+        sb.fit(x, rng=0).cdf(x[-1] + np.array([0, -1e-2], x.dtype)),
+        [np.mean(x <= x[-1]), np.mean(x < x[-1])],
+        0.02,
     )
 
 

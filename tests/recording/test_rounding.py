@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import stickbreak as sb
 from stickbreak.data.observations import Observations
+from stickbreak.recording.interpretation import interpret
 from stickbreak.recording.lattice import find_lattice
-from stickbreak.recording.point_masses import split_atoms
 
 
 def lattice_of(values):
@@ -15,7 +16,7 @@ def lattice_of(values):
 
 def atoms_of(values):
     data = Observations.exact(values).merged()
-    split = split_atoms(data, discrete=True)
+    split = interpret(data, sb.Auto(), "auto").split
     return [] if split is None else split.values.tolist()
 
 

@@ -22,7 +22,6 @@ from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.scipy_adapter import Job
 from stickbreak.distributions.warps import Warp
 from stickbreak.groups import Groups
-from stickbreak.recording.heaping import Heaps
 from stickbreak.storage import draws, priors, saving
 from stickbreak.storage.saving import load, save
 from tests import ROOT
@@ -73,12 +72,6 @@ def empty_fields(post):
     return [
         f.name for part in parts for f in dataclasses.fields(part) if getattr(part, f.name) is None
     ]
-
-
-def test_heaps_survive(path):
-    post = make.fitted("rounded-zeros")
-    heaped = dataclasses.replace(post, heaps=Heaps(np.array([2.0, 3.0]), np.full((4, 2), 0.1)))
-    assert make.answers(round_trip(heaped, path)) == make.answers(heaped) != make.answers(post)
 
 
 def test_dates_stay_dates(path):

@@ -56,3 +56,10 @@ def test_an_old_posterior_can_still_be_updated_clustered_scored_and_plotted():
     assert process.update([2.5]).data.size == 41
     assert len(mixture.clusters().labels) == len(mixture.loo().pointwise) == 40
     assert mixture.plot().lines
+
+
+def test_heaps_beside_a_point_mass_give_the_answers_that_they_gave():
+    post = sb.load(make.HERE / "heaps-v2.stickbreak")
+    assert post.cdf([0, 2, 3.3]).mean == pytest.approx([0.23479041, 0.28627634, 0.30997812])
+    assert post.pdf(3).mean == pytest.approx(0.028343698030700935)
+    assert post.expect().mean == pytest.approx(11.375291080432625)

@@ -23,7 +23,6 @@ class WithAtoms(Distributions):
     values: Array
     masses: Array
     smooth: Distributions | None = None
-    heaped: Array | None = None  # (draws, 1): how much of `masses` was smooth before rounding
     slack: float = 0.0  # a point this far below a value counts as that value
 
     def __len__(self) -> int:
@@ -50,8 +49,7 @@ class WithAtoms(Distributions):
 
     def take(self, indices: Integers) -> Self:
         smooth = None if self.smooth is None else self.smooth.take(indices)
-        heaped = None if self.heaped is None else self.heaped[indices]
-        return replace(self, masses=self.masses[indices], smooth=smooth, heaped=heaped)
+        return replace(self, masses=self.masses[indices], smooth=smooth)
 
     def breaks(self) -> Array:
         return self.values if self.smooth is None else np.union1d(self.values, self.smooth.breaks())
@@ -85,9 +83,8 @@ class WithAtoms(Distributions):
     def logpdf(self, x: ArrayLike) -> Array:
         if self.smooth is None:
             return np.full((len(self), np.atleast_2d(x).shape[1]), -np.inf)
-        share = self.smooth_mass + (0 if self.heaped is None else self.heaped)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(share) + density_of(self.smooth).logpdf(x))
+            return np.asarray(np.log(self.smooth_mass) + density_of(self.smooth).logpdf(x))
 
     def _ppf(self, p: Array) -> Array:
         passed = count_below(self.cdf(self.values), p)

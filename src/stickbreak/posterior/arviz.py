@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stickbreak.distributions.predictive import density_of
 from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.summary import QUANTILES
@@ -46,7 +44,9 @@ def to_arviz(posterior: Posterior) -> DataTree:
     groups = {"posterior": {name: _by_chain(draws, chains) for name, draws in variables.items()}}
     if data.weights is None and (posterior.has_density or not posterior.prior.capabilities.weights):
         if data.size * len(posterior.draws) <= MAX_TERMS:
-            terms = np.repeat(_log_likelihood(posterior), data.counts, axis=1)
+            terms = np.repeat(
+                log_likelihood(posterior.draws, posterior.records), data.counts, axis=1
+            )
             groups["log_likelihood"] = {"x": _by_chain(terms, chains)}
             groups["observed_data"] = {"x": np.repeat(data.values, data.counts)}
         else:
@@ -66,18 +66,3 @@ def to_arviz(posterior: Posterior) -> DataTree:
 def _by_chain(draws: Array, chains: int) -> Array:
     length = len(draws) // chains
     return draws[: chains * length].reshape(chains, length, *draws.shape[1:]).copy()
-
-
-def _log_likelihood(posterior: Posterior) -> Array:
-    """Of the recorded rows: a chance for a rounded value or a point mass, otherwise a density."""
-    data = posterior.data
-    if posterior.lattice is not None:
-        lower = data.lower - posterior.lattice.step * data.points
-        return log_likelihood(posterior.draws, replace(data, lower=lower))
-    terms = log_likelihood(posterior.draws, data)
-    if posterior.has_density and posterior.atoms:
-        smooth = data.points & ~np.isin(data.lower, list(posterior.atoms))
-        terms[:, smooth] = density_of(posterior.draws).logpdf(data.lower[smooth])
-        if data.entry is not None:
-            terms[:, smooth] -= np.log(posterior.draws.sf(data.entry[smooth]))
-    return terms

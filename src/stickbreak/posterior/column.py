@@ -24,7 +24,6 @@ from stickbreak.data.validation import (
     Support,
     as_points,
 )
-from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions, Function
 from stickbreak.distributions.predictive import Predictive, density_of
@@ -35,9 +34,8 @@ from stickbreak.posterior import functionals, peaks
 from stickbreak.posterior.estimate import Estimate, Floats, Origin
 from stickbreak.posterior.loo import LooScore, leave_one_out
 from stickbreak.posterior.peaks import Region
-from stickbreak.recording.heaping import Heaps
 from stickbreak.recording.lattice import Lattice
-from stickbreak.recording.rounded import Rounded
+from stickbreak.recording.model import Recording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,10 +62,7 @@ class Posterior:
     data: Observations  # as recorded
     origin: Origin = field(default_factory=Origin)
     seen: Observations | None = None  # the rows that the prior was given, if they differ
-    lattice: Lattice | None = None
-    atom_values: Array | None = None
-    atom_masses: Array | None = None  # (draws, atoms)
-    heaps: Heaps | None = None
+    recording: Recording = field(default_factory=Recording)
     rows: Array | None = None  # the caller's values in their order, for labelling clusters
     resolution: float | str = "auto"  # as asked for
     notes: tuple[str, ...] = ()  # what was assumed about the data
@@ -196,32 +191,49 @@ class Posterior:
     @cached_property
     def draws(self) -> Distributions:
         """The drawn distributions of recorded values."""
-        return self._recorded(self.fit.draws, self.atom_masses, self.heaps)
+        return self.recording.recorded(self.fit.draws)
 
     @cached_property
     def predictive(self) -> Predictive:
         """The distribution of the next value: the posterior mean."""
         mean = average(self.fit.draws) if self.fit.predictive is None else self.fit.predictive
-        masses = None if self.atom_masses is None else self.atom_masses.mean(axis=0, keepdims=True)
         parts = self.draws if self.fit.predictive is None else None
-        return Predictive(self._recorded(mean, masses, self.heaps and self.heaps.mean()), parts)
+        return Predictive(self.recording.mean().recorded(mean), parts)
 
     @cached_property
     def latent(self) -> Posterior:
         """The posterior of the quantity before rounding."""
-        if self.lattice is None:
+        if not self.recording.rounds:
             return self
         return replace(
-            self, lattice=None, heaps=None, notes=(*self.notes, "Answers are before rounding.")
+            self,
+            recording=self.recording.without_rounding(),
+            notes=(*self.notes, "Answers are before rounding."),
         )
+
+    @property
+    def lattice(self) -> Lattice | None:
+        """The evenly spaced values to which records were rounded, if there are any."""
+        return self.recording.lattice
+
+    @property
+    def records(self) -> Observations:
+        """The data as `draws` can give them: a stray value is at the lattice's nearest point."""
+        if self.lattice is None:
+            return self.data
+        nearest = self.lattice.value(np.rint(self.lattice.position(self.data.values)))
+        stray = self.data.points.copy()
+        stray[stray] = self.draws.take(np.zeros(1, int)).pmf(self.data.lower[stray])[0] == 0
+        lower, upper = (np.where(stray, nearest, end) for end in (self.data.lower, self.data.upper))
+        return replace(self.data, lower=lower, upper=upper)
 
     @property
     def atoms(self) -> dict[float, Estimate[float]]:
         """Each point mass, by its value."""
-        if self.atom_values is None or self.atom_masses is None:
+        if self.recording.point_values is None or self.recording.point_masses is None:
             return {}
-        values = self.atom_values.tolist()
-        return dict(zip(values, map(self.estimate, self.atom_masses.T), strict=True))
+        values = self.recording.point_values.tolist()
+        return dict(zip(values, map(self.estimate, self.recording.point_masses.T), strict=True))
 
     @property
     def unit(self) -> TimeUnit | None:
@@ -251,7 +263,7 @@ class Posterior:
     @property
     def log_evidence(self) -> float:
         """The log marginal likelihood of the ordered sample."""
-        if self.fit.log_evidence is None or self.atom_values is not None:
+        if self.fit.log_evidence is None or self.recording.point_values is not None:
             raise ValueError(
                 f"{type(self.prior).__name__} has no formula for the evidence of these data. "
                 "Compare priors with loo(); resolution=0 takes tied values as exact."
@@ -261,6 +273,8 @@ class Posterior:
     def loo(self) -> LooScore:
         """The leave-one-out log score, with its standard error."""
         rows = self.seen or self.data
+        if self.recording.heaps is not None and self.data.weights is None:
+            return leave_one_out(self.draws, self.records, self.predictive.batch)
         if self.fit.loo is not None:
             score = LooScore(self.fit.loo, rows.counts)
         elif not self.has_density and self.prior.capabilities.weights:
@@ -270,9 +284,9 @@ class Posterior:
             )
         else:
             score = leave_one_out(self.fit.draws, rows)
-        if self.atom_masses is None or not self.has_density:
+        if self.recording.point_masses is None or not self.has_density:
             return score
-        masses = self.atom_masses.mean(axis=0)
+        masses = self.recording.point_masses.mean(axis=0)
         counts = np.rint(masses * rows.size / (1 - masses.sum())).astype(np.int64)
         others = rows.size + counts.sum() - 1
         smooth = score.pointwise + np.log(max(rows.size - 1, 1) / others)
@@ -340,19 +354,6 @@ class Posterior:
     @cached_property
     def _means(self) -> Array:
         return self.draws.moment(1)
-
-    def _recorded(
-        self, smooth: Distributions, masses: Array | None, heaps: Heaps | None
-    ) -> Distributions:
-        if not isinstance(smooth, Densities):
-            return smooth
-        draws: Distributions = smooth
-        if self.lattice is not None:
-            draws = Rounded(smooth, self.lattice, self.data.support)
-        slack = 0.0 if self.lattice is None else self.lattice.noise
-        if self.atom_values is not None and masses is not None:
-            draws = WithAtoms(self.atom_values, masses, draws, slack=slack)
-        return draws if heaps is None else heaps.added_to(draws, slack)
 
     def _curve(
         self, method: Callable[[Array], Array], at: Point | Column, limits: Support

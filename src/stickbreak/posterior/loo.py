@@ -72,8 +72,13 @@ def log_mean(logs: Array) -> Array:
     return np.asarray(top + np.log(np.mean(np.exp(logs - top), axis=0)))
 
 
-def leave_one_out(draws: Distributions, rows: Observations) -> LooScore:
-    """With many rows, what a row gains from having been seen is interpolated between a few."""
+def leave_one_out(
+    draws: Distributions, rows: Observations, mean: Distributions | None = None
+) -> LooScore:
+    """With many rows, what a row gains from having been seen is interpolated between a few.
+
+    `mean` is the draws' mean, if it has a form of its own.
+    """
     pointwise, unreliable = np.empty(len(rows.counts)), 0
     kinds = rows.points + 2 * np.isinf(rows.lower) + 4 * np.isinf(rows.upper)
     for kind in np.unique(kinds):
@@ -87,7 +92,10 @@ def leave_one_out(draws: Distributions, rows: Observations) -> LooScore:
         unreliable += int(rows.counts[members[ranks]][shape > 0.7].sum())
         if len(ranks) < len(members):
             gain = log_mean(np.maximum(logs, -1e4)) - scores
-            fitted = _log_predictive(draws, rows.take(members))
+            these = rows.take(members)
+            fitted = (
+                _log_predictive(draws, these) if mean is None else log_likelihood(mean, these)[0]
+            )
             scores = fitted - np.interp(np.arange(len(members)), ranks, gain)
         pointwise[members] = scores
     return LooScore(pointwise, rows.counts, unreliable)

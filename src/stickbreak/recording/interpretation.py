@@ -1,17 +1,23 @@
-"""Decide what recorded values stand for, and say so."""
+"""Learn how the values were recorded, and say so."""
 
 from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stickbreak.data.observations import Observations
+from stickbreak.data.units import value_text
 from stickbreak.numerics.text import counted
 from stickbreak.recording import lattice as rounding
-from stickbreak.recording.point_masses import Split, split_atoms
+from stickbreak.recording.cells import Blocks, popularity, steps_of
+from stickbreak.recording.levels import has_few_levels, with_unseen_levels
+from stickbreak.recording.model import Recording
+from stickbreak.recording.point_masses import Split, all_point_masses, split_atoms
+from stickbreak.recording.steps import Steps
 
 if TYPE_CHECKING:
     from stickbreak.model import Prior
@@ -19,11 +25,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
+    """The data, what was found in them, and the rows that are left for the prior."""
+
     data: Observations
-    recorded: Observations | None  # the rows that aren't point masses
-    latent: Observations | None  # the same before rounding: what the prior is given
+    latent: Observations | None  # intervals of true values; None if all rows are point masses
     lattice: rounding.Lattice | None = None
     split: Split | None = None
+    blocks: Blocks | None = None
+
+    def draw(self, size: int, rng: np.random.Generator) -> Recording:
+        """Draws of the shares of point masses, steps and favourite values."""
+        recording = Recording(self.data.support, None if self.latent is None else self.lattice)
+        if self.split is not None:
+            masses = self.split.draw(size, rng)
+            recording = replace(recording, point_values=self.split.values, point_masses=masses)
+        return replace(
+            recording, heaps=None if self.blocks is None else self.blocks.draw(size, rng)
+        )
 
     def notes(self) -> list[str]:
         data, notes = self.data, []
@@ -32,67 +50,123 @@ class Reading:
         if not data.is_exact:
             notes.append(f"Data: {data.describe()}.")
         if np.isfinite(data.support).any():
-            notes.append("All mass lies within {:g} to {:g}.".format(*data.support))
+            low, high = (value_text(bound, data.unit, 6) for bound in data.support)
+            notes.append(f"All mass lies within {low} to {high}.")
         if data.weights is not None:
             notes.append("Weights are sampling weights: intervals have the design-based variance.")
         if self.lattice is not None and self.latent is not None:
-            notes.append(f"Values are taken as rounded to the nearest {self.lattice}.")
+            notes.append(f"Values are taken as rounded to the nearest {self._steps()}.")
+        if self.blocks is not None and (heaped := self.blocks.heaped_share) > 0:
+            notes.append(
+                f"Ties that no even step explains affect {heaped:.0%} of the values. Answers about "
+                "records keep those ties, and the density smooths over them."
+            )
         if self.split is not None:
             count = len(self.split.values)
             if self.latent is None:
-                notes.append(f"With only {count} distinct values, the answer is discrete.")
+                notes.append("With so few distinct values, the answer is discrete.")
             elif count == 1:
                 notes.append("One value repeats far more than its neighbours: a point mass.")
             else:
-                notes.append(
-                    f"{count:,} values repeat far more than their neighbours: point masses."
-                )
+                notes.append(f"{count} values repeat far more than their neighbours: point masses.")
         return notes
 
-
-def interpret(data: Observations, prior: Prior, resolution: Any) -> Reading:
-    _check(data, prior, resolution)
-    if not prior.capabilities.density or (resolution == 0 and not prior.capabilities.automatic):
-        return Reading(data, data, data)
-    lattice, finds_step = None, resolution == "auto"
-    if resolution != 0:
-        lattice = (
-            rounding.find_lattice(data)
-            if finds_step
-            else rounding.given_lattice(data, float(resolution))
+    def _steps(self) -> str:
+        assert self.lattice is not None
+        steps, unit = None if self.blocks is None else self.blocks.steps, self.data.unit
+        name = "" if unit is None else f" {unit.name}"
+        if steps is None:
+            return f"{self.lattice}{name}"
+        *finer, coarsest = (
+            f"{rounding.Lattice(multiple * self.lattice.step)}{name} ({share:.0%})"
+            for multiple, share in zip(steps.multiples, steps.shares, strict=True)
         )
-    rows = data if lattice is None else rounding.snapped(data, lattice)
-    split = split_atoms(rows, discrete=finds_step)
-    recorded = rows if split is None else split.smooth
-    if split is not None and lattice is not None:
-        split = replace(split, values=rounding.as_recorded(split.values, data, lattice))
-    if recorded is None:
-        return Reading(data, None, None, lattice, split)
-    latent = rounding.unrounded(recorded, lattice, stretch=finds_step)
-    return Reading(data, recorded, rounding.off_the_bounds(latent), lattice, split)
+        return f"{', '.join(finer)} or {coarsest}"
 
 
-def _check(data: Observations, prior: Prior, resolution: Any) -> None:
-    is_step = isinstance(resolution, numbers.Real) and 0 <= float(resolution) < np.inf
-    if not (is_step or (isinstance(resolution, str) and resolution == "auto")):
-        raise ValueError(f'resolution is {resolution!r}; give "auto", 0, or a step such as 0.1.')
+def shows_no_shape(data: Observations, resolution: float | str) -> str | None:
+    """Why these rows can't place a density, if they can't."""
     for end, bound, side in zip(
         (data.lower, data.upper), data.support, ("left", "right"), strict=True
     ):
         if not data.points.any() and (end == bound).all():
-            raise ValueError(
-                f"Every row is {side}-censored, so nothing shows where the values lie; "
-                "a fit needs at least one that was seen."
-            )
+            return f"Every row is {side}-censored"
+    if (data.lower != data.lower[0]).any() or (data.upper != data.upper[0]).any():
+        return None
+    if not data.points[0]:
+        return "Every row lies in one interval"
+    if resolution == "auto" and has_few_levels(data):
+        return None
+    return "There is only one value" if data.size == 1 else "All the values are equal"
+
+
+def is_set_from_data(prior: Prior) -> bool:
+    """A base of the user's own says where values can lie, so that isn't guessed from the data."""
+    return getattr(prior, "base", None) is None
+
+
+def learns_recording(prior: Prior, resolution: float | str) -> bool:
+    """A discrete prior takes records as they are, and so does a chosen one if they are exact."""
+    return prior.capabilities.density and (resolution != 0 or prior.capabilities.automatic)
+
+
+def interpret(data: Observations, prior: Prior, resolution: float | str) -> Reading:
+    """Find the step, the point masses and the heaps."""
+    if not learns_recording(prior, resolution) or shows_no_shape(data, resolution):
+        return Reading(data, data)
+    lattice = None
+    if resolution == "auto":
+        lattice = rounding.find_lattice(data)
+        if lattice is None and is_set_from_data(prior):
+            lattice = rounding.whole_numbers(data)
+    elif resolution:
+        lattice = rounding.given_lattice(data, float(resolution))
+    rows = rounding.with_limits_in_order(data, lattice)
+    rows = rows if lattice is None else rounding.snapped(rows, lattice)
+    split: Split | None
+    if resolution == "auto" and has_few_levels(rows):
+        split, steps = all_point_masses(rows), None
+    else:
+        split, steps = _point_masses_and_steps(rows, lattice)
+    others = rows if split is None else split.smooth
+    if split is not None and lattice is not None:
+        split = replace(split, values=rounding.as_recorded(split.values, data, lattice))
+    if others is None:
+        assert split is not None
+        return Reading(data, None, lattice, with_unseen_levels(split, rows, lattice))
+    if resolution == 0 or not (others.points & (others.counts > 1)).any():
+        latent, blocks = rounding.unrounded(others, lattice).merged(), None
+    else:
+        blocks = Blocks.of(others, lattice, steps)
+        latent = blocks.latent()
+    return Reading(data, rounding.off_the_bounds(latent), lattice, split, blocks)
+
+
+def _point_masses_and_steps(
+    rows: Observations, lattice: rounding.Lattice | None
+) -> tuple[Split | None, Steps | None]:
+    """Each can pass for the other, so each is sought with the other's last estimate held."""
+    split, steps = split_atoms(rows), None
+    for _ in range(2):
+        if lattice is None or (split is not None and split.smooth is None):
+            break
+        earlier, steps = (
+            steps,
+            steps_of(rows, lattice, np.empty(0) if split is None else split.values),
+        )
+        if steps is None:
+            return (split if earlier is None else split_atoms(rows)), None
+        evened = partial(popularity, lattice=lattice, steps=steps)
+        split = split_atoms(rows, popularity=evened)
+    return split, steps
+
+
+def check_recordable(data: Observations, resolution: float | str) -> None:
+    is_step = isinstance(resolution, numbers.Real) and 0 <= float(resolution) < np.inf
+    if not (is_step or (isinstance(resolution, str) and resolution == "auto")):
+        raise ValueError(f'resolution is {resolution!r}; give "auto", 0, or a step such as 0.1.')
     largest = max(data.values.max(), -data.values.min())
     if largest > 1e150 or 0 < largest < 1e-150:
         raise ValueError(
             f"data has values of size {largest:.3g}, whose squares don't fit a float; rescale them."
-        )
-    constant = (data.lower == data.lower[0]).all() and (data.upper == data.upper[0]).all()
-    if constant and prior.capabilities.density:
-        which = "There is only one value," if data.size == 1 else f"All {data.size:,} values equal"
-        raise ValueError(
-            f"{which} {data.values[0]:.12g}, and a density needs some spread; "
-            "use sb.DirichletProcess(), which needs none."
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,8 @@ STRAY_SHARE = 0.05  # of rows, which may lie off the lattice
 LOOSEST_FIT = 0.12  # in steps: sixtieths printed to three decimals are off by up to 0.06
 MAX_DIVISOR = 30  # the closest two values may be this many steps apart
 EXACT_FIT = 1e-6
+LARGEST_COUNT = 1000
+FINEST = 1e-3  # a step, over the usual gap between values: a finer one explains no tie
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,18 @@ def find_lattice(data: Observations) -> Lattice | None:
     tied = np.diff(values[counts >= np.sort(counts)[-min(8, len(counts))]])
     typical = [np.median(tied), *np.quantile(gaps, [0.5, 0.25, 0.1], method="lower")]
     guesses = np.unique([*typical, *(gaps[0] / np.arange(1, MAX_DIVISOR + 1))])
-    for guess in guesses[guesses > 1e-12 * np.quantile(gaps, 0.9)][::-1]:
+    for guess in guesses[guesses > FINEST * np.quantile(gaps, 0.75)][::-1]:
         step = _sharpened(gaps, guess)
         if step is not None and (lattice := _fit_lattice(values, counts, step)) is not None:
             return _tidied(lattice, values[lattice.holds(values)])
     return None
+
+
+def whole_numbers(data: Observations) -> Lattice | None:
+    """Their lattice, even without ties, if the exact values are small enough to be counts."""
+    values = data.lower[data.points] if len(data.counts) <= LARGEST_COUNT else np.empty(0)
+    are_counts = (values % 1 == 0) & (values >= 0) & (values <= LARGEST_COUNT)
+    return Lattice(1.0) if len(values) > 1 and are_counts.all() else None
 
 
 def given_lattice(data: Observations, step: float) -> Lattice:
@@ -113,34 +123,55 @@ def as_recorded(values: Array, data: Observations, lattice: Lattice) -> Array:
     )
 
 
-def unrounded(data: Observations, lattice: Lattice | None, *, stretch: bool = True) -> Observations:
-    """Each exact value as the interval that rounds to it.
-
-    With `stretch`, a tied value reaches at least halfway to its nearest neighbour. Ties that the
-    lattice doesn't explain come from coarser rounding (to significant figures, or before taking
-    logs), and would otherwise be fitted as spikes.
-    """
-    values = lower = upper = data.values
-    if lattice is not None:
-        position = lattice.position(values)
-        position = np.where(lattice.holds(values), np.rint(position), position)
-        lower, upper = lattice.value(position - 0.5), lattice.value(position + 0.5)
-    tied = data.points & (data.counts > 1)
-    if stretch and tied.any() and len(distinct := np.unique(values[data.points])) > 1:
-        gaps = np.pad(np.diff(distinct), 1, constant_values=np.inf)
-        reach = np.interp(values, distinct, np.minimum(gaps[:-1], gaps[1:]) / 2)
-        tied &= reach > 0.6 * (upper - lower)
-        lower, upper = np.where(tied, values - reach, lower), np.where(tied, values + reach, upper)
-    elif lattice is None:
+def unrounded(data: Observations, lattice: Lattice | None) -> Observations:
+    """Row for row, the true values that round to each record."""
+    if lattice is None:
         return data
-    if lattice is not None and not data.is_exact:
+    position = lattice.position(data.values)
+    position = np.where(lattice.holds(data.values), np.rint(position), position)
+    lower, upper = lattice.value(position - 0.5), lattice.value(position + 0.5)
+    if not data.is_exact:
         data = _past_the_cell(data, lattice)
     floor = data.support[0] if data.entry is None else np.maximum(data.entry, data.support[0])
     return replace(
         data,
         lower=np.where(data.points, np.maximum(lower, floor), data.lower),
         upper=np.where(data.points, np.minimum(upper, data.support[1]), data.upper),
-    ).merged()
+    )
+
+
+def with_limits_in_order(data: Observations, lattice: Lattice | None) -> Observations:
+    """Say which records each limit leaves out.
+
+    If values are reported at the very limit, and none below it, the rows censored there lie
+    strictly below it: censoring comes after the events at its time, as in Kaplan and Meier's
+    curve. On a lattice, being strictly below a point is being at or below the one before.
+    """
+    exact = data.lower[data.points]
+    if len(exact) in (0, len(data.counts)):
+        return data
+    low = data.support[0]
+    at_limit = ~data.points & (data.lower == low) & (data.upper == exact[0])
+    if lattice is None:
+        upper = np.where(at_limit, np.nextafter(data.upper, -np.inf), data.upper)
+        return replace(data, upper=upper).merged()
+
+    def before(ends: Array, strict: Mask | bool) -> Array:
+        with np.errstate(invalid="ignore"):  # an open end is on no lattice
+            on = lattice.holds(ends) & ~data.points
+        # A strict limit is the float just below a number that someone typed.
+        unseen = np.setdiff1d(ends[on], exact).tolist()
+        typed = [
+            end for end in unseen if len(repr(math.nextafter(end, math.inf))) + 2 < len(repr(end))
+        ]
+        previous = lattice.value(np.rint(lattice.position(ends)) - 1)
+        return np.where(on & (strict | np.isin(ends, typed)), previous, ends)
+
+    lower, upper = np.maximum(before(data.lower, False), low), before(data.upper, at_limit)
+    upper = np.where(
+        upper > lower, upper, np.where(upper < data.upper, data.upper - 0.51 * lattice.step, upper)
+    )
+    return replace(data, lower=lower, upper=np.maximum(upper, lower)).merged()
 
 
 def _past_the_cell(data: Observations, lattice: Lattice) -> Observations:

@@ -20,6 +20,7 @@ from stickbreak.data.cells import Cells, overlapping
 from stickbreak.data.landmarks import marked
 from stickbreak.data.observations import Increasing, Observations
 from stickbreak.data.validation import Support
+from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.numerics.arrays import Array, Mask
 
@@ -138,20 +139,25 @@ class Likelihood:
 
 
 def log_terms(draws: Distributions, lower: Array, upper: Array) -> Array:
-    """Shape (draws, rows): the log density where the ends are equal, and otherwise the log mass.
+    """Shape (draws, rows): the log mass of each interval, and of each point that has one.
 
-    Draws that have no density give a point's own mass.
+    Any other point has its log density.
     """
-    logs, points = np.empty((len(draws), len(lower))), lower == upper
-    if isinstance(draws, Densities):
-        logs[:, points] = draws.logpdf(lower[points])
-        by_mass = ~points
-    else:
-        lower = np.where(points, np.nextafter(lower, -np.inf), lower)
-        by_mass = np.ones(len(lower), bool)
+    terms, points = np.empty((len(draws), len(lower))), lower == upper
     with np.errstate(divide="ignore"):
-        logs[:, by_mass] = np.log(draws.mass(lower[by_mass], upper[by_mass]))
-    return logs
+        terms[:, ~points] = np.log(draws.mass(lower[~points], upper[~points]))
+        terms[:, points] = _at_points(draws, lower[points])
+    return terms
+
+
+def _at_points(draws: Distributions, x: Array) -> Array:
+    if isinstance(draws, Densities):
+        return draws.logpdf(x)
+    logs = np.log(draws.pmf(x))
+    if isinstance(draws, WithAtoms) and isinstance(draws.smooth, Densities):
+        smooth = np.isneginf(logs).all(axis=0)
+        logs[:, smooth] = np.log(draws.smooth_mass) + draws.smooth.logpdf(x[smooth])
+    return np.asarray(logs)
 
 
 def log_likelihood(draws: Distributions, rows: Observations) -> Array:

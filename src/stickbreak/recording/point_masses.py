@@ -1,7 +1,8 @@
-"""Find values that repeat far more than their neighbours explain, and set them apart."""
+"""Point masses: a few values that repeat far more than their neighbours explain."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +10,14 @@ from scipy import special
 
 from stickbreak.data.cells import overlapping
 from stickbreak.data.observations import Observations
-from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.arrays import Array, Integers, Mask
 from stickbreak.recording.lattice import exact_tally
 
 FAR_MORE = 2.0  # times what the neighbours explain
 STEEPEST_TREND = 4.0  # the most that a rise towards a value is extrapolated
 FALSE_DISCOVERIES = 0.02
-FEW_VALUES = 5  # a column with no more distinct values than this is discrete
-MAX_ATOMS = 5000
+MOST_INSIDE = 4  # point masses between the extremes; more make a pattern of favourite values
+DOMINANT = 3.0  # times the excess of the largest favourite value
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,26 +35,46 @@ class Split:
         return np.asarray(weights[:, :-1] / weights.sum(axis=1, keepdims=True))
 
 
-def split_atoms(data: Observations, *, discrete: bool) -> Split | None:
-    """None if the data have no point mass. `discrete` lets a few values make the whole answer."""
+def split_atoms(
+    data: Observations, popularity: Callable[[Array], Array] = np.ones_like
+) -> Split | None:
+    """None if the data have no point mass.
+
+    `popularity` tells how much more often than its neighbours rounding alone gives a value.
+    """
     if not (data.points & (data.counts > 1)).any():
         return None
-    values, counts = exact_tally(data)
-    repeated = counts[[0, -1]].min() >= 4  # a rare extreme hints at unseen values beyond it
-    if discrete and data.points.all() and len(values) <= FEW_VALUES and repeated:
-        return _split(data, values, np.ones(len(values)))
+    values = exact_tally(data)[0]
     rows = Observations(data.lower, data.upper, data.counts).merged()
     rows = rows.take(rows.points | ~overlapping(rows))
+    evened = np.rint(rows.counts / np.where(rows.points, popularity(rows.values), 1))
+    rows = replace(rows, counts=np.maximum(evened, 1).astype(np.int64))
     excess = np.zeros_like(rows.counts)
     for _ in range(8):  # a point mass can hide a smaller one next to it
-        excess = _excess(rows, excess)
-    found = np.sort(np.argsort(-excess, kind="stable")[: min(MAX_ATOMS, np.count_nonzero(excess))])
+        excess, before = _excess(rows, excess), excess
+        if (excess == before).all():
+            break
+    found = _dominant(excess, np.isin(rows.lower, values[[0, -1]]))
     if not len(found):
         return None
     split = _split(data, rows.lower[found], excess[found] / rows.counts[found])
     if data.points.all() and split.smooth is not None and np.ptp(split.smooth.lower) == 0:
-        return _split(data, values, np.ones(len(values)))  # one value can't carry a density
+        return all_point_masses(data)  # one value can't carry a density
     return split
+
+
+def all_point_masses(data: Observations) -> Split:
+    values = exact_tally(data)[0]
+    return _split(data, values, np.ones(len(values)))
+
+
+def _dominant(excess: Integers, extreme: Mask) -> Integers:
+    """The rows that are point masses: a floor or a cap, and the few that dwarf all the others."""
+    inside = np.where(extreme, 0, excess)
+    largest = np.argsort(-inside, kind="stable")[: MOST_INSIDE + 1]
+    sizes = np.append(inside[largest], 0)[: MOST_INSIDE + 1]
+    count = 1 + np.flatnonzero(sizes[:-1] > DOMINANT * sizes[1:]).max(initial=-1)
+    return np.union1d(largest[:count], np.flatnonzero(extreme & (excess > 0)))
 
 
 def _excess(rows: Observations, known: Integers) -> Integers:
@@ -108,16 +129,36 @@ def _split(data: Observations, values: Array, shares: Array) -> Split:
     variances[-1] += variances[:-1] @ (1 - shares)
     shapes = means**2 / np.maximum(variances, 1e-300)
     if data.entry is not None or not data.points.all():
-        masses, covered = _among_censored(data, weights, values, shares)
+        masses, covered = _among_censored(data, values, shares)
         means, moved = np.append(masses, max(0, 1 - masses.sum())), moved + covered
     scales = np.divide(means, shapes, out=np.zeros_like(means), where=shapes > 0)
     return Split(values, shapes, scales, _thinned(data, 1 - moved))
 
 
-def _among_censored(
-    data: Observations, weights: Array, values: Array, shares: Array
-) -> tuple[Array, Array]:
+def _among_censored(data: Observations, values: Array, shares: Array) -> tuple[Array, Array]:
     """Turnbull's estimate of the point masses, and their share of each censored row."""
+    points, masses, start, stop = _turnbull(data)
+    atoms = np.zeros(len(points))
+    where = np.searchsorted(points, values)
+    atoms[where] = masses[where] * shares
+    total, atomic = (np.append(0, np.cumsum(m)) for m in (masses, atoms))
+    covered = (atomic[stop] - atomic[start]) / np.maximum(total[stop] - total[start], 1e-15)
+    return atoms[where], np.where(data.points, 0, covered)
+
+
+def corrected_amounts(data: Observations, rows: Observations) -> Array:
+    """What some exact or binned rows of the data would weigh without censoring and late entry."""
+    if data.entry is None and rows.size == data.size:
+        return rows.amounts.astype(float)
+    points, masses, _, _ = _turnbull(data)
+    # With late entry, the estimate can run out of mass early.
+    return np.asarray(
+        masses[np.searchsorted(points, rows.values)] * data.size + 1e-6 * rows.amounts
+    )
+
+
+def _turnbull(data: Observations) -> tuple[Array, Array, Integers, Integers]:
+    """A point for every row, their estimated masses, and the range of them that each row holds."""
     from stickbreak.data.turnbull import turnbull
 
     points = np.unique(np.where(np.isinf(data.upper), np.inf, data.values))
@@ -127,13 +168,8 @@ def _among_censored(
     entry = np.searchsorted(points, -np.inf if data.entry is None else data.entry, side="right")
     entry = np.broadcast_to(entry, stop.shape).copy()
     even = np.full(len(points), 1 / len(points))
-    masses = turnbull(weights.astype(float), start, stop - 1, entry, even, 1e-6, 200)
-    atoms = np.zeros(len(points))
-    where = np.searchsorted(points, values)
-    atoms[where] = masses[where] * shares
-    total, atomic = (np.append(0, np.cumsum(m)) for m in (masses, atoms))
-    covered = (atomic[stop] - atomic[start]) / np.maximum(total[stop] - total[start], 1e-15)
-    return atoms[where], np.where(data.points, 0, covered)
+    masses = turnbull(data.amounts.astype(float), start, stop - 1, entry, even, 1e-6, 200)
+    return points, masses, start, stop
 
 
 def _thinned(data: Observations, shares: Array) -> Observations | None:

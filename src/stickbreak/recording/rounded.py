@@ -60,6 +60,11 @@ class Rounded(Distributions):
     def _sf(self, x: Array) -> Array:
         return self.latent.sf(self._threshold(x))
 
+    def _pmf(self, x: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            on = self.lattice.holds(x)
+        return np.where(on, self.mass(x - self.lattice.step / 2, x), 0)
+
     def _ppf(self, p: Array) -> Array:
         return self.round(self.latent.ppf(p))
 

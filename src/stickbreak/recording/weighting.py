@@ -8,7 +8,6 @@ from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.reweighted import reweighted
 from stickbreak.numerics.arrays import Array, arcsine_grid
-from stickbreak.recording.lattice import unrounded
 from stickbreak.recording.point_masses import whole_counts
 
 BINS = 24
@@ -42,7 +41,21 @@ def equivalent_sample(data: Observations, has_density: bool = True) -> Observati
         if data.counts[beyond].sum() > LOST_SHARE * data.size:
             counts[(sign * data.values).argmax()] = 1
     rows = replace(unweighted, counts=counts).merged()
-    return unrounded(rows, None) if has_density else rows
+    return _without_ties(rows) if has_density else rows
+
+
+def _without_ties(rows: Observations) -> Observations:
+    """A value that now counts several times reaches halfway to its nearest neighbour."""
+    tied, distinct = rows.points & (rows.counts > 1), np.unique(rows.lower[rows.points])
+    if not tied.any() or len(distinct) < 2:
+        return rows
+    gaps = np.pad(np.diff(distinct), 1, constant_values=np.inf)
+    reach = tied * np.interp(rows.values, distinct, np.minimum(gaps[:-1], gaps[1:]) / 2)
+    floor = rows.support[0] if rows.entry is None else np.maximum(rows.entry, rows.support[0])
+    lower = np.where(tied, np.maximum(rows.lower - reach, floor), rows.lower)
+    return replace(
+        rows, lower=lower, upper=np.minimum(rows.upper + reach, rows.support[1])
+    ).merged()
 
 
 def with_design_variance(draws: Distributions, data: Observations) -> Distributions:

@@ -16,8 +16,8 @@ from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Origin
 from stickbreak.priors.joint.posterior import JointPosterior
-from stickbreak.recording.heaping import Heaps
 from stickbreak.recording.lattice import Lattice
+from stickbreak.recording.model import Heaps, Recording
 from stickbreak.storage.draws import read_draws, read_joint_draws, write_draws, write_joint_draws
 from stickbreak.storage.priors import read_prior, write_prior
 from stickbreak.storage.records import Fields, Record, not_data, optional
@@ -50,7 +50,7 @@ def read_saved(fields: Fields) -> Saved:
 
 
 def _write_posterior(post: Posterior) -> Record:
-    fit, heaps = post.fit, post.heaps
+    fit = post.fit
     return {
         "form": "posterior",
         "prior": write_prior(fit.prior),
@@ -66,9 +66,7 @@ def _write_posterior(post: Posterior) -> Record:
         "fitted_data": optional(post.seen, _write_observations),
         "rows": post.rows,
         "resolution": post.resolution,
-        "rounding": optional(post.lattice, _write_lattice),
-        "point_masses": _write_masses(post.atom_values, post.atom_masses),
-        "heaps": None if heaps is None else _write_masses(heaps.values, heaps.masses),
+        "recording": _write_recording(post.recording),
         "data_notes": post.notes,
     }
 
@@ -86,28 +84,62 @@ def _read_posterior(fields: Fields) -> Posterior:
     )
     fields.require(fit.predictive is None or len(fit.predictive) == 1, "predictive")
 
-    def read_masses(masses: Fields) -> tuple[Array, Array]:
-        return masses.array("values", "values"), masses.array("masses", len(fit.draws), "values")
-
-    atom_values, atom_masses = fields.optional("point_masses", read_masses) or (None, None)
     automatic = fields.record.get("resolution") == "auto"
     return Posterior(
         fit=fit,
         data=_read_observations(fields.child("data")),
         origin=_read_origin(fields.child("origin")),
         seen=fields.optional("fitted_data", _read_observations),
-        lattice=fields.optional("rounding", _read_lattice),
-        atom_values=atom_values,
-        atom_masses=atom_masses,
-        heaps=fields.optional("heaps", lambda heaps: Heaps(*read_masses(heaps))),
+        recording=_read_recording(fields.child("recording"), len(fit.draws)),
         rows=fields.optional_array("rows", "rows"),
         resolution="auto" if automatic else fields.number("resolution"),
         notes=fields.texts("data_notes"),
     )
 
 
-def _write_masses(values: Array | None, masses: Array | None) -> Record | None:
-    return None if values is None else {"values": values, "masses": masses}
+def _write_recording(recording: Recording) -> Record:
+    values, masses = recording.point_values, recording.point_masses
+    return {
+        "bounds": recording.bounds,
+        "rounding": optional(recording.lattice, _write_lattice),
+        "heaps": optional(recording.heaps, _write_heaps),
+        "point_masses": None if values is None else {"values": values, "masses": masses},
+        "floor": recording.floor,
+        "below_floor": recording.below_floor,
+    }
+
+
+def _read_recording(fields: Fields, draws: int) -> Recording:
+    def read_masses(masses: Fields) -> tuple[Array, Array]:
+        return masses.array("values", "values"), masses.array("masses", draws, "values")
+
+    values, masses = fields.optional("point_masses", read_masses) or (None, None)
+    return Recording(
+        bounds=fields.bounds("bounds"),
+        lattice=fields.optional("rounding", _read_lattice),
+        heaps=fields.optional("heaps", lambda heaps: _read_heaps(heaps, draws)),
+        point_values=values,
+        point_masses=masses,
+        floor=fields.number("floor") if fields.has("floor") else -np.inf,
+        below_floor=fields.optional_array("below_floor", draws),
+    )
+
+
+def _write_heaps(heaps: Heaps) -> Record:
+    record: Record = {"values": heaps.values, "shares": heaps.shares}
+    if len(heaps.cuts):
+        record |= {"cuts": heaps.cuts, "bins": heaps.bins, "rest": heaps.rest}
+    return record
+
+
+def _read_heaps(fields: Fields, draws: int) -> Heaps:
+    values, shares = fields.array("values", "values"), fields.array("shares", draws, "values")
+    if not fields.has("cuts"):
+        rest = 1 - shares.sum(axis=1, keepdims=True)
+        return Heaps(np.empty(0), values, np.zeros(len(values), np.int64), shares, rest)
+    cuts, bins = fields.array("cuts", "cuts"), fields.integers("bins", "values")
+    fields.require(((bins >= 0) & (bins <= len(cuts))).all(), "bins")
+    return Heaps(cuts, values, bins, shares, fields.array("rest", draws, len(cuts) + 1))
 
 
 def _write_joint_posterior(post: JointPosterior) -> Record:

@@ -14,7 +14,7 @@ Json = Any
 _CLASSES = {
     "Observations": (None, "lower upper counts entry weights squared_weights support omitted"),
     "Lattice": (None, "step origin slack"),
-    "Heaps": (None, "values masses"),
+    "Heaps": (None, "values masses>shares"),
     "Diagnostics": (None, "rhat ess sweeps converged"),
     "Origin": (None, "key chains identity"),
     "Partition": (None, "base edges"),
@@ -25,7 +25,7 @@ _CLASSES = {
     ),
     "Posterior": (
         "posterior",
-        "data origin seen>fitted_data lattice>rounding heaps rows resolution notes>data_notes",
+        "data origin seen>fitted_data rows resolution notes>data_notes",
     ),
     "JointPosterior": (
         "joint-posterior",
@@ -134,8 +134,13 @@ def _restructured(name: str, old: dict[str, Json]) -> dict[str, Json]:
             return {"parameters": dict(old["learnt"])}
         case "Posterior":
             new = {field: old["fit"][field] for field in (*_FIT, "parameters")}
-            if old["atom_values"] is not None:
-                new["point_masses"] = {"values": old["atom_values"], "masses": old["atom_masses"]}
+            masses = {"values": old["atom_values"], "masses": old["atom_masses"]}
+            new["recording"] = {
+                "bounds": old["data"]["support"],
+                "rounding": old["lattice"],
+                "heaps": old["heaps"],
+                "point_masses": None if old["atom_values"] is None else masses,
+            }
             return new
         case "Groups":
             return {

@@ -1,0 +1,272 @@
+"""The cell of true values that each record stands for, under steps and favourite values.
+
+From the cells come the rows that a prior is given, and the shares by which `model.Heaps` turns its
+draws back into distributions of records.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from stickbreak.data.cells import overlapping
+from stickbreak.data.observations import Observations
+from stickbreak.numerics.arrays import Array, Integers, Mask, evenly
+from stickbreak.recording import favourites
+from stickbreak.recording.lattice import Lattice, unrounded
+from stickbreak.recording.model import LEAST_REST, Heaps
+from stickbreak.recording.point_masses import corrected_amounts
+from stickbreak.recording.steps import Steps, find_steps
+
+BLOCKS_A_BIN, MOST_BINS = 3, 128  # shares are drawn within bins
+MOST_VALUES = 3000  # that get a share of their own
+
+
+def tally(data: Observations) -> Observations:
+    """The rows that show where values pile up: the exact ones, and any histogram's bars."""
+    rows = replace(data, entry=None).merged()
+    rows = rows.take(
+        rows.points | ((rows.lower > rows.support[0]) & (rows.upper < rows.support[1]))
+    )
+    return rows.take(rows.points) if overlapping(rows).any() else rows
+
+
+def steps_of(data: Observations, lattice: Lattice | None, ignored: Array) -> Steps | None:
+    """The coarser steps of the exact values, if zero is a point of their lattice."""
+    rows = tally(data)
+    if lattice is None or not lattice.holds(np.zeros(1))[0] or not rows.points.all():
+        return None
+    rows = rows.take(lattice.holds(rows.lower))
+    if not len(rows.counts):
+        return None
+    squares = rows.counts if rows.squared_weights is None else rows.squared_weights
+    points, ignored = (np.rint(x / lattice.step).astype(np.int64) for x in (rows.lower, ignored))
+    return find_steps(points, rows.counts, rows.amounts, squares, ignored)
+
+
+def popularity(values: Array, lattice: Lattice, steps: Steps) -> Array:
+    """How many times wider than one step of the lattice each value's cell is."""
+    ends = _stretched(values + np.array([[-0.5], [0.5]]) * lattice.step, lattice, steps)
+    return np.asarray((ends[1] - ends[0]) / lattice.step)
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Block b holds the tallied rows from starts[b], and the true values up to edges[b + 1]."""
+
+    data: Observations
+    rows: Observations  # the tally
+    lattice: Lattice | None
+    steps: Steps | None
+    starts: Integers
+    edges: Array  # as they would be without coarser steps
+    heaped: Mask  # which blocks have favourite values
+
+    @classmethod
+    def of(cls, data: Observations, lattice: Lattice | None, steps: Steps | None) -> Blocks:
+        rows = tally(data)
+        lower, upper = rows.lower, rows.upper
+        if lattice is not None:
+            own = np.rint(lattice.position(rows.values))
+            lower = np.where(rows.points, lattice.value(own - 0.5), lower)
+            upper = np.where(rows.points, lattice.value(own + 0.5), upper)
+        # A stray value shares the cell of the lattice that it lies in.
+        starts = np.flatnonzero(np.append(True, lower[1:] >= np.maximum.accumulate(upper)[:-1]))
+        lower, upper = lower[starts], np.maximum.reduceat(upper, starts)
+        edges = _territories(lower, upper, lattice, data.support)
+        if lattice is not None and steps is not None:  # no territory straddles their ends
+            first, last = np.searchsorted(upper, _on_axis(steps.points[[0, -1]], lattice))
+            edges[[first, last + 1]] = np.clip([lower[first], upper[last]], *data.support)
+        ties = np.where(rows.points & (rows.counts > 1), rows.counts, 0)
+        most_tied = np.maximum.reduceat(ties, starts)
+        values = lower + (upper - lower) / 2
+        lower, upper, stretched = (_stretched(x, lattice, steps) for x in (lower, upper, edges))
+        heaped = favourites.too_tied(most_tied, upper - lower, np.diff(stretched))
+        if lattice is not None:
+            heaped |= np.logical_or.reduceat((ties > 0) & ~lattice.holds(rows.values), starts)
+        counts, middles = np.add.reduceat(rows.counts, starts), lower + (upper - lower) / 2
+        gaps, shares = favourites.blocks(counts, middles, stretched, most_tied > 0, heaped)
+        kept, moved = np.concatenate([[0], gaps + 1, [len(starts)]]), ~np.isnan(shares)
+        edges[gaps[moved] + 1] = (values[gaps] + shares * np.diff(values)[gaps])[moved]
+        heaped = (
+            heaped[kept[:-1]]
+            | (np.diff(kept) > 1)
+            | np.append(moved, False)
+            | np.append(False, moved)
+        )
+        return cls(data, rows, lattice, steps, starts[kept[:-1]], edges[kept], heaped)
+
+    @property
+    def heaped_share(self) -> float:
+        return float(self.rows.counts @ self.heaped[self._of_row] / self.data.size)
+
+    @cached_property
+    def _of_row(self) -> Integers:
+        sizes = np.diff(self.starts, append=len(self.rows.counts))
+        return np.repeat(np.arange(len(self.starts)), sizes)
+
+    def latent(self) -> Observations:
+        """The data as intervals of true values. A row in a heaped block becomes the whole block."""
+        data = self.data
+        plain = unrounded(data, self.lattice)
+        if self.steps is None and not self.heaped.any():
+            return plain.merged()
+        row = np.searchsorted(self.rows.lower, data.lower, side="right") - 1
+        row -= (self.rows.upper[row] > data.upper) & (row > 0)  # a value, and the bar just above it
+        block = self._of_row[row]
+        whole = self.heaped[block] & (self.rows.lower[row] == data.lower)
+        whole &= self.rows.upper[row] == data.upper
+        lower, upper = (
+            np.where(whole, edges[block], np.where(data.points, end, self._placed(end)))
+            for end, edges in ((plain.lower, self.edges[:-1]), (plain.upper, self.edges[1:]))
+        )
+        # A censored row that holds none of its block's records says only that it lay in the block.
+        empty = np.flatnonzero((lower >= upper) & ~data.points)
+        around = np.searchsorted(self.edges[1:-1], plain.upper[empty])
+        lower[empty], upper[empty] = self.edges[around], self.edges[around + 1]
+        lower, upper = (_stretched(end, self.lattice, self.steps) for end in (lower, upper))
+        entry = plain.entry
+        if entry is not None:
+            entry = _stretched(self._placed(entry), self.lattice, self.steps)
+            entry = np.where(entry < upper, entry, lower)
+            lower = np.maximum(lower, entry)
+        return replace(plain, lower=lower, upper=upper, entry=entry).merged()
+
+    def _placed(self, times: Array) -> Array:
+        """A time in a heaped block lies above the same share of the block as of its records."""
+        if not self.heaped.any():
+            return times
+        block = np.searchsorted(self.edges[1:-1], times)
+        inside = self.heaped[block] & (times > self.edges[0]) & (times < self.edges[-1])
+        below = np.append(0, np.cumsum(self._amounts))
+        ends = below[np.append(self.starts, len(below) - 1)]
+        passed = below[np.searchsorted(self.rows.values, times, side="right")] - ends[block]
+        shares = np.clip(passed / np.diff(ends)[block], 0, 1)
+        placed = self.edges[block] * (1 - shares) + self.edges[block + 1] * shares
+        return np.where(inside & (times > self.data.support[0]), placed, times)
+
+    @cached_property
+    def _amounts(self) -> Array:
+        return corrected_amounts(self.data, self.rows)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Heaps | None:
+        """The posterior of the shares. It doesn't depend on the prior or its draws."""
+        if self.steps is None and not self.heaped.any():
+            return None
+        rows, cuts = self.rows, self._cuts()
+        edges = np.union1d(self.edges[cuts], self._stepped_cuts(cuts))
+        low, high = self.edges[self._of_row], self.edges[self._of_row + 1]
+        row_bins = np.searchsorted(edges, rows.values.clip(np.nextafter(low, high), high))
+        heaped = np.bincount(row_bins, self.heaped[self._of_row], len(edges) + 1) > 0
+        own = self._own_counts(heaped[row_bins])
+        atoms = np.flatnonzero(own)
+        if self.steps is None and not len(atoms):
+            return None
+        # Each row gives a gamma variate with the mean and the variance of its weights.
+        per_row = self._amounts / rows.counts
+        efficiency = np.ones(len(own))
+        if rows.weights is not None and rows.squared_weights is not None:
+            efficiency = rows.weights**2 / (rows.squared_weights * rows.counts)
+        scales = per_row / efficiency
+        shares = rng.gamma((own * efficiency)[atoms], scales[atoms], (size, len(atoms)))
+        # One more row, shared by the bins, stands for values that haven't been seen yet.
+        plain = rows.counts - own + 1 / (heaped.sum() + 1) / np.bincount(row_bins)[row_bins]
+        means, variances = (
+            np.bincount(row_bins, plain * per_row * k, len(heaped))[heaped] for k in (1, scales)
+        )
+        rest = np.ones((size, len(heaped)))
+        rest[:, heaped] = rng.gamma(means**2 / variances, variances / means, (size, len(means)))
+        rest = np.maximum(rest, 1e-300)
+        totals, bins = rest.copy(), row_bins[atoms]
+        filled, firsts = np.unique(bins, return_index=True)
+        totals[:, filled] += np.add.reduceat(shares, firsts, axis=1)
+        rest = np.maximum(rest / totals, LEAST_REST)
+        heaps = Heaps(edges, rows.lower[atoms], bins, shares / totals[:, bins], rest)
+        return heaps if self.steps is None else self._with_steps(heaps, rng)
+
+    def _cuts(self) -> Integers:
+        """The edges of the bins: those of the heaped blocks, but a few neighbours share a bin.
+
+        A block's cuts follow its own count, so only its neighbours show how doubtful that is.
+        """
+        padded = np.pad(self.heaped, 1)
+        inner = padded[:-1] & padded[1:] & (np.arange(len(self.edges)) % BLOCKS_A_BIN == 0)
+        cuts = np.flatnonzero((padded[:-1] != padded[1:]) | inner)
+        return cuts[evenly(len(cuts), MOST_BINS)] if len(cuts) > MOST_BINS else cuts
+
+    def _stepped_cuts(self, cuts: Integers) -> Array:
+        """The ends of the lattice's cells where steps apply, except within a bin of favourites."""
+        if self.steps is None or self.lattice is None:
+            return np.empty(0)
+        ends = _on_axis(np.append(self.steps.points - 0.5, self.steps.last + 0.5), self.lattice)
+        ends = ends.clip(*self.data.support)
+        held = np.diff(np.append(0, np.cumsum(self.heaped))[cuts]) > 0
+        within = np.concatenate([[False], held, [False]])[: len(cuts) + 1]
+        within = within[np.searchsorted(self.edges[cuts], ends)]
+        within[[0, -1]] = False
+        return np.asarray(ends[~within])
+
+    def _own_counts(self, eligible: Mask) -> Array:
+        """How much of each row's count goes to a share of its own.
+
+        A value that was seen once has none. The others give up the chance that Good and Turing's
+        estimate gives to such values, so that a few chance ties come to nothing.
+        """
+        counts = np.where(eligible & self.rows.points, self.rows.counts, 1)
+        discount = 2 * np.count_nonzero(counts == 2) / max(np.count_nonzero(counts > 1), 1)
+        own = np.where(counts > 1, counts - discount, 0.0)
+        own[np.argsort(-own, kind="stable")[MOST_VALUES:]] = 0
+        return own
+
+    def _with_steps(self, heaps: Heaps, rng: np.random.Generator) -> Heaps:
+        """Give what the favourites leave to the lattice's points, by their drawn cells' widths."""
+        steps, lattice = self.steps, self.lattice
+        assert steps is not None
+        assert lattice is not None
+        points = _on_axis(steps.points, lattice)
+        bins = np.searchsorted(heaps.cuts, points).clip(1, len(heaps.cuts) - 1)
+        cuts = _stretched(heaps.cuts, lattice, steps)
+        widths = np.diff(steps.edges(steps.draw_shares(len(heaps.rest), rng)), axis=1)
+        totals = np.bincount(bins, np.diff(steps.edges(steps.shares)), len(cuts) + 1)
+        shares = heaps.rest[:, bins] * widths / totals[bins]
+        values, places = np.unique(np.append(points, heaps.values), return_inverse=True)
+        both, all_bins = np.zeros((len(shares), len(values))), np.empty(len(values), np.int64)
+        both[:, places[: len(points)]] = shares
+        both[:, places[len(points) :]] += heaps.shares
+        all_bins[places] = np.append(bins, heaps.bins)
+        return Heaps(cuts, values, all_bins, both, np.where(totals > 0, LEAST_REST, heaps.rest))
+
+
+def _territories(
+    lower: Array, upper: Array, lattice: Lattice | None, support: tuple[float, float]
+) -> Array:
+    """Edges halfway between sorted, disjoint cells, and as far beyond the outermost ones."""
+    reach = (lower[1:] - upper[:-1]) / 2
+    reach = np.concatenate([-reach[:1], reach, reach[-1:]]) if len(reach) else np.zeros(2)
+    ends = np.append(lower[0], upper)
+    if lattice is None:
+        edges = ends + reach
+    else:
+        whole = np.trunc(reach / lattice.step * (1 + 1e-9))
+        moved = lattice.value(np.rint(lattice.position(ends) - 0.5) + whole + 0.5)
+        edges = np.where(whole == 0, ends, moved)
+    if upper[0] >= 0:  # records that are never negative keep to their side of zero
+        edges[0] = max(edges[0], min(lower[0], 0))
+    return np.asarray(edges.clip(*support))
+
+
+def _on_axis(points: Array, lattice: Lattice) -> Array:
+    """From steps of the lattice, counted from zero, to the data's units."""
+    return lattice.value(points + np.rint(lattice.position(np.zeros(1))))
+
+
+def _stretched(x: Array, lattice: Lattice | None, steps: Steps | None) -> Array:
+    """Where the ends of the lattice's even cells lie once round numbers have wider ones."""
+    if steps is None or lattice is None:
+        return x
+    even = _on_axis(np.append(steps.points - 0.5, steps.last + 0.5), lattice)
+    shifts = _on_axis(steps.edges(steps.shares), lattice) - even
+    shifts[[0, -1]] = 0
+    return np.asarray(x + np.interp(x, even, shifts))

@@ -1,0 +1,49 @@
+"""Data that are never negative, when the user has given no support."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stickbreak.data.observations import Observations
+from stickbreak.distributions.base import Densities
+from stickbreak.recording.interpretation import Reading
+from stickbreak.recording.model import Recording
+
+SIGNED = 0.1  # the prior chance that a quantity that wasn't seen below zero can go there
+NEGLIGIBLE = 0.002  # an expected number of values below zero
+NEVER_NEGATIVE = (
+    "No value is negative, so little or no mass lies below zero; support=(None, None) allows it."
+)
+
+
+def with_non_detects_above_zero(data: Observations) -> Observations:
+    """If every value and limit is positive, a value below its limit is still taken to be."""
+    if data.lower[0] == -np.inf and data.extremes[0] >= 0 and data.upper[0] > 0:
+        return data.within((0, np.inf))
+    return data
+
+
+def with_floor(
+    recording: Recording, reading: Reading, smooth: Densities, rng: np.random.Generator
+) -> Recording:
+    """Take away the mass below zero, if no value lay there and it is likely that none can.
+
+    Counts, and data with zeros, are taken to end at zero. Otherwise a draw with the mass p there
+    keeps it with the odds SIGNED·(1 − p)ⁿ to 1 − SIGNED, by Bayes's rule.
+    """
+    data, lattice = reading.data, reading.lattice
+    if data.lower[0] < 0 or reading.latent is None:
+        return recording
+    floor = min(0.0, float(reading.latent.lower[0]))
+    if lattice is not None:
+        least = np.ceil(lattice.position(np.zeros(1)) - lattice.slack)
+        floor = max(floor, float(lattice.value(least - 0.5)[0]))
+    counts = lattice is not None and lattice.step % 1 == 0 == lattice.origin % 1
+    certain = counts or data.lower[0] == 0
+    recording = replace(recording, floor=floor, bounds=(0.0, np.inf) if certain else data.support)
+    below = smooth.cdf(floor)[:, 0]
+    if below.mean() * data.size < NEGLIGIBLE:
+        return recording
+    odds = 0 if certain else SIGNED / (1 - SIGNED) * (1 - below) ** data.size
+    kept = rng.random(len(below)) < odds / (1 + odds)
+    return replace(recording, below_floor=np.where(kept, below, 0))

@@ -1,0 +1,91 @@
+"""Detection limits, the sign of the data, and data that show no shape."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import stickbreak as sb
+
+DENSITY_PRIORS = [sb.Auto(), sb.DPMixture(), sb.PolyaTree()]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_limit_on_the_lattice_is_no_point_mass(strict):
+    x = np.random.default_rng(1).lognormal(-0.4, 0.8, 2000).round(1)
+    data = sb.Observations.censored(np.maximum(x, 0.5), left=x < 0.5, strict=strict)
+    post = sb.fit(data, support=(0, None), draws=400, rng=0)
+    assert not post.atoms
+    assert post.cdf([0.4, 0.5]).mean == pytest.approx(
+        [np.mean(x < 0.5), np.mean(x <= 0.5)], abs=0.02
+    )
+
+
+def test_strict_limits_leave_out_their_own_value():
+    x = np.random.default_rng(0).poisson(3, 4000)
+    data = sb.Observations.censored(x.clip(2, 5), left=x < 2, right=x >= 5, strict=True)
+    post = sb.fit(data, draws=400, rng=0)
+    assert post.cdf([1, 4]).mean == pytest.approx([np.mean(x < 2), np.mean(x < 5)], abs=0.015)
+
+
+@pytest.mark.parametrize("prior", DENSITY_PRIORS, ids=repr)
+def test_non_detects_of_positive_values_are_positive(prior):
+    x, limit = np.random.default_rng(2).lognormal(4.5, 0.9, 80).round(), np.resize([50, 120], 80)
+    data = sb.Observations.censored(np.maximum(x, limit), left=x <= limit)
+    assert sb.fit(data, prior, draws=200, rng=0).quantile(0.01).draws.min() >= 0
+
+
+@pytest.mark.parametrize("prior", DENSITY_PRIORS, ids=repr)
+@pytest.mark.parametrize(
+    "x", [stats.nbinom(0.8, 0.1).rvs(60, random_state=0), [3, 17, 8, 42, 25, 1]]
+)
+def test_counts_stay_counts(prior, x):
+    post = sb.fit(x, prior, draws=200, rng=0)
+    assert not post.cdf(-1e-9).draws.any()
+    assert not (post.predictive.rvs(500, rng=0) % 1).any()
+    assert post.predictive.pmf(8) > 0.005
+
+
+def test_a_few_positive_values_leave_a_little_room_below_zero():
+    x = [0.3, 1.1, 0.7, 2.4, 1.6]
+    below, free = (sb.fit(x, support=s, rng=0).cdf(0) for s in (None, (None, None)))
+    assert 0 < below.mean < free.mean / 5
+    assert np.mean(below.draws > 0) <= 0.1 * np.mean(free.draws > 0) + 0.03
+
+
+@pytest.mark.parametrize("prior", [None, sb.DPMixture()])
+@pytest.mark.parametrize("value", [0, 1])
+def test_no_conversions_have_the_exact_limit(prior, value):
+    other = sb.fit(np.full(200, value), prior, support=(0, 1), rng=0).pmf(1 - value)
+    assert stats.kstest(other.draws, stats.beta(1, 200).cdf).pvalue > 1e-4
+
+
+def test_unused_levels_of_a_bounded_scale_share_one_row():
+    post = sb.fit(np.repeat([3, 4, 5, 6], [2, 9, 17, 12]), support=(1, 6), rng=0)
+    assert stats.kstest(post.cdf(2).draws, stats.beta(1, 40).cdf).pvalue > 1e-4
+    assert post.pmf(1).mean > 0
+
+
+def test_counts_that_fall_off_may_go_higher_and_a_yes_or_no_may_not():
+    counts = sb.fit(np.repeat([0, 1, 2], [150, 40, 6]), rng=0)
+    assert 0.3 < 197 * counts.sf(2).mean < 3
+    assert not counts.cdf(-1).draws.any()
+    assert not sb.fit(np.repeat([0, 1], [190, 6]), rng=0).sf(1).draws.any()
+
+
+@pytest.mark.parametrize("prior", [None, sb.Bernstein()])
+@pytest.mark.parametrize(
+    ("data", "at", "chance"),
+    [
+        ([2.5], 2.5, stats.beta(1, 1)),
+        (np.zeros(50), 0, stats.beta(1, 50)),
+        (sb.Observations.censored(np.full(30, 9.0), right=np.ones(30)), 9, None),
+        (sb.Observations.histogram([500], [1, 2]), 1.5, None),
+    ],
+    ids=["one value", "all equal", "all censored", "one bar"],
+)
+def test_data_that_show_no_shape_get_a_wide_answer(prior, data, at, chance):
+    post = sb.fit(data, prior, rng=0)
+    assert "shows no shape" in str(post.summary())
+    assert np.ptp(post.sf(at).interval()) > 0.02
+    if chance is not None:
+        assert (1 - post.pmf(at)).mean == pytest.approx(chance.mean(), rel=0.5)
