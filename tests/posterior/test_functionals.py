@@ -13,7 +13,7 @@ from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.posterior import functionals, peaks
 from stickbreak.recording.lattice import Lattice
-from stickbreak.recording.rounded import Rounded
+from stickbreak.recording.model import Rounded
 
 
 @dataclass(frozen=True, eq=False)

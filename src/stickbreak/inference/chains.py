@@ -15,7 +15,7 @@ from typing import Generic, Protocol, Self, TypeAlias, TypeVar
 import numpy as np
 
 from stickbreak.inference import diagnostics
-from stickbreak.inference.diagnostics import Diagnostics
+from stickbreak.inference.diagnostics import EFFECTIVE_SHARE, Diagnostics
 from stickbreak.numerics.arrays import Array
 
 Trace: TypeAlias = dict[str, Array]
@@ -23,7 +23,6 @@ Show: TypeAlias = Callable[[str, float], None]
 
 BUDGET = 64  # sweeps for each draw that is kept, unless a sampler sets its own
 WARMUP_THIN = 25
-EFFECTIVE_SHARE = 0.2  # of the draws asked for
 FEWEST_JUDGED = 20  # draws a chain
 QUIET_SECONDS = 1.0  # before a progress bar appears
 

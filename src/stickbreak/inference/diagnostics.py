@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -61,14 +60,33 @@ def rhat(draws: Array, chains: int) -> Array:
     """Rank-normalised split R-hat of draws that come chain after chain."""
     from arviz_stats.base import array_stats
 
-    return _by_chain(array_stats.rhat, draws, max(chains, 2), 1.0)
+    def of_centre_and_spread(series: Array) -> Array:
+        folded = abs(series - np.median(series, axis=(1, 2), keepdims=True))
+        both = _rank_normalised(np.array([series, folded]))
+        return np.asarray(np.fmax(*array_stats.rhat(both, method="split")))
+
+    return _by_chain(of_centre_and_spread, draws, max(chains, 2), 1.0)
 
 
 def ess(draws: Array, chains: int, method: str = "bulk") -> Array:
     """The effective size of the draws' ranks ("bulk"), or for estimating their "mean"."""
     from arviz_stats.base import array_stats
 
-    return _by_chain(partial(array_stats.ess, method=method), draws, chains, len(draws))
+    def of_chains(series: Array) -> Array:
+        series = _rank_normalised(series) if method == "bulk" else series
+        return np.asarray(array_stats.ess(series, method="mean"))
+
+    return _by_chain(of_chains, draws, chains, len(draws))
+
+
+def _rank_normalised(series: Array) -> Array:
+    """ArviZ would rank one quantity at a time, which costs as much as a quick sampler's run."""
+    from scipy import special, stats
+
+    ranks = stats.rankdata(series.reshape(*series.shape[:-2], -1), axis=-1)
+    return np.asarray(
+        special.ndtri((ranks - 3 / 8) / (ranks.shape[-1] + 1 / 4)).reshape(series.shape)
+    )
 
 
 def _by_chain(
@@ -79,6 +97,8 @@ def _by_chain(
     if length < 4:
         return np.full(draws.shape[1:], np.nan)
     series = draws[: chains * length].reshape(chains, length, draws[0].size).transpose(2, 0, 1)
+    if length % 2:  # the middle draw is in neither half of a split chain
+        series = np.delete(series, length // 2, axis=2)
     varies = (series != series[:, :1, :1]).any(axis=(1, 2))
     result = np.full(len(series), if_constant, float)
     if varies.any():

@@ -1,1 +1,19 @@
-"""How true values became records, and the one likelihood that follows from it."""
+"""How true values became records, and the one likelihood that follows from it.
+
+A true value is recorded to the lattice's step, to one of a few coarser steps, or at a favourite
+value near it; or it is a point mass. None of the shares depends on the density, so they are learnt
+apart from it, and every prior sees the same intervals of true values (Heitjan and Rubin, 1991,
+Annals of Statistics).
+
+interpretation   finds all of the following, and writes the summary's notes
+lattice          the step, and what limits on it mean
+steps            coarser steps and their shares
+favourites       ties that no step explains, and the blocks that hold them
+point_masses     zeros, caps and other values that dwarf their neighbours
+levels           columns with a few distinct values
+sign             data that are never negative
+cells            the interval of true values behind each record, and the posterior of the shares
+model            from a prior's draws back to distributions of records
+weighting        sampling weights
+likelihood       what a prior reads: points, intervals and late entry
+"""

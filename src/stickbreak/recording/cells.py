@@ -67,35 +67,29 @@ class Blocks:
     @classmethod
     def of(cls, data: Observations, lattice: Lattice | None, steps: Steps | None) -> Blocks:
         rows = tally(data)
-        lower, upper = rows.lower, rows.upper
+        starts, lower, upper = _own_cells(rows, lattice)
+        values, edges = (
+            lower + (upper - lower) / 2,
+            _territories(lower, upper, lattice, data.support),
+        )
+        ties = np.where(rows.points & (rows.counts > 1), rows.counts, 0)
+        most_tied, tied_stray = np.maximum.reduceat(ties, starts), np.zeros(len(starts), bool)
         if lattice is not None:
-            own = np.rint(lattice.position(rows.values))
-            lower = np.where(rows.points, lattice.value(own - 0.5), lower)
-            upper = np.where(rows.points, lattice.value(own + 0.5), upper)
-        # A stray value shares the cell of the lattice that it lies in.
-        starts = np.flatnonzero(np.append(True, lower[1:] >= np.maximum.accumulate(upper)[:-1]))
-        lower, upper = lower[starts], np.maximum.reduceat(upper, starts)
-        edges = _territories(lower, upper, lattice, data.support)
+            tied_stray = np.logical_or.reduceat((ties > 0) & ~lattice.holds(rows.values), starts)
         if lattice is not None and steps is not None:  # no territory straddles their ends
             first, last = np.searchsorted(upper, _on_axis(steps.points[[0, -1]], lattice))
             edges[[first, last + 1]] = np.clip([lower[first], upper[last]], *data.support)
-        ties = np.where(rows.points & (rows.counts > 1), rows.counts, 0)
-        most_tied = np.maximum.reduceat(ties, starts)
-        values = lower + (upper - lower) / 2
-        lower, upper, stretched = (_stretched(x, lattice, steps) for x in (lower, upper, edges))
-        heaped = favourites.too_tied(most_tied, upper - lower, np.diff(stretched))
-        if lattice is not None:
-            heaped |= np.logical_or.reduceat((ties > 0) & ~lattice.holds(rows.values), starts)
-        counts, middles = np.add.reduceat(rows.counts, starts), lower + (upper - lower) / 2
-        gaps, shares = favourites.blocks(counts, middles, stretched, most_tied > 0, heaped)
+
+        # Counts are judged on the axis where the steps have evened them out.
+        low, high, even = (_stretched(x, lattice, steps) for x in (lower, upper, edges))
+        unexplained = tied_stray | favourites.too_tied(most_tied, high - low, np.diff(even))
+        counts, middles = np.add.reduceat(rows.counts, starts), low + (high - low) / 2
+        gaps, shares = favourites.blocks(counts, middles, even, most_tied > 0, unexplained)
+
         kept, moved = np.concatenate([[0], gaps + 1, [len(starts)]]), ~np.isnan(shares)
         edges[gaps[moved] + 1] = (values[gaps] + shares * np.diff(values)[gaps])[moved]
-        heaped = (
-            heaped[kept[:-1]]
-            | (np.diff(kept) > 1)
-            | np.append(moved, False)
-            | np.append(False, moved)
-        )
+        reshaped = (np.diff(kept) > 1) | np.append(moved, False) | np.append(False, moved)
+        heaped = unexplained[kept[:-1]] | reshaped
         return cls(data, rows, lattice, steps, starts[kept[:-1]], edges[kept], heaped)
 
     @property
@@ -126,7 +120,9 @@ class Blocks:
         empty = np.flatnonzero((lower >= upper) & ~data.points)
         around = np.searchsorted(self.edges[1:-1], plain.upper[empty])
         lower[empty], upper[empty] = self.edges[around], self.edges[around + 1]
-        lower, upper = (_stretched(end, self.lattice, self.steps) for end in (lower, upper))
+        lower, upper = _stretched(np.array([lower, upper]), self.lattice, self.steps).clip(
+            *data.support
+        )
         entry = plain.entry
         if entry is not None:
             entry = _stretched(self._placed(entry), self.lattice, self.steps)
@@ -155,36 +151,50 @@ class Blocks:
         """The posterior of the shares. It doesn't depend on the prior or its draws."""
         if self.steps is None and not self.heaped.any():
             return None
-        rows, cuts = self.rows, self._cuts()
-        edges = np.union1d(self.edges[cuts], self._stepped_cuts(cuts))
+        rows, chosen = self.rows, self._cuts()
+        cuts = np.union1d(self.edges[chosen], self._stepped_cuts(chosen))
         low, high = self.edges[self._of_row], self.edges[self._of_row + 1]
-        row_bins = np.searchsorted(edges, rows.values.clip(np.nextafter(low, high), high))
-        heaped = np.bincount(row_bins, self.heaped[self._of_row], len(edges) + 1) > 0
-        own = self._own_counts(heaped[row_bins])
-        atoms = np.flatnonzero(own)
-        if self.steps is None and not len(atoms):
+        bins = np.searchsorted(cuts, rows.values.clip(np.nextafter(low, high), high))
+        heaped = np.bincount(bins, self.heaped[self._of_row], len(cuts) + 1) > 0
+        own = self._own_counts(heaped[bins])
+        if self.steps is None and not own.any():
             return None
-        # Each row gives a gamma variate with the mean and the variance of its weights.
-        per_row = self._amounts / rows.counts
-        efficiency = np.ones(len(own))
+        heaps = self._draw_shares(cuts, bins, heaped, own, size, rng)
+        return heaps if self.steps is None else self._with_steps(heaps, rng)
+
+    def _draw_shares(
+        self,
+        cuts: Array,
+        bins: Integers,
+        heaped: Mask,
+        own: Array,
+        size: int,
+        rng: np.random.Generator,
+    ) -> Heaps:
+        """Dirichlet draws in each `heaped` bin, from each row's bin and its `own` count.
+
+        They are made of gamma variates that have the mean and the variance of the rows' weights.
+        """
+
+        def gamma(means: Array, variances: Array) -> Array:
+            return rng.gamma(means**2 / variances, variances / means, (size, len(means)))
+
+        rows, favoured = self.rows, np.flatnonzero(own)
+        mean = self._amounts / rows.counts
+        variance = mean**2
         if rows.weights is not None and rows.squared_weights is not None:
-            efficiency = rows.weights**2 / (rows.squared_weights * rows.counts)
-        scales = per_row / efficiency
-        shares = rng.gamma((own * efficiency)[atoms], scales[atoms], (size, len(atoms)))
+            variance *= rows.squared_weights * rows.counts / rows.weights**2
+        shares = gamma((own * mean)[favoured], (own * variance)[favoured])
         # One more row, shared by the bins, stands for values that haven't been seen yet.
-        plain = rows.counts - own + 1 / (heaped.sum() + 1) / np.bincount(row_bins)[row_bins]
-        means, variances = (
-            np.bincount(row_bins, plain * per_row * k, len(heaped))[heaped] for k in (1, scales)
-        )
+        others = rows.counts - own + 1 / (heaped.sum() + 1) / np.bincount(bins)[bins]
+        sums = (np.bincount(bins, others * each, len(heaped))[heaped] for each in (mean, variance))
         rest = np.ones((size, len(heaped)))
-        rest[:, heaped] = rng.gamma(means**2 / variances, variances / means, (size, len(means)))
-        rest = np.maximum(rest, 1e-300)
-        totals, bins = rest.copy(), row_bins[atoms]
+        rest[:, heaped] = np.maximum(gamma(*sums), 1e-300)
+        totals, bins = rest.copy(), bins[favoured]
         filled, firsts = np.unique(bins, return_index=True)
         totals[:, filled] += np.add.reduceat(shares, firsts, axis=1)
         rest = np.maximum(rest / totals, LEAST_REST)
-        heaps = Heaps(edges, rows.lower[atoms], bins, shares / totals[:, bins], rest)
-        return heaps if self.steps is None else self._with_steps(heaps, rng)
+        return Heaps(cuts, rows.lower[favoured], bins, shares / totals[:, bins], rest)
 
     def _cuts(self) -> Integers:
         """The edges of the bins: those of the heaped blocks, but a few neighbours share a bin.
@@ -237,6 +247,17 @@ class Blocks:
         both[:, places[len(points) :]] += heaps.shares
         all_bins[places] = np.append(bins, heaps.bins)
         return Heaps(cuts, values, all_bins, both, np.where(totals > 0, LEAST_REST, heaps.rest))
+
+
+def _own_cells(rows: Observations, lattice: Lattice | None) -> tuple[Integers, Array, Array]:
+    """Each cell's first row and its ends. A stray value shares the cell that it lies in."""
+    lower, upper = rows.lower, rows.upper
+    if lattice is not None:
+        nearest = np.rint(lattice.position(rows.values))
+        lower = np.where(rows.points, lattice.value(nearest - 0.5), lower)
+        upper = np.where(rows.points, lattice.value(nearest + 0.5), upper)
+    starts = np.flatnonzero(np.append(True, lower[1:] >= np.maximum.accumulate(upper)[:-1]))
+    return starts, lower[starts], np.maximum.reduceat(upper, starts)
 
 
 def _territories(

@@ -48,13 +48,9 @@ class Steps:
         """A value is rounded to a multiple only if that lies among the points."""
         points = np.arange(self.first - 1, self.last + 1)
         lowest, highest = _ends(self.first, self.last, multiple)
-        coarse = points // multiple * multiple + multiple / 2
-        coarse = np.where(points < lowest, np.minimum(points + 0.5, lowest - multiple / 2), coarse)
-        coarse = np.where(
-            points >= highest,
-            np.maximum(points + 0.5, coarse.clip(None, highest + multiple / 2)),
-            coarse,
-        )
+        coarse = (points // multiple * multiple).clip(lowest - multiple, highest) + multiple / 2
+        coarse = np.where(points < lowest, np.minimum(points + 0.5, coarse), coarse)
+        coarse = np.where(points >= highest, np.maximum(points + 0.5, coarse), coarse)
         return np.asarray(coarse.clip(self.first - 0.5, self.last + 0.5))
 
     def draw_shares(self, size: int, rng: np.random.Generator) -> Array:
