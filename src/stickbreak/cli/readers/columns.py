@@ -201,15 +201,21 @@ class Part:
         if column.unit and column.unit.dates:
             if self.reading.date_format or cells.content_of(cell) != "date":
                 return f"is not a date like {self.reading.date_format or '2024-03-01'}. {remedy}"
-            return "could be several dates. Give --date-format, such as %d/%m/%Y or %m/%d/%Y."
+            return "is not like 2024-03-01. Give its --date-format, such as %d/%m/%Y or %m/%d/%Y."
         if re.fullmatch(f"{QUALIFIER}? ?{cells.SHORT_CLOCK}", cell):
             return "is ambiguous. Give --unit min for minutes and seconds, or --unit h for hours."
         if cell == "+Inf":
             return "is not finite. For a histogram's buckets, give --upper, --counts, --cumulative."
+        if re.fullmatch(r"\([^a-z]+\)|[^a-z]*\d[-−]", cell):
+            return "may be a negative number. If it is, write it with a minus sign in front."
         if (parts := cells.NUMBER.fullmatch(cell)) is None:
-            return f"is not a finite number. {remedy}"
+            return f"is not a finite number in plain digits. {remedy}"
         number, unit = parts["number"], parts["before"] or parts["after"]
+        others = set(self.numbers[self.field(column.name)])
         if unit and unit not in (self.reading.unit or ()):
+            sample = self.sample[self.field(column.name)]
+            if 2 * sum(each.strip() in others for each in sample) > len(sample):
+                return f"has {unit!r} beside its number, unlike most of its column. {remedy}"
             return f"has a unit. Give --unit={shlex.quote(unit)} if all the rows are in it."
         if column.unit and not self.reading.unit:
             return "is a bare number among durations. Give its --unit, such as s."
@@ -221,7 +227,7 @@ class Part:
                 f"or --decimal {decimal} if it means {fraction}."
             )
         if vote := cells.point_votes([number]):
-            mark, others = "point" if vote > 0 else "comma", self.numbers[self.field(column.name)]
+            mark = "point" if vote > 0 else "comma"
             if any(cells.point_votes([other]) == -vote for other in others):
                 return f"has a decimal {mark}, unlike others in its column. Write them all alike."
             return f"has a decimal {mark}. Give --decimal {mark}."
