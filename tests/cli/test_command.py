@@ -95,6 +95,14 @@ def test_the_chance_of_one_value(result):
     assert printed["answers"] == {"chance of exactly 78": record(post.pmf(78))}
 
 
+def test_less_than_is_strict(result):
+    x = np.random.default_rng(1).lognormal(-0.4, 0.8, 300).round(1)
+    Path("a.csv").write_text("c\n" + "\n".join("ND<0.5" if v < 0.5 else str(v) for v in x))
+    words = ["--inequalities", "--at-most", 0.49, "--prior", "polya-tree", "--seed", 0]
+    answer = result("fit", "a.csv", *words)["answers"]["chance of at most 0.49"]
+    assert answer["estimate"] == pytest.approx(np.mean(x < 0.5), abs=0.03)
+
+
 def test_questions_about_durations(result):
     waits = pd.to_timedelta(np.arange(30, 150), "s")
     pd.DataFrame({"wait": waits}).to_parquet("a.parquet")

@@ -34,7 +34,7 @@ _UNITS = {
 }
 _CLOCK_UNITS = ("d", "h", "min", "s", "ms", "us", "ns")  # those that are chosen unasked
 _NUMPY_LENGTHS = {code: length for length, _, code in _UNITS.values()}
-_SPELLINGS = {"D": "d", "µs": "us", "sec": "s"} | {
+SPELLINGS = {"D": "d", "µs": "us", "sec": "s"} | {
     spelling: name for name, (_, word, _) in _UNITS.items() for spelling in (name, word, f"{word}s")
 }
 
@@ -51,9 +51,9 @@ class TimeUnit:
     dates: bool = False  # the numbers count from the start of 1970, in UTC if there was a zone
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.name, str) and self.name in _SPELLINGS):
+        if not (isinstance(self.name, str) and self.name in SPELLINGS):
             raise ValueError(f"unit is {self.name!r}; choose from {', '.join(map(repr, _UNITS))}.")
-        object.__setattr__(self, "name", _SPELLINGS[self.name])
+        object.__setattr__(self, "name", SPELLINGS[self.name])
 
     @property
     def nanoseconds(self) -> int:

@@ -122,6 +122,12 @@ ASKS = {
     "statistics": (CLEAN + "Min,-3\nMax,1234.5\n", "row 6.*--totals", {"totals": "omit"}, VALUES),
     "spreadsheet error": (CLEAN + "e,#DIV/0!\n", "row 6.*missing", {"missing": "omit"}, VALUES),
     "underscore": (CLEAN + "e,1_2\n", "row 6.*not a finite", {"omit": ["1_2"]}, VALUES),
+    "a gap between spaces": (
+        "id mass age\na 1 2\nb 3\nc 4 5\n",
+        "row 3 has 2 fields",
+        {"delimiter": " "},
+        [1, 3, 4],
+    ),
     "n/a": (CLEAN + "e,N/A\n", "row 6.*--missing omit", {"missing": "omit"}, VALUES),
     "empty": ("T\n\n" + CLEAN + "e,\n", "row 8.*--missing omit", {"missing": "omit"}, VALUES),
     "units row": (CLEAN.replace("a,", ",g\na,"), "row 2.*--omit=g", {"omit": ["g"]}, VALUES),
@@ -151,7 +157,7 @@ REFUSED = {
     "extra field": (CLEAN + "e,1,234\n", "a.csv", "row 6 has 3 fields"),
     "open quote": (CLEAN.replace("b,", '"b,'), "a.csv", "row 3 has a stray quote"),
     "two marks": ("id;mass\na;1,5\nb;2,5\nc;3.5\n", "a.csv", "row 4.*decimal point.*all alike"),
-    "a gap between spaces": ("id mass age\na 1 2\nb 3\nc 4 5\n", "a.txt", "row 3 has 2 fields"),
+    "a list in a record": ('{"mass": [1, 2]}', "a.json", "one record for each row"),
     "trailing minus": (CLEAN + "e,5-\n", "a.csv", "row 6.*minus sign in front"),
     "brackets": (CLEAN + "e,(5)\n", "a.csv", "row 6.*minus sign in front"),
     "a suffix is not a unit": (CLEAN + "e,5k\n", "a.csv", "row 6.*'k' beside its number"),
@@ -190,6 +196,7 @@ def test_other_columns_settle_a_mark_and_the_account_says_so(read):
 def test_rows_of_data_are_not_taken_for_a_header(read):
     assert read("NA\n1\n2\n", [], missing="omit").account.left_out == {"missing": 1}
     assert only(read(",mass\na,1\nmass,2\nb,4\n")) == [1, 2, 4]
+    assert only(read("mass sex\n1 f\n2 m\n")) == [1, 2]
     assert only(read("place,2019,2020\na,1,2\nb,3,4\n", ["2020"])) == [2, 4]
     assert only(read("Results\n\n1,20\n2,35\n", ["column2"], header=0, missing="omit")) == [20, 35]
 
@@ -259,6 +266,12 @@ def test_a_large_file_reads_as_a_small_one(read, monkeypatch, tail):
     assert only(read(text)) == whole
     with pytest.raises(ValueError, match=f"row {1505 + bool(tail)} has 3 fields"):
         read(text + "z;1;2\n")
+
+
+@pytest.mark.parametrize("size", [196, 197, 198, 199, 200, 246, 247, 248, 249, 250, 251])
+def test_summary_rows_are_found_wherever_the_file_is_cut_into_blocks(read, size):
+    table = read("id,mass\n" + "a,1\n" * size + "SD,2\nN,3\nMax,4\n", totals="omit")
+    assert (only(table), table.account.left_out) == ([1] * size, {"totals": 3})
 
 
 @pytest.mark.parametrize("delimiter", [" ", ",", "\t"])

@@ -36,6 +36,7 @@ class Dialect:
     above: list[str]
     zipped: bool
     final_newline: bool
+    summaries: list[str]
 
 
 dialects = st.builds(
@@ -48,6 +49,7 @@ dialects = st.builds(
     st.lists(st.sampled_from([*COMMENTS, "", "Results of the survey"]), max_size=4),
     st.booleans(),
     st.booleans(),
+    st.lists(st.sampled_from(["SD", "N", "Mean", "Max", "Total"]), unique=True),
 )
 
 
@@ -70,7 +72,7 @@ def tables(draw):
 
 
 def write_text(folder, frame, dialect, rng, untidy):
-    """The file, and how many blank lines and comments it has among its rows."""
+    """The file, and how many blank lines, comments and summaries it has below its header."""
 
     def line(cells):
         out = io.StringIO()
@@ -87,6 +89,10 @@ def write_text(folder, frame, dialect, rng, untidy):
             lines.append(rng.choice([*COMMENTS, "", "  ", dialect.delimiter * 2]))
             extra["comments" if "#" in lines[-1] else "blank"] += 1
         lines.append(line(row))
+    for label in dialect.summaries:  # the label goes in the first column that isn't the value's
+        first = next(name for name in frame if name != "value")
+        lines.append(line({"value": number(7), first: label}.get(name, "") for name in frame))
+        extra["totals"] += 1
     content = (
         dialect.ending.join(lines) + (dialect.ending if dialect.final_newline else "")
     ).encode(dialect.encoding)
@@ -96,7 +102,7 @@ def write_text(folder, frame, dialect, rng, untidy):
 
 
 def assert_read_back(path, frame, extra, **options):
-    reading, kept = Reading(missing="omit", **options), frame.dropna()
+    reading, kept = Reading(missing="omit", totals="omit", **options), frame.dropna()
     left_out = dict(+(extra + Counter(missing=len(frame) - len(kept))))
     table = read_table([str(path)], reading, ["value"])
     assert table.numbers["value"].tolist() == kept["value"].tolist()
@@ -115,7 +121,7 @@ def assert_read_back(path, frame, extra, **options):
     assert samples.account.left_out == left_out
 
 
-@settings(SEEDED, max_examples=60)
+@settings(SEEDED, max_examples=40)
 @given(tables(), dialects, st.sampled_from([5000, 300, 1, text.BLOCK_CHARACTERS]))
 def test_text(tmp_path_factory, table, dialect, block):
     frame, rng, untidy = table

@@ -194,6 +194,14 @@ def test_an_ambiguous_time_is_not_guessed(file, text, message):
         read_samples(file(f"when\n{text}\n"), Reading(), Roles())
 
 
+def test_options_that_do_not_fit_the_times_are_refused(file):
+    with pytest.raises(ValueError, match="not a date like %d/%m/%Y"):
+        read_samples(file("when\n01/02/24\n"), Reading(date_format="%d/%m/%Y"), Roles())
+    for units in (["hrs"], ["s", "ms"]):
+        with pytest.raises(ValueError, match="one unit of time"):
+            read_samples(file("when\n0:01:30\n"), Reading(unit=units), Roles())
+
+
 @pytest.mark.parametrize("tick", ["s", "ms", "us", "ns"])
 def test_parquet_durations_keep_their_unit(tmp_path, tick):
     times, path = np.array([30, 90], "m8[s]").astype(f"m8[{tick}]"), tmp_path / "a.parquet"

@@ -10,9 +10,8 @@ from enum import IntEnum
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from stickbreak.data.units import _SPELLINGS, TimeUnit
+from stickbreak.data.units import SPELLINGS, TimeUnit
 
-SPELLINGS = _SPELLINGS
 Content = Literal["number", "date", "duration", "text"]
 
 MISSING = ["", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"]
@@ -136,12 +135,11 @@ def side_sql(cell: str) -> str:
 
 def date_sql(cell: str, unit: TimeUnit, form: str | None) -> str:
     """SQL for a date in the `form` of strptime, or else with its year first, as in ISO 8601."""
+    instant = f"try_cast({trimmed(cell)} AS TIMESTAMPTZ)"
     if form:
         instant = f"try_strptime({trimmed(cell)}, {quoted(form)})"
-    else:  # a cast alone would read 01-02-03 as the year 1
-        year_first = matches(trimmed(cell), r"\d{4}[-/].*")
-        instant = f"if({year_first}, try_cast({trimmed(cell)} AS TIMESTAMPTZ), NULL)"
-    return rescaled(f"epoch_us({instant})", TimeUnit("us"), unit)
+    # Either would read the 24 of 24-03-01 as a year of the first century.
+    return rescaled(f"epoch_us(if(year({instant}) > 99, {instant}, NULL))", TimeUnit("us"), unit)
 
 
 def duration_sql(cell: str, unit: TimeUnit, notation: Notation) -> str:

@@ -204,6 +204,8 @@ class Part:
             return "is not like 2024-03-01. Give its --date-format, such as %d/%m/%Y or %m/%d/%Y."
         if re.fullmatch(f"{QUALIFIER}? ?{cells.SHORT_CLOCK}", cell):
             return "is ambiguous. Give --unit min for minutes and seconds, or --unit h for hours."
+        if cell.startswith(("[", '{"')):
+            return f"is a list or a record, not a number. {self.shape.hint}"
         if cell == "+Inf":
             return "is not finite. For a histogram's buckets, give --upper, --counts, --cumulative."
         if re.fullmatch(r"\([^a-z]+\)|[^a-z]*\d[-−]", cell):
@@ -216,6 +218,8 @@ class Part:
             sample = self.sample[self.field(column.name)]
             if 2 * sum(each.strip() in others for each in sample) > len(sample):
                 return f"has {unit!r} beside its number, unlike most of its column. {remedy}"
+            if self.reading.unit:
+                return f"has another unit. Convert it, or if it is the same, add --unit={unit}."
             return f"has a unit. Give --unit={shlex.quote(unit)} if all the rows are in it."
         if column.unit and not self.reading.unit:
             return "is a bare number among durations. Give its --unit, such as s."

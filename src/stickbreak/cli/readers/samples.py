@@ -61,9 +61,8 @@ def read_table(files: Sequence[str], reading: Reading, numbers: Sequence[str] = 
         data, _, account = _fetch(scan, columns)
         account.notes.extend(notes)
         values = {name: data[f"number{i}"] for i, name in enumerate(names)}
-        return Table(
-            values, {n: data[f"cell{i}"] for i, n in enumerate(every)}, account, scan.paths
-        )
+        cells = {name: data[f"cell{i}"] for i, name in enumerate(every)}
+        return Table(values, cells, account, scan.paths)
 
     return scan_files(files, reading, Roles(), numbers, read)
 
@@ -191,25 +190,22 @@ def _ends(data: dict[str, Array]) -> tuple[Array, Array]:
     if not np.any(sides):
         return values, values
     least, most = np.min(sides, axis=0), np.max(sides, axis=0)
-    refuse_rows(
-        (least < 0) & (most > 0), values, "data", "it is marked as both left and right censored"
-    )
+    both = (least < 0) & (most > 0)
+    refuse_rows(both, values, "data", "it is marked as both left and right censored")
     # X < v is X ≤ the float before v, and X ≥ v is X > that float.
-    ends = np.where(
-        (least == Side.BELOW) | (most == Side.AT_LEAST), np.nextafter(values, -np.inf), values
-    )
+    shifted = (least == Side.BELOW) | (most == Side.AT_LEAST)
+    ends = np.where(shifted, np.nextafter(values, -np.inf), values)
     return np.where(least < 0, -np.inf, ends), np.where(most > 0, np.inf, ends)
 
 
-def _separate_buckets(
-    lower: Array, upper: Array, counts: Array, groups: Sequence[Integers]
-) -> None:
+def _separate_buckets(lower: Array, upper: Array, counts: Array, groups: list[Integers]) -> None:
     """Turn each group's counts up to each upper end into counts between the ends, in place."""
     totals = counts.copy()
     for rows in groups:
         rows = rows[np.argsort(upper[rows], kind="stable")]
         lower[rows[1:]], counts[rows] = upper[rows[:-1]], np.diff(totals[rows], prepend=0)
-    refuse_rows(lower == upper, upper, "--upper", "it repeats, so give --by for each series")
+    repeats = (lower == upper) & (counts != 0)
+    refuse_rows(repeats, upper, "--upper", "it repeats with another count, so give --by")
     refuse_rows(counts < 0, totals, "--counts", "cumulative counts can't fall as the ends rise")
 
 
@@ -230,9 +226,8 @@ def _reduce(scan: Scan, columns: Columns) -> tuple[dict[str, Observations], Acco
     fates = dict(zip((-places[left_out]).tolist(), counts[left_out].tolist(), strict=True))
     account = scan.account(columns, fates | {Fate.KEPT: int(counts[hit].sum())})
 
-    plan = histogram.make_plan(
-        places[hit], counts[hit], sample[hit], max(1, int(np.sum(places == buckets)))
-    )
+    labels_seen = max(1, int(np.sum(places == buckets)))
+    plan = histogram.make_plan(places[hit], counts[hit], sample[hit], labels_seen)
     label = ", group_label" if grouped else ""
     kept = f"WHERE fate = {Fate.KEPT}" if account.left_out else ""  # judging rows again is slow
     second = scan.database.sql(
@@ -243,9 +238,7 @@ def _reduce(scan: Scan, columns: Columns) -> tuple[dict[str, Observations], Acco
     low, high, counts, *labels = map(np.asarray, second.fetchnumpy().values())
     tally = histogram.Tally(low, high, counts)
     members = _rows_by_label(labels[0]) if grouped else {"": np.arange(len(counts))}
-    groups = {
-        label: histogram.observations(tally.take(its), plan) for label, its in members.items()
-    }
+    groups = {key: histogram.observations(tally.take(its), plan) for key, its in members.items()}
     if scan.may_have_totals and not grouped:
         bars, largest = groups[""], float(high.max())
         if bars.counts[-1] == 1 and _ends_with_sum(bars.values * bars.counts):
@@ -276,20 +269,22 @@ def _double(number: float | Array) -> str:
 
 
 def _rows_by_label(labels: Array) -> dict[str, Integers]:
-    """The rows of each group, sorted by label, and whole numbers by value. Keys join as "a, b"."""
+    """The rows of each group, sorted by label, and whole numbers by value."""
     codes: dict[str, int] = {}
     coded = np.array([codes.setdefault(label, len(codes)) for label in labels.tolist()])
     _check_labels(len(codes))
     rows = np.split(np.argsort(coded, kind="stable"), np.cumsum(np.bincount(coded))[:-1])
-    members = {}
-    for label in sorted(
-        codes, key=lambda text: (re.sub(r"\d+", lambda n: n[0].zfill(20), text), text)
-    ):
-        keys = label.split("\x1f")  # quotes keep ("a, b", "c") apart from ("a", "b, c")
-        members[", ".join(repr(key) if ", " in key and keys[1:] else key for key in keys)] = rows[
-            codes[label]
-        ]
-    return members
+    ordered = sorted(codes, key=lambda label: (_in_order(label), label))
+    return {_joined(label.split("\x1f")): rows[codes[label]] for label in ordered}
+
+
+def _in_order(label: str) -> list[str]:
+    return [key.zfill(20) if key.isdigit() else key for key in label.split("\x1f")]
+
+
+def _joined(keys: list[str]) -> str:
+    """A group's name. Quotes keep ("a, b", "c") apart from ("a", "b, c")."""
+    return ", ".join(repr(key) if ", " in key and len(keys) > 1 else key for key in keys)
 
 
 def _check_labels(distinct: int) -> None:

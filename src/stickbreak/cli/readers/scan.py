@@ -12,11 +12,11 @@ from typing import TypeVar
 
 import duckdb
 
-from stickbreak.cli.readers.cells import COMMA, POINT, SPELLINGS
+from stickbreak.cli.readers.cells import COMMA, POINT
 from stickbreak.cli.readers.columns import SAMPLE_ROWS, Column, Columns, Fate, Part, shown
 from stickbreak.cli.readers.reading import Reading, Roles
 from stickbreak.cli.readers.sources import Opener, display_name, expand
-from stickbreak.data.units import Times, TimeUnit, choose_unit
+from stickbreak.data.units import SPELLINGS, Times, TimeUnit, choose_unit
 from stickbreak.numerics.executors import executor_for
 from stickbreak.numerics.text import counted
 
@@ -79,10 +79,11 @@ class Scan:
         """The unit for dates or durations: from --unit, or else to suit the column's first rows."""
         part, field = self.parts[0], self.parts[0].field(name)
         dates = dates or part.contents[field] == "date"
-        asked = {TimeUnit(unit, dates) for unit in self.reading.unit or () if unit in SPELLINGS}
-        if len(asked) > 1:
-            raise ValueError("Give one unit of time as --unit. Cells in the others are converted.")
-        if asked or not (dates or field.unit or part.contents[field] == "duration"):
+        timed, given = dates or field.unit or part.contents[field] == "duration", self.reading.unit
+        asked = {TimeUnit(unit, dates) for unit in given or () if unit in SPELLINGS}
+        if len(asked) > 1 or (timed and given and not asked):
+            raise ValueError("Give one unit of time as --unit: ns, us, ms, s, min, h, d or year.")
+        if asked or not timed:
             return next(iter(asked), None)
         fine = TimeUnit("us", dates)
         rows = self.database.sql(part.select({"column": Column(name, fine)})).limit(SAMPLE_ROWS)

@@ -13,14 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, zip_longest
 from typing import TextIO
 
-from stickbreak.cli.readers.cells import (
-    COMMA,
-    POINT,
-    QUALIFIER,
-    Content,
-    column_content,
-    content_of,
-)
+from stickbreak.cli.readers.cells import COMMA, POINT, QUALIFIER, column_content, content_of
 from stickbreak.cli.readers.reading import Reading
 
 Row = list[str]
@@ -30,12 +23,15 @@ BLOCK_CHARACTERS = 2**20
 LINE_BREAK = "\v"  # within a cell of the copy, as DuckDB's threads may take a real one for a row's
 TOTALS = "totals?|sub-?total|.+ total"
 AVERAGES = "sum|mean|average|avg|median|summe|gesamt|totale|totaal"
-# These may be names, such as Max or SD, so they count only in a group of summary rows.
-_STATISTICS = (
+# Some of these may be names, such as Max or SD, so they count only in a run of summary rows.
+_SUMMARY = re.compile(
+    f"{TOTALS}|{AVERAGES}|"
     r"n|count|min(imum)?|max(imum)?|range|mode|var(iance)?|s\.?[de]\.?m?|cv|%? ?rsd|iqr|q[13]|"
     r"st(d|andard)?[. ]*(dev|deviation|err|error)?\.?|\d+ ?%( ci)?|skew(ness)?|kurtosis|geomean"
 )
 _TAIL_ROWS = 50  # summary rows are among these
+_TOO_MANY = "Quote the cells that hold the delimiter, or give --header or --delimiter."
+_TOO_FEW = "Write NA in the gaps; or if only the last cells are empty, give --delimiter ' '."
 _NO_DELIMITER = "\x1f"  # for a file of one column, whose commas and spaces are inside numbers
 _COMMENT_LINE = re.compile(r"#+(?: |\[|$)|```|sep=")  # whatever else is on the line
 _COMMENT_CELL = re.compile(r"#(?![A-Z\d/]+[!?]?$)|```|sep=")  # but not #12 or #DIV/0!
@@ -67,13 +63,11 @@ class Copy:
         if not any(map(_filled, head)) or not names:
             raise ValueError(f"{name} holds no table. Check the file, and any --header.")
         self.columns = [" ".join(cell.split()) or f"column{i + 1}" for i, cell in enumerate(names)]
-        if (
-            delimiter == "\t"
-            and body
-            and re.fullmatch(r"(\d+[sdn]\t){2,}\d+[sdn]", "\t".join(body[0]))
-        ):
+        if body and re.fullmatch(r"(\d+[sdn]\t){2,}\d+[sdn]", delimiter.join(body[0])):
             body[0] = ["#"]  # the line of field widths in the US Geological Survey's files
         self.rows, self._first_labels = 0, Counter(map(_label, body))
+        # Between spaces, an empty cell would move the others to the wrong columns.
+        self._strict = delimiter == " " and reading.delimiter is None
         self._tail: list[Row] = []
         self.add(body)
 
@@ -83,12 +77,10 @@ class Copy:
             self.rows += 1
             if _is_comment(row) or (len(row) != width and row and _COMMENT_CELL.match(row[0])):
                 row = ["#"]
-            # Between spaces, an empty cell would move the others to the wrong columns.
-            elif len(row) != width and (_filled(row) > width or (row and self.delimiter == " ")):
+            elif len(row) != width and (_filled(row) > width or (row and self._strict)):
                 raise ValueError(
                     f"{self.name}, row {self.header + self.rows} has {_filled(row)} fields, but "
-                    f"the table has {width} columns. Name every column, and put quotes around "
-                    "cells that hold the delimiter; or give --header or --delimiter."
+                    f"the table has {width}. {_TOO_MANY if len(row) > width else _TOO_FEW}"
                 )
             self._tail.append(row if len(row) == width else (row + [""] * width)[:width])
         self._write(keep=_TAIL_ROWS)
@@ -96,22 +88,19 @@ class Copy:
     def add_text(self, text: TextIO) -> None:
         """The rest of a file. Lines that are regular already are copied without being split."""
         while block := text.read(BLOCK_CHARACTERS) + text.readline():
-            bulk = block.rsplit("\n", _TAIL_ROWS)[0] + "\n"
-            if len(bulk) <= len(block) and (rows := self._regular_rows(bulk)):
+            bulk, *last_lines = block.rsplit("\n", _TAIL_ROWS)
+            if len(last_lines) == _TAIL_ROWS and (rows := self._regular_rows(bulk + "\n")):
                 self._write()
-                self._out.write(bulk)
-                self.rows, block = self.rows + rows, block[len(bulk) :]
+                self._out.write(bulk + "\n")
+                self.rows, block = self.rows + rows, "\n".join(last_lines)
             self.add(_split(block, self.delimiter, text))
 
     def finish(self, mark_summaries: bool) -> None:
         """Write the last rows, among which summaries are labelled as totals if asked."""
         seen = self._first_labels | Counter(map(_label, self._tail))
 
-        def is_summary(row: Row) -> bool:
-            label = _label(row)  # one that repeats is a category
-            return seen[label] == 1 and bool(
-                re.fullmatch(f"{TOTALS}|{AVERAGES}|{_STATISTICS}", label)
-            )
+        def is_summary(row: Row) -> bool:  # a label that repeats is a category
+            return seen[_label(row)] == 1 and bool(_SUMMARY.fullmatch(_label(row)))
 
         rows = [row for row in self._tail if any(content_of(c) not in (None, "text") for c in row)]
         for summaries, group in groupby(rows, is_summary):
@@ -136,9 +125,8 @@ class Copy:
             ends = re.escape(self.delimiter) + "\n"
             lines = re.sub(rf'"(?<![^{ends}]")[^"\n]*+(?:""[^"\n]*+)*+"(?=[{ends}])', "", lines)
         row = (self.delimiter * (len(self.columns) - 1) + "\n").encode()
-        marks = lines.encode().translate(
-            None, bytes(set(range(256)) - set(row + b'"' + self.delimiter.encode()))
-        )
+        others = set(range(256)) - set(f'{self.delimiter}"\n'.encode())
+        marks = lines.encode().translate(None, bytes(others))
         rows = len(marks) // len(row)
         return rows if marks == row * rows else 0
 
@@ -151,10 +139,12 @@ def copy_text(
     lines, wanting = [], HEAD_ROWS + (reading.header or 0)
     for line in chain([text.readline().removeprefix("\ufeff")], text):
         lines.append(line)
-        if line.strip() and not _COMMENT_LINE.match(line) and not (wanting := wanting - 1):
+        if line.strip() and not _COMMENT_LINE.match(line):
+            wanting -= 1
+        if wanting == 0:
             break
     head: list[Row] = []
-    delimiter, copy = _find_delimiter(lines, reading), None
+    delimiter, copy = _find_delimiter(lines, wanted, reading), None
     try:
         head.extend(_split("".join(lines), delimiter, text))
         copy = Copy(name, head, delimiter, wanted, reading, out)
@@ -205,7 +195,7 @@ def _width(rows: Iterable[Row]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def _find_delimiter(lines: Sequence[str], reading: Reading) -> str:
+def _find_delimiter(lines: Sequence[str], wanted: Sequence[str], reading: Reading) -> str:
     """The delimiter that cuts most of the first `lines` into the same number of fields."""
     if reading.delimiter is not None:
         delimiter = {"tab": "\t", "\\t": "\t"}.get(reading.delimiter, reading.delimiter)
@@ -225,7 +215,8 @@ def _find_delimiter(lines: Sequence[str], reading: Reading) -> str:
     # Spaces separate fields, unless they are inside values such as 12 kg or 2024-03-01 09:30.
     cut = [cell for cell in cells if set(map(content_of, cell.split())) - {"number"}]
     inside = 2 * len(cut) > sum(map(bool, cells)) and column_content(cut) != "text"
-    return " " if agreeing(" ") and not inside else _NO_DELIMITER
+    named = wanted and any(set(wanted) < set(cell.split()) for cell in cells)
+    return " " if agreeing(" ") and (named or not inside) else _NO_DELIMITER
 
 
 def _is_one_column(lines: Sequence[str], reading: Reading) -> bool:
@@ -266,12 +257,8 @@ def _find_header(
     def rank(index: int) -> tuple[bool, bool, int, bool]:
         comment = _is_comment(head[index])  # of these, the last is best
         joined = index + 1 < len(head) and _filled(head[index + 1]) > 0  # a title is set off
-        return (
-            len(rows[index]) >= width,
-            not comment,
-            index if comment else len(names[index]),
-            joined,
-        )
+        fullness = index if comment else len(names[index])
+        return len(rows[index]) >= width, not comment, fullness, joined
 
     best = max(candidates, key=rank, default=None)
     return (0, [""] * width) if best is None else (best + 1, rows[best])
@@ -285,10 +272,8 @@ def _uncommented(row: Row, delimiter: str, width: int) -> Row:
     return [] if _is_comment(row) else row
 
 
-def _is_data(row: Row, contents: Sequence[Content]) -> bool:
+def _is_data(row: Row, contents: Sequence[str]) -> bool:
     """Whether the row fits at least half of the columns that aren't text."""
-    pairs = zip(row, contents, strict=False)
-    fits = [
-        content_of(cell) in (None, kind) for cell, kind in pairs if cell.strip() and kind != "text"
-    ]
+    filled = [(cell, kind) for cell, kind in zip(row, contents, strict=False) if cell.strip()]
+    fits = [content_of(cell) in (None, kind) for cell, kind in filled if kind != "text"]
     return any(fits) and 2 * sum(fits) >= len(contents) - contents.count("text")
