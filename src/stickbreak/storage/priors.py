@@ -16,6 +16,7 @@ from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.distributions.scipy_adapter import NEW_STYLE_CLASSES, take_apart
 from stickbreak.model import Prior
 from stickbreak.priors.base_measure import Plateau
+from stickbreak.priors.dirichlet_process.base import LognormalTail, WholeNumbers, WideBase
 from stickbreak.storage.records import Fields, Record, not_data
 
 # Public names under `stickbreak`. Each is stored with the arguments of its public constructor.
@@ -123,6 +124,10 @@ def write_distribution(distribution: object, where: str) -> Record:
             "flat": [distribution.start, distribution.stop],
             "shoulder": distribution.shoulder,
         }
+    if type(distribution) is WideBase:
+        return _write_wide_base(distribution, whole=False)
+    if type(distribution) is WholeNumbers:
+        return _write_wide_base(distribution.unrounded, whole=True)
     record = _write_scipy(distribution, where)
     try:
         _read_scipy(Fields(record), MAX_NESTING)  # never write what can't be read
@@ -135,8 +140,32 @@ def read_distribution(fields: Fields) -> ScipyDistribution:
     if fields.form == "plateau":
         centre, scale = fields.number("centre"), fields.number("scale")
         return Plateau(centre, scale, *fields.bounds("flat"), fields.number("shoulder"))
+    if fields.form == "wide-base":
+        return _read_wide_base(fields)
+    if fields.form == "wide-base-whole":
+        return WholeNumbers(_read_wide_base(fields))
     distribution: ScipyDistribution = _read_scipy(fields, MAX_NESTING)
     return distribution
+
+
+def _write_wide_base(base: WideBase, whole: bool) -> Record:
+    return {
+        "form": "wide-base-whole" if whole else "wide-base",
+        "knots": list(base.knots),
+        "support": base.bounds,
+        "lower": dataclasses.asdict(base.lower),
+        "upper": dataclasses.asdict(base.upper),
+    }
+
+
+def _read_wide_base(fields: Fields) -> WideBase:
+    knots = tuple(fields.numbers("knots"))
+    fields.require(len(knots) > 0 and (np.diff(knots) > 0).all(), "knots")
+    lower, upper = (
+        LognormalTail(tail.number("mass"), tail.number("median"), tail.number("log_sd"))
+        for tail in map(fields.child, ("lower", "upper"))
+    )
+    return WideBase(knots, fields.bounds("support"), lower, upper)
 
 
 def _write_scipy(distribution: object, where: str) -> Record:

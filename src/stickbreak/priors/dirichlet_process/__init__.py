@@ -4,6 +4,7 @@ The line is cut into *blocks* at the censoring and entry times. The rows then be
 blocks' masses, and within each block the process is conjugate to the exact values there.
 
     prior.py     the prior, its evidence, and the posterior of M
+    base.py      the default base
     blocks.py    the blocks, and the likelihood of their masses
     masses.py    those masses' posterior: Beta hazards, or the weighted bootstrap
     sampler.py   the same by MCMC, for rows that are censored on both sides

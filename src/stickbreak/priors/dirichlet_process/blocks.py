@@ -17,7 +17,7 @@ from stickbreak.recording.likelihood import Likelihood
 MAX_CUTS = 2048  # censoring and entry times, where the posterior has a closed form
 MAX_BOOTSTRAP_CUTS = 1024  # that are left in place, where each draw is Turnbull's estimate
 JOINT_CUTS = 192  # where each pair of a row's end and its entry is weighted apart
-MAX_BARS = 256  # disjoint intervals, beyond which each is filled evenly
+MAX_BARS = 256  # disjoint intervals, beyond which all but the heavy ones are filled evenly
 WEIGHT_BLOCKS = 1024
 
 
@@ -81,8 +81,11 @@ def into_blocks(data: Observations, bootstrap: bool) -> Blocks:
 
     notes, wide = [], ~data.points & _overlaps(data)
     many_bars = len(np.unique(data.upper[~wide & ~data.points])) > MAX_BARS
-    own = ~wide if many_bars else data.points  # the rows that carry mass themselves
+    own = data.points  # the rows that carry mass themselves
     if many_bars:
+        # Filling a bar evenly would show if it held much more than the CDF's error, √n/2 rows.
+        light = data.counts <= max(4 * np.sqrt(data.size), data.size / MAX_BARS)
+        own = data.points | (light & ~wide)
         notes.append("Values are taken as spread evenly within each of the many narrow intervals.")
     # Rows that stop short of the upper bound leave no closed form.
     iterates = bool((wide & (data.upper < data.support[1])).any()) or _divided(data, ~own & ~wide)

@@ -18,13 +18,19 @@ from stickbreak.model import Capabilities, Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.numerics.rising import log_rising
 from stickbreak.numerics.tabulation import tabulate
-from stickbreak.priors.base_measure import beyond_the_data, fitted_normal
+from stickbreak.priors.base_measure import beyond_the_data
+from stickbreak.priors.dirichlet_process.base import (
+    WholeNumbers,
+    WideBase,
+    are_whole,
+    default_base,
+    unknown_scale,
+)
 from stickbreak.priors.dirichlet_process.blocks import Blocks, into_blocks
 from stickbreak.priors.dirichlet_process.masses import Masses, block_masses
 from stickbreak.priors.dirichlet_process.within import fill
 
 MAX_CONCENTRATION = 1e9
-NARROWEST = 1 / 30  # of the data's range: the default base's density is then a float at every row
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,8 +43,9 @@ class DirichletProcess(Prior):
     ----------
     concentration : M, the number of observations that the base is worth; 0 gives the Bayesian
         bootstrap. A SciPy distribution is a hyperprior, for exact and unweighted data.
-    base : G, a SciPy distribution, which is conditioned on `support`. By default a normal fitted
-        to the data, and widened if censoring hides a tail.
+    base : G, a SciPy distribution, which is conditioned on `support`. By default it is flat
+        between the data's quantiles, with a wide tail beyond each end. It keeps to whole numbers,
+        and above zero, if the data do.
     """
 
     concentration: Learnable = 1.0
@@ -63,8 +70,8 @@ class DirichletProcess(Prior):
         data, notes = from_first_entry(data)
         blocks = into_blocks(data, bootstrap=data.weights is not None or self.concentration == 0)
         prior = self._resolved(data)
-        if prior.base is None and self.concentration != 0:
-            notes += ("All values are equal, so the base has no scale and is left out.",)
+        if self._has_default_base and prior.base is not None:
+            notes += unknown_scale(data)
         partition = prior._partition(blocks, data.support)
         plain = data.is_exact and data.weights is None
         parameters, evidence = {}, None
@@ -100,19 +107,18 @@ class DirichletProcess(Prior):
             generator,
         )[0]
 
-    def _resolved(self, data: Observations) -> DirichletProcess:
-        if self.base is not None or (self.concentration == 0 and data.is_exact):
-            return self
-        if (span := np.ptp(data.extremes)) == 0:
-            if data.points.all():
-                return replace(self, concentration=0.0)
-            raise ValueError(f"Every row is at {data.values[0]:g}, so give the process a base=.")
-        from scipy import stats
+    @property
+    def _has_default_base(self) -> bool:
+        """A base that earlier data set is set again, so that an update equals one fit."""
+        return self.base is None or isinstance(self.base, WideBase | WholeNumbers)
 
-        origin = data.values[0]
-        mean, sd = fitted_normal(data, lambda x: (x - origin) / span)
-        sd = max(sd, NARROWEST)
-        return replace(self, base=stats.norm(float(origin + span * mean), float(span * sd)))
+    def _resolved(self, data: Observations) -> DirichletProcess:
+        if not self._has_default_base or (self.concentration == 0 and data.is_exact):
+            return self
+        if is_scipy(self.concentration):
+            # It is learnt from the ties, which a discrete base would explain, and may reach n.
+            return replace(self, base=default_base(data, data.size, whole=False))
+        return replace(self, base=default_base(data, median(self.concentration), are_whole(data)))
 
     def _partition(self, blocks: Blocks, support: Support) -> Partition | None:
         if self.base is None or (self.concentration == 0 and blocks.size == 1):
