@@ -53,11 +53,3 @@ def true_quantile(kind, level):
     if kind == "30% zeros":
         level = (level - ZERO_SHARE) / (1 - ZERO_SHARE)
     return LAW.ppf(level)
-
-
-def run(kind, prior, seed):
-    """Whether the intervals for the median and the 90th percentile hold the truth."""
-    data, options = sample(kind, 500, seed)
-    levels = np.array([0.5, 0.9])
-    low, high = sb.fit(data, prior, rng=seed, **options).latent.quantile(levels).interval()
-    return (low <= true_quantile(kind, levels)) & (true_quantile(kind, levels) <= high)
