@@ -187,8 +187,9 @@ def test_groups_are_contrasted_with_the_reference(result):
 
 
 def test_a_failed_group_is_reported_and_labels_stay_text(run):
-    Path("a.csv").write_text("g,x\n" + "".join(f"\x1b[2Jb,{x**0.5}\n" for x in range(30)) + "a,1\n")
-    status, output, _ = run("fit", "a.csv", "--by", "g", "--prior", "polya-tree", "--draws", 50)
+    Path("a.csv").write_text("g,x\n" + "".join(f"\x1b[2Jb,{x**0.5}\n" for x in range(30)) + "a,9\n")
+    model = ["--prior", "polya-tree", "--draws", 50, "--support", -1, 8]
+    status, output, _ = run("fit", "a.csv", "--by", "g", *model)
     assert status == 0
     assert "a was not fitted" in output
     assert "\x1b" not in output
@@ -218,10 +219,16 @@ def test_a_reduced_file_gives_the_answers_of_the_whole(result, monkeypatch):
 
 
 def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "stickbreak", "fit", "--help"]
-    ended = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--column" in ended.stdout
-    assert not re.findall(r"\| +(numpy|duckdb|rich)$", ended.stderr, re.MULTILINE)
+    def heavy_imports(*words):
+        command = [sys.executable, "-X", "importtime", *words, "--help"]
+        ended = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert "--column" in ended.stdout
+        return re.findall(r"\| +(numpy|duckdb|rich)$", ended.stderr, re.MULTILINE)
+
+    # Older versions of Typer import Rich for any help.
+    bare = "import typer; app = typer.Typer(rich_markup_mode=None)\n"
+    bare += "app.command()(lambda column=1: None); app()"
+    assert heavy_imports("-m", "stickbreak", "fit") == heavy_imports("-c", bare)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")

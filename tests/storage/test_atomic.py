@@ -1,3 +1,4 @@
+import errno
 import os
 
 import pytest
@@ -30,6 +31,13 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, error):
         write_half()
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_failed_write_names_its_file(tmp_path):
+    message = r"Can't write .*out\.csv: No space left"
+    with pytest.raises(OSError, match=message) as failure, atomic(tmp_path / "out.csv"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert failure.value.errno == errno.ENOSPC
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link, None])

@@ -48,5 +48,7 @@ def atomic(path: Location, inputs: Iterable[Location] = ()) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
+    except OSError as error:  # it would name the scratch file, or none
+        raise OSError(error.errno, f"Can't write {path}: {error.strerror or error}.") from error
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Files as people save them give the right values, or a message that says what to do."""
 
+import errno
 import gzip
 import http.server
 import io
@@ -339,6 +340,15 @@ def test_a_merged_label_belongs_to_each_row_and_a_merged_value_to_one(tmp_path):
     found = {label: rows.values.tolist() for label, rows in samples.groups.items()}
     assert found == {"1.125": [1, 2], "b": [3, 4], "c": [9]}
     assert samples.account.left_out == {"missing": 1}
+
+
+def test_a_full_temporary_folder_is_named(read, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("csv.writer", fail)
+    with pytest.raises(OSError, match=r"data\.csv.*TMPDIR"):
+        read(CLEAN)
 
 
 def test_no_url_is_reached(tmp_path):

@@ -179,7 +179,7 @@ def scan_files(
             cause = str(error).partition("\n")[0].split("Error: ", 1)[-1]
             raise ValueError(f"Can't read {_called(paths)}: {cause}") from error
         except OSError as error:
-            if error.errno == errno.ENOSPC:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise OSError(f"No room to copy {_called(paths)}. Set TMPDIR elsewhere.") from error
             raise
         finally:
