@@ -26,71 +26,71 @@ class Distance(Protocol):
     """The signature of every distance."""
 
     @overload
-    def __call__(self, p: Posterior, q: Operand) -> Estimate: ...
+    def __call__(self, p: Posterior, q: Operand) -> Estimate[float]: ...
 
     @overload
-    def __call__(self, p: Operand, q: Posterior) -> Estimate: ...
+    def __call__(self, p: Operand, q: Posterior) -> Estimate[float]: ...
 
     @overload
     def __call__(self, p: Single, q: Single) -> float: ...
 
     @overload
-    def __call__(self, p: Operand, q: Operand) -> float | Estimate: ...
+    def __call__(self, p: Operand, q: Operand) -> float | Estimate[float]: ...
 
 
-def _distance(function: Callable[[Operand, Operand], float | Estimate]) -> Distance:
+def _distance(function: Callable[[Operand, Operand], float | Estimate[float]]) -> Distance:
     return cast(Distance, function)
 
 
 @_distance
-def l1(p: Operand, q: Operand) -> float | Estimate:
+def l1(p: Operand, q: Operand) -> float | Estimate[float]:
     """∫|p − q|, from 0 to 2."""
     return compare(MEASURES["l1"], p, q)
 
 
 @_distance
-def total_variation(p: Operand, q: Operand) -> float | Estimate:
+def total_variation(p: Operand, q: Operand) -> float | Estimate[float]:
     """The most by which the chance of an event differs: half of `l1`."""
     return compare(MEASURES["total_variation"], p, q)
 
 
 @_distance
-def hellinger(p: Operand, q: Operand) -> float | Estimate:
+def hellinger(p: Operand, q: Operand) -> float | Estimate[float]:
     """√∫(√p − √q)², from 0 to √2."""
     return compare(MEASURES["hellinger"], p, q)
 
 
 @_distance
-def kolmogorov(p: Operand, q: Operand) -> float | Estimate:
+def kolmogorov(p: Operand, q: Operand) -> float | Estimate[float]:
     """sup|F − G|."""
     return compare(MEASURES["kolmogorov"], p, q)
 
 
 @_distance
-def levy(p: Operand, q: Operand) -> float | Estimate:
+def levy(p: Operand, q: Operand) -> float | Estimate[float]:
     """The least ε with F(x − ε) − ε ≤ G(x) ≤ F(x + ε) + ε for all x."""
     return compare(MEASURES["levy"], p, q)
 
 
 @_distance
-def wasserstein(p: Operand, q: Operand) -> float | Estimate:
+def wasserstein(p: Operand, q: Operand) -> float | Estimate[float]:
     """∫|F − G|, in the data's units: the least mean distance that mass must be moved."""
     return compare(MEASURES["wasserstein"], p, q)
 
 
 @_distance
-def kl(p: Operand, q: Operand) -> float | Estimate:
+def kl(p: Operand, q: Operand) -> float | Estimate[float]:
     """∫p·log(p/q); infinite if p has mass where q has none."""
     return compare(MEASURES["kl"], p, q)
 
 
 @_distance
-def v(p: Operand, q: Operand) -> float | Estimate:
+def v(p: Operand, q: Operand) -> float | Estimate[float]:
     """∫p·log²(p/q)."""
     return compare(MEASURES["v"], p, q)
 
 
 @_distance
-def chi2(p: Operand, q: Operand) -> float | Estimate:
+def chi2(p: Operand, q: Operand) -> float | Estimate[float]:
     """∫p²/q − 1."""
     return compare(MEASURES["chi2"], p, q)

@@ -32,13 +32,11 @@ OF_DENSITIES = ("hellinger", "total_variation", "l1")
 METRICS = (*OF_DENSITIES, "kolmogorov", "levy", "wasserstein")
 
 
-def compare(measure: Measure, p: Operand | Law, q: Operand | Law) -> float | Estimate:
+def compare(measure: Measure, p: Operand | Law, q: Operand | Law) -> float | Estimate[float]:
     """A float, or an `Estimate`. Two posteriors' draws pair up as their estimates do."""
     first, second = law_of(p), law_of(q)
     one, other = _draw_numbers(p, len(first)), _draw_numbers(q, len(second))
-    rows, columns = (
-        np.atleast_1d(getattr(e, "draws", e)) for e in (one + 0 * other, 0 * one + other)
-    )
+    rows, columns = _positions(one + 0 * other), _positions(0 * one + other)
     values = each_draw(measure, first.take(rows), second.take(columns))
     if first.batch is second.batch and np.array_equal(rows, columns):
         values[:] = 0  # even atoms that differ from draw to draw are then shared
@@ -57,7 +55,7 @@ def each_draw(measure: Measure, p: Law, q: Law, *, rough: bool = False) -> Array
     return values
 
 
-def _draw_numbers(operand: Operand | Law, count: int) -> Estimate | int:
+def _draw_numbers(operand: Operand | Law, count: int) -> Estimate[float] | int:
     if count == 1:
         return 0
     return (operand.estimate if isinstance(operand, Posterior) else Estimate)(np.arange(count))
@@ -69,3 +67,7 @@ def between(name: str, p: Operand | Law, q: Operand | Law) -> float:
     if len(first) > 1 or len(second) > 1:
         raise TypeError("This needs single distributions; for a posterior, give its predictive.")
     return 0.0 if first.batch is second.batch else each_draw(MEASURES[name], first, second).item()
+
+
+def _positions(numbers: Estimate[float] | int) -> Array:
+    return numbers.draws if isinstance(numbers, Estimate) else np.array([numbers])

@@ -10,7 +10,6 @@ der Vaart (2000), Convergence rates of posterior distributions, and Walker, Lijo
 the same journal.
 """
 
-from stickbreak.lab.charts.parametric import Parametric
 from stickbreak.lab.results import Quantity
 from stickbreak.lab.studies.contractions import contraction, half_mass_estimator, merging
 from stickbreak.lab.studies.inconsistency import diaconis_freedman, location_posterior
@@ -25,6 +24,7 @@ from stickbreak.lab.theory.concentration import (
     rate,
     rate_floor,
 )
+from stickbreak.lab.theory.divergences import Parametric
 from stickbreak.lab.theory.masses import prior_mass
 from stickbreak.lab.theory.packing import (
     Sieve,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.normals import Variates
 
 
 def break_sticks(
@@ -23,12 +24,8 @@ def break_sticks(
     owner = np.flatnonzero(masses > 0)
     left = masses[owner]
     while len(owner) and (stick := len(owners)) <= most:
-        if discounts is None:
-            with np.errstate(divide="ignore", over="ignore"):  # no concentration leaves nothing
-                rest = left * np.exp(-rng.standard_exponential(len(owner)) / concentrations[owner])
-        else:
-            discount = discounts[owner]
-            rest = left * rng.beta(concentrations[owner] + stick * discount, 1 - discount)
+        discount = None if discounts is None else discounts[owner]
+        rest = left * _kept_shares(concentrations[owner], discount, stick, rng)
         more = rest > tolerance
         owners.append(owner)
         weights.append(np.where(more, left - rest, left))
@@ -38,6 +35,33 @@ def break_sticks(
         owners.append(np.tile(owner, pieces))
         weights.append(np.tile(left / most, pieces))
     return np.concatenate(owners), np.concatenate(weights)
+
+
+def first_sticks(
+    concentrations: Array, discounts: Array | None, sticks: int, rng: Variates
+) -> Array:
+    """The same process cut at a number of weights, (draws, sticks). The last takes what is left."""
+    concentration, stick = np.broadcast_arrays(concentrations[:, None], np.arange(1, sticks))
+    kept = _kept_shares(
+        concentration, None if discounts is None else discounts[:, None], stick, rng
+    )
+    return np.asarray(-np.diff(np.cumprod(kept, axis=1), prepend=1, append=0))
+
+
+def mean_remainders(concentration: float, discount: float, sticks: int) -> Array:
+    """What is left, on average, after each of the first breaks."""
+    rest = concentration + discount * np.arange(1, sticks + 1)
+    return np.cumprod(rest / (rest + 1 - discount))
+
+
+def _kept_shares(
+    concentration: Array, discount: Array | None, stick: Array | int, rng: Variates
+) -> Array:
+    """The share of the remainder that break number `stick` leaves."""
+    if discount is not None:
+        return np.asarray(rng.beta(concentration + stick * discount, 1 - discount))
+    with np.errstate(divide="ignore", over="ignore"):  # no concentration leaves nothing
+        return np.asarray(np.exp(-rng.standard_exponential(concentration.shape) / concentration))
 
 
 def by_owner(owners: Integers, values: Array, size: int, fill: float = 0.0) -> Array:

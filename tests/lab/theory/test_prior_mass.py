@@ -6,7 +6,8 @@ from scipy import optimize, special, stats
 
 import stickbreak as sb
 from stickbreak import lab
-from stickbreak.lab.charts import quantiles
+from stickbreak.numerics import normals
+from stickbreak.numerics.sticks import first_sticks
 
 NORMAL, UNIFORM = stats.norm(), stats.uniform()
 LOCATION = lab.Parametric(stats.norm, NORMAL)
@@ -76,6 +77,7 @@ BASE = sb.NormalInverseGamma(0, 1, 3, 2)
         (sb.Bernstein(order=stats.geom(0.3)), stats.beta(2, 3), 0.3, "kl"),
         (sb.DPMixture(1, base=BASE), NORMAL, 0.15, "kl"),
         (sb.DPMixture(1, 0.2, BASE, "lognormal"), stats.gamma(3), 0.5, "kl"),
+        (sb.DPMixture(stats.gamma(2), base=BASE, kernel="common-scale"), NORMAL, 0.15, "kl"),
     ],
 )
 def test_plain_monte_carlo_agrees(prior, truth, radius, ball):
@@ -110,12 +112,32 @@ def test_a_prior_that_can_only_be_drawn_from():
 def test_tabulated_quantiles_are_close():
     z = np.linspace(-7, 7, 57) + 0.013
     for shape in (0.07, 0.9, 33):
-        back = special.ndtri(special.gammainc(shape, np.exp(quantiles.log_gamma(shape, z[:-8]))))
+        back = special.ndtri(
+            special.gammainc(shape, np.exp(normals.log_gamma_quantile(shape, z[:-8])))
+        )
         assert back == pytest.approx(z[:-8], abs=0.005)
         back = special.ndtri(
-            special.betainc(shape, shape, special.expit(quantiles.logit_beta(shape, -abs(z))))
+            special.betainc(
+                shape, shape, special.expit(normals.logit_beta_quantile(shape, -abs(z)))
+            )
         )
         assert back == pytest.approx(-abs(z), abs=0.005)
+
+
+def test_normals_give_the_laws_that_a_generator_does():
+    rng, shapes = np.random.default_rng(0), np.tile([0.02, 3.0], (4000, 1))
+    for source in (rng, normals.Normals(rng.standard_normal((4000, 12)))):
+        logs = normals.log_gammas(shapes, source)
+        for column, shape in zip(logs.T, shapes[0], strict=True):
+            assert stats.kstest(column, stats.loggamma(shape).cdf).pvalue > 0.001
+        for discount in (0, 0.4):
+            discounts = np.full(4000, discount) if discount else None
+            weights = first_sticks(np.full(4000, 2.0), discounts, 4, source)
+            second = weights[:, 1] / (1 - weights[:, 0])
+            assert (
+                stats.kstest(second, stats.beta(1 - discount, 2 + 2 * discount).cdf).pvalue > 0.001
+            )
+            assert weights.sum(axis=1) == pytest.approx(1)
 
 
 def test_kl_support():

@@ -6,6 +6,7 @@ from stickbreak.distances.comparing import OF_DENSITIES
 from stickbreak.distances.laws import Single
 from stickbreak.distributions.fixed import is_scipy
 from stickbreak.distributions.predictive import Predictive
+from stickbreak.inference.hyperpriors import median
 from stickbreak.lab.studies import sieves
 from stickbreak.lab.studies.study import Theory
 from stickbreak.lab.theory.walker import listed
@@ -59,8 +60,9 @@ def _series_smoothness(prior: ExponentialFamily, s: float) -> float | None:
     if prior.terms is not None or isinstance(prior.scales, tuple):
         return None
     if prior.scales is None:
-        learnt = prior.smoothness is None or is_scipy(prior.smoothness)
-        return (s if s < np.inf else None) if learnt else float(prior.smoothness)
+        if prior.smoothness is None or is_scipy(prior.smoothness):
+            return s if s < np.inf else None
+        return median(prior.smoothness)
     j = np.array([32, 64, 128, 256])
     sigma = np.maximum(listed(prior.scales, j[-1], "scales")[j - 1], 1e-300)
     return _steady(-np.log2(sigma * np.sqrt(j)))

@@ -6,7 +6,7 @@ is "squared", "absolute", "zero-one", or a function of θ and the estimate.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar, cast
+from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ from stickbreak.lab.results import Simulated
 from stickbreak.lab.truths import sample
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Seed
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Floats
 
 Theta = TypeVar("Theta")
 Guess = TypeVar("Guess")
@@ -41,6 +41,32 @@ LOSSES: dict[str, Callable[[Any, Any], Any]] = {
     "zero-one": lambda theta, estimate: np.any(estimate != theta),
 }
 MAX_VALUES = 10**9
+
+
+@overload
+def risk(
+    estimator: Estimator[Guess],
+    model: Family[Theta],
+    thetas: float | Single,
+    n: int,
+    *,
+    loss: Loss[Theta, Guess] = "squared",
+    replicates: int = 2000,
+    rng: Seed = None,
+) -> Estimate[float]: ...
+
+
+@overload
+def risk(
+    estimator: Estimator[Guess],
+    model: Family[Theta],
+    thetas: Sequence[Theta] | Array,
+    n: int,
+    *,
+    loss: Loss[Theta, Guess] = "squared",
+    replicates: int = 2000,
+    rng: Seed = None,
+) -> Estimate[Floats]: ...
 
 
 def risk(
@@ -69,7 +95,7 @@ def bayes_risk(
     loss: Loss[Theta, Guess] = "squared",
     replicates: int = 2000,
     rng: Seed = None,
-) -> Estimate:
+) -> Estimate[float]:
     """∫R dΠ. The prior is a SciPy distribution of θ, or a prior whose draws are the θ."""
     generator = np.random.default_rng(rng)
     check_whole(replicates, "replicates", 2, 100_000)
@@ -85,7 +111,7 @@ def bayes_risk(
 class Dominance:
     """A simulation's verdict, for the θ that were tried."""
 
-    difference: Estimate  # the first estimator's risk less the second's, at each θ
+    difference: Estimate[Floats]  # the first estimator's risk less the second's, at each θ
     winner: str | None  # "first" or "second": its risk is somewhere smaller and nowhere larger
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from stickbreak.data.validation import check_choice
 from stickbreak.lab.results import Simulated
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.text import html_table, interval_text, text_table
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,7 +57,7 @@ class Study:
     seed: int
     theory: Theory | None = None
 
-    def __getattr__(self, name: str) -> Estimate:
+    def __getattr__(self, name: str) -> Estimate[Floats]:
         if name not in self.__dict__.get("measures", ()):
             raise AttributeError(f"This study has no {name!r}; see its `measures`.")
         return self.average(name)
@@ -72,7 +72,7 @@ class Study:
         """The number of fits whose sampler did not converge."""
         return int(np.sum(self.measures.get("converged", 1) == 0))
 
-    def average(self, name: str) -> Estimate:
+    def average(self, name: str) -> Estimate[Floats]:
         """A measure at each size: the geometric mean for an error, otherwise the mean."""
         check_choice(name, "the measure", self.measures)
         if name in ERRORS:
@@ -84,11 +84,11 @@ class Study:
         return result  # type: ignore[no-any-return]
 
     @property
-    def exponent(self) -> Estimate:
+    def exponent(self) -> Estimate[float]:
         """r in n^−r for the main measure, by least squares on the log-log plot."""
         return self.exponent_of(self.errors[0])
 
-    def exponent_of(self, name: str, *, start: float = 0) -> Estimate:
+    def exponent_of(self, name: str, *, start: float = 0) -> Estimate[float]:
         """The exponent of any error, over the sizes from `start` on."""
         check_choice(name, "the measure", self.errors)
         used = self.sizes >= start

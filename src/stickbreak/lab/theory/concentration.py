@@ -16,11 +16,11 @@ from stickbreak.lab.arguments import (
     check_size,
 )
 from stickbreak.lab.results import Quantity, Simulated
+from stickbreak.lab.theory.divergences import Ball
 from stickbreak.lab.theory.masses import (
     DEEPEST,
     PARTICLES,
     AnyPrior,
-    Ball,
     check_radii,
     mass_curve,
     prior_mass,
@@ -29,7 +29,7 @@ from stickbreak.lab.theory.splitting import RUNS
 from stickbreak.lab.theory.walker import smallest_radius, spread_rate
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array, Seed
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Floats
 
 Route: TypeAlias = Literal["kl", "chi2"]
 
@@ -42,7 +42,7 @@ class KlSupport:
     """A numerical check of KL support, which can speak only for the radii that it tried."""
 
     radii: Array
-    log_mass: Estimate  # −∞ where no mass was found
+    log_mass: Estimate[Floats]  # −∞ where no mass was found
     closest: float  # the smallest radius at which mass was found
     holds: bool | None  # None if the mass grew too small to follow
 
@@ -79,8 +79,8 @@ class Concentration:
     """With a chance that tends to one, the evidence ratio Iₙ exceeds exp(−n·rate²)."""
 
     route: Route
-    rate: Estimate  # φₙ
-    critical: Estimate  # δₙ on the KL route, βₙ on the χ² route
+    rate: Estimate[float]  # φₙ
+    critical: Estimate[float]  # δₙ on the KL route, βₙ on the χ² route
     log_mass: float  # of the ball there
 
 
@@ -142,9 +142,9 @@ class EvidenceBound:
     The inequality is a theorem, and the prior mass in it an estimate.
     """
 
-    log_level: Estimate
+    log_level: Estimate[float]
     chance: Quantity
-    log_mean_inverse: Estimate | None  # a bound on log E(1/Iₙ), on the χ² route
+    log_mean_inverse: Estimate[float] | None  # a bound on log E(1/Iₙ), on the χ² route
 
 
 def evidence_bound(

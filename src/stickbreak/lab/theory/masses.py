@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +17,14 @@ from stickbreak.distances.laws import Law, Single
 from stickbreak.lab.arguments import (
     name_of,
 )
-from stickbreak.lab.charts import charts_of
-from stickbreak.lab.charts.chart import BALLS
-from stickbreak.lab.charts.parametric import Parametric
 from stickbreak.lab.results import Simulated
+from stickbreak.lab.theory.divergences import BALLS, Ball, Parametric, TruthQuadrature, divergence
 from stickbreak.lab.theory.splitting import RUNS, Level, descend
 from stickbreak.lab.truths import law_of_truth
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array, Seed
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Floats
+from stickbreak.priors.non_centred import NonCentred
 
 PARTICLES = 2000
 DEEPEST = -300.0
@@ -33,10 +32,33 @@ NEGLIGIBLE = 5.0  # a part of the prior whose log mass is this far below the res
 FINEST = 1e-7  # smaller radii are lost in the rounding of a divergence
 
 AnyPrior: TypeAlias = Prior | Parametric
-Ball: TypeAlias = Literal["kl", "kl-v", "chi2"]
 Floor: TypeAlias = Callable[
     [float], float
 ]  # the log mass at which to give up, for each squared radius
+
+
+@overload
+def prior_mass(
+    prior: AnyPrior,
+    truth: Single,
+    radius: float,
+    *,
+    ball: Ball = "kl",
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> Estimate[float]: ...
+
+
+@overload
+def prior_mass(
+    prior: AnyPrior,
+    truth: Single,
+    radius: Sequence[float] | Array,
+    *,
+    ball: Ball = "kl",
+    particles: int = PARTICLES,
+    rng: Seed = None,
+) -> Estimate[Floats]: ...
 
 
 def prior_mass(
@@ -125,25 +147,27 @@ def mass_curve(
     if not isinstance(prior, Prior | Parametric):
         raise TypeError(f"prior is {name_of(prior)}; give a prior, such as sb.PolyaTree().")
     law, generator = law_of_truth(truth), np.random.default_rng(rng)
-    if (
-        isinstance(prior, Parametric) or prior.capabilities.density
-    ) and law.density is not law.batch:
+    has_density = isinstance(prior, Parametric) or prior.capabilities.density
+    if has_density and law.density is not law.batch:  # the truth has atoms
         return MassCurve([])
-    charts = charts_of(prior, law, resolution)
-    if charts is None:
+    quadrature = TruthQuadrature(law)
+    parts = prior.non_centred(quadrature, resolution) if isinstance(prior, NonCentred) else None
+    if parts is None:
         assert isinstance(prior, Prior)
         return _plain_curve(prior, law, ball, target, 5 * particles, generator)
     curve, unseen, previous = MassCurve([]), 1.0, -np.inf
-    for chart in charts:
-        covered = np.clip(law.batch.support, *chart.support)
+    for part in parts:
+        covered = np.clip(law.batch.support, *part.support)
         if not np.allclose(covered, law.batch.support, rtol=1e-12, atol=0):
             break
-        levels = descend(partial(chart.score, ball), chart.dimension, target, particles, generator)
-        part = _follow(levels, chart.chance, target, floor, curve.log_mass(target) - NEGLIGIBLE)
-        curve = MassCurve(curve.parts + part.parts, curve.gave_up or part.gave_up)
+        levels = descend(
+            partial(divergence, part, ball), part.dimension, target, particles, generator
+        )
+        found = _follow(levels, part.chance, target, floor, curve.log_mass(target) - NEGLIGIBLE)
+        curve = MassCurve(curve.parts + found.parts, curve.gave_up or found.gave_up)
         # Higher orders spread their mass more thinly, so once they fall behind they stay behind.
-        own, unseen = part.log_mass(curve.lowest) - np.log(chart.chance), unseen - chart.chance
-        fading = own <= previous and (part.gave_up or own > -np.inf)
+        own, unseen = found.log_mass(curve.lowest) - np.log(part.chance), unseen - part.chance
+        fading = own <= previous and (found.gave_up or own > -np.inf)
         if fading and own + np.log(max(unseen, 1e-300)) < curve.log_mass(curve.lowest) - NEGLIGIBLE:
             break
         previous = own

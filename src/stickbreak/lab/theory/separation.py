@@ -78,8 +78,8 @@ class Separation(ABC):
 class Errors:
     """A test's simulated chances of error, and their bounds."""
 
-    false_rejection: Estimate
-    miss: Estimate
+    false_rejection: Estimate[float]
+    miss: Estimate[float]
     false_rejection_bound: Quantity
     miss_bound: Quantity
 

@@ -24,9 +24,10 @@ from stickbreak.lab.arguments import Terms, check_size, name_of
 from stickbreak.lab.results import Quantity
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.normals import Normals
 from stickbreak.priors.log_density import bases
 from stickbreak.priors.log_density.exponential_family import ExponentialFamily
-from stickbreak.priors.trees.polya_tree import PolyaTree
+from stickbreak.priors.trees.polya_tree import PolyaTree, default_strength
 
 Method: TypeAlias = Literal["cells", "simple"]
 
@@ -154,17 +155,14 @@ def product_of(prior: object) -> Product:
 
 def _series(prior: ExponentialFamily) -> Series:
     endless = prior.terms is None and not isinstance(prior.scales, tuple)
-    count = TERMS if endless else prior.terms or len(prior.scales)
-    frequencies = bases.frequencies(prior.basis, count)
+    count = TERMS if endless else prior.first_terms(np.inf)
     if prior.scales is not None:
         sigma = listed(prior.scales, count, "scales")
     elif any(value is None or is_scipy(value) for value in (prior.amplitude, prior.smoothness)):
         raise ValueError(f"{prior!r} learns its scales; give scales=, or amplitude and smoothness.")
     else:
-        sigma = prior.amplitude * frequencies ** (-prior.smoothness - 0.5)
-    # Legendre polynomials peak at the ends. Wavelets are held to the peak of their whole level.
-    peaks = {"cosine": 2, "legendre": 2 * frequencies + 1, "bspline": 16 * frequencies}
-    return Series(sigma * np.sqrt(peaks[prior.basis]), endless)
+        sigma = prior.draw_scales(1, count, Normals(np.empty((1, 0))))[0]  # nothing is random
+    return Series(sigma * bases.peaks(prior.basis, count), endless)
 
 
 def _tree(prior: PolyaTree) -> Tree:
@@ -175,7 +173,7 @@ def _tree(prior: PolyaTree) -> Tree:
         raise ValueError(f"{prior!r} has tails, so a level's splits differ; leave them out.")
     if prior.depth is not None or isinstance(prior.strength, tuple):
         return Tree(prior.strengths(), False)
-    return Tree(listed(prior.strength or (lambda k: k**2), LEVELS, "strength"), True)
+    return Tree(listed(prior.strength or default_strength, LEVELS, "strength"), True)
 
 
 def listed(values: Terms, count: int, name: str) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from stickbreak.inference.diagnostics import rhat
 from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable, median
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed, arcsine_grid
+from stickbreak.numerics.normals import Normals, Variates, log_gammas
 from stickbreak.priors import base_measure
 from stickbreak.priors.base_measure import Plateau, beyond_the_data
 from stickbreak.priors.bernstein import evidence
@@ -28,6 +30,7 @@ from stickbreak.priors.bernstein.draws import BernsteinDensities
 from stickbreak.priors.bernstein.hamiltonian import Laplace
 from stickbreak.priors.bernstein.sampler import BernsteinChain, PriorTables
 from stickbreak.priors.hidden_tails import with_doubt_beyond
+from stickbreak.priors.non_centred import Part, Quadrature, draw_learnable
 
 MAX_ORDER = 1000  # binomial coefficients overflow from 1,030 on
 LEARNS_UP_TO = 500  # observations; beyond that, moves between orders are rarely accepted
@@ -36,6 +39,7 @@ STUCK = 1.2  # an R-hat
 MAX_CELLS = 320
 REACH = 1.8  # the default base's normal score at the extreme values; less for few values
 MAX_DRAWS = 100_000
+BLOCK = 1.3  # the ratio of the highest order to the lowest, in a part of the non-centred form
 
 
 @dataclass(frozen=True, repr=False)
@@ -136,18 +140,45 @@ class Bernstein(Prior):
         """Draws from the prior. With no base and no support they are on [0, 1]."""
         size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
         prior, placed = self.with_hyperpriors(), base_measure.own_axis(self)
-        axis, chances = polynomial_axis(placed), order_chances(prior.order)
-        assert prior.concentration is not None
+        chances = order_chances(prior.order)
         orders = rng.choice(len(chances), size, p=chances)
-        cuts = np.minimum(np.arange(orders.max() + 1) / orders[:, None], 1)
-        shapes = np.diff(placed.forward(axis.inverse(cuts)), axis=1)
-        shapes *= at_scores(prior.concentration, rng.standard_normal(size))[:, None]
-        with np.errstate(divide="ignore"):  # gammas in logs, since small shapes underflow
-            logs = (
-                np.log(rng.standard_gamma(shapes + 1)) - rng.exponential(size=shapes.shape) / shapes
-            )
-        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return Warped(BernsteinDensities(weights / weights.sum(axis=1)[:, None], orders), axis)
+        weights = prior._draw_weights(_cell_masses(placed, orders), rng)
+        return Warped(BernsteinDensities(weights, orders), polynomial_axis(placed))
+
+    def non_centred(self, quadrature: Quadrature, resolution: float) -> Iterator[Part]:
+        """A part for each block of similar orders, since a change of order moves every weight."""
+        prior = self.with_hyperpriors()
+        chances = order_chances(prior.order)
+        orders = np.flatnonzero(chances)
+        blocks = np.floor(np.log(orders) / np.log(BLOCK))
+        for block in np.split(orders, np.flatnonzero(np.diff(blocks)) + 1):
+            yield prior._part(block, chances[block], quadrature)
+
+    def _part(self, orders: Array, chances: Array, quadrature: Quadrature) -> Part:
+        """Normals for the order, the concentration, and each weight's gamma variable."""
+        placed = base_measure.own_axis(self)
+        axis, masses = polynomial_axis(placed), _cell_masses(placed, orders)
+        # A polynomial can come close to zero at either end, so the panels narrow there.
+        nodes = quadrature.on_unit_axis(axis, arcsine_grid(12 + int(2 * np.sqrt(orders[-1]))), 5)
+        limits = special.ndtri(np.cumsum(chances)[:-1] / chances.sum())
+        betas = [BernsteinDensities(np.eye(k), np.full(k, k)).pdf(nodes.points) for k in orders]
+
+        def evaluate(z: Array) -> tuple[Array, float]:
+            chosen = np.searchsorted(limits, z[:, 0])
+            weights = self._draw_weights(masses[chosen], Normals(z[:, 1:]))
+            densities = np.empty((len(z), len(nodes.points)))
+            for i in np.unique(chosen):
+                densities[chosen == i] = weights[chosen == i, : orders[i]] @ betas[i]
+            return np.log(densities / (densities @ nodes.weights)[:, None]), 0.0
+
+        dimension = 1 + int(is_scipy(self.concentration)) + int(orders[-1])
+        return Part(dimension, nodes, evaluate, axis.support, float(chances.sum()))
+
+    def _draw_weights(self, masses: Array, rng: Variates) -> Array:
+        """Dirichlet weights, for each row of the base's masses."""
+        assert self.concentration is not None
+        concentration = draw_learnable(self.concentration, len(masses), rng)
+        return np.asarray(special.softmax(log_gammas(concentration[:, None] * masses, rng), axis=1))
 
     def _set_from(self, data: Observations, reduced: cells.Cells, placed: Unit) -> Bernstein:
         """The prior for a large sample, with what was left out set and not learnt."""
@@ -182,6 +213,12 @@ class Bernstein(Prior):
             log_orders = np.log(order_chances(self.order))
         base = nodes if axis is placed else placed.forward(axis.inverse(nodes))
         return PriorTables(nodes, base, log_orders, np.log(at_scores(self.concentration, SCORES)))
+
+
+def _cell_masses(placed: Unit, orders: Array) -> Array:
+    """The base's mass in each order's equal cells, padded with zeros."""
+    cuts = np.minimum(np.arange(orders.max() + 1) / orders[:, None], 1)
+    return np.diff(placed.forward(polynomial_axis(placed).inverse(cuts)), axis=1)
 
 
 def polynomial_axis(placed: Unit) -> Unit:

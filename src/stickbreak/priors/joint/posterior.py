@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stickbreak.data.intake import Table
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import POSITIVE, check_level
 from stickbreak.distributions.base import check_query
@@ -20,7 +21,7 @@ from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Integers, Seed
 from stickbreak.posterior.clusters import Clusters
 from stickbreak.posterior.column import Posterior
-from stickbreak.posterior.estimate import Estimate, Origin
+from stickbreak.posterior.estimate import Estimate, Floats, Origin
 from stickbreak.posterior.summary import Summary
 from stickbreak.priors.joint.columns import Names, as_points, position
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 ColumnKey: TypeAlias = str | int  # a name or a position
 Key = TypeVar("Key", bound=ColumnKey)
-Points: TypeAlias = ArrayLike | Mapping[str, ArrayLike]  # also a pandas or Polars frame
+Points: TypeAlias = ArrayLike | Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +48,7 @@ class JointPosterior:
     origin: Origin = field(default_factory=Origin)
     notes: tuple[str, ...] = ()
 
-    def pdf(self, points: Points) -> Estimate:
+    def pdf(self, points: Points) -> Estimate[Floats]:
         """The joint density at points of shape (…, columns)."""
         x = as_points(points, self.columns)
         if np.isnan(x).any():
@@ -56,19 +57,19 @@ class JointPosterior:
         logs = _log_density(self.draws.logpdf, x)
         return Estimate(np.exp(logs, out=logs), self.origin, limits=POSITIVE)
 
-    def expect(self) -> Estimate:
+    def expect(self) -> Estimate[Floats]:
         """Each column's mean."""
         return self.estimate(self.draws.mean())
 
-    def cov(self) -> Estimate:
+    def cov(self) -> Estimate[Floats]:
         """The columns' covariance matrix."""
         return self.estimate(self.draws.covariance())
 
-    def std(self) -> Estimate:
+    def std(self) -> Estimate[Floats]:
         """Each column's standard deviation."""
         return self.estimate(np.sqrt(np.diagonal(self.draws.covariance(), axis1=1, axis2=2)))
 
-    def corr(self) -> Estimate:
+    def corr(self) -> Estimate[Floats]:
         """The columns' correlation matrix."""
         covariance = self.draws.covariance()
         sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
@@ -117,7 +118,7 @@ class JointPosterior:
 
     def regression(
         self, column: ColumnKey, given: Mapping[Key, ArrayLike], quantile: float | None = None
-    ) -> Estimate:
+    ) -> Estimate[Floats]:
         """The mean of a column, or a quantile, as a curve over given values that broadcast."""
         if quantile is not None:
             check_level(quantile, "quantile")
@@ -130,7 +131,7 @@ class JointPosterior:
         at = next((np.asarray(v, float) for v in given.values() if np.shape(v) == shape), None)
         return Estimate(np.moveaxis(curve, -1, 0), self.origin, at=at)
 
-    def estimate(self, draws: Array) -> Estimate:
+    def estimate(self, draws: Array) -> Estimate[Floats]:
         """Wrap values computed from `self.draws`, to pair with this fit's other answers."""
         return Estimate(draws, self.origin)
 
@@ -140,9 +141,9 @@ class JointPosterior:
         return JointPredictive(self.draws, self.columns)
 
     @property
-    def parameters(self) -> dict[str, Estimate]:
+    def parameters(self) -> dict[str, Estimate[float]]:
         """The number of occupied components, and each hyperparameter that was learnt."""
-        return {name: self.estimate(draws) for name, draws in self.learnt.items()}
+        return {name: Estimate(draws, self.origin) for name, draws in self.learnt.items()}
 
     def clusters(self, loss: Literal["vi", "binder"] = "vi") -> Clusters:
         """Labels that minimise the expected variation of information, or Binder's loss."""
@@ -153,7 +154,7 @@ class JointPosterior:
         """A table of the columns' means and sds and of the parameters, with the notes."""
         check_level(level)
         means, sds = self.expect(), self.std()
-        estimates: dict[str, Estimate] = {}
+        estimates: dict[str, Estimate[float]] = {}
         for j, name in enumerate(self.columns):
             estimates |= {f"mean of {name}": means[j], f"sd of {name}": sds[j]}
         notes = (*self.notes, f"Prior: {self.prior!r}.", f"Sampler: {self.diagnostics}.")

@@ -36,6 +36,13 @@ def frequencies(basis: str, terms: int) -> Array:
     return j
 
 
+def peaks(basis: str, terms: int) -> Array:
+    """Bounds on the functions' sizes. A wavelet is held to the peak of its whole level."""
+    j = frequencies(basis, terms)
+    squares = {"cosine": np.full(terms, 2.0), "legendre": 2 * j + 1, "bspline": 16 * j}
+    return np.asarray(np.sqrt(squares[basis]))
+
+
 def whole_levels(basis: str, terms: int) -> int:
     """The first truncation from `terms` on that treats all parts of [0, 1] alike."""
     return 2 ** max(terms - CUBIC, 0).bit_length() + 2 if basis == "bspline" else terms

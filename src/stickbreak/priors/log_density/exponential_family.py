@@ -25,6 +25,7 @@ from stickbreak.inference.chains import Run, Sampling, Trace
 from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable, median
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.normals import Normals, Variates
 from stickbreak.priors import base_measure
 from stickbreak.priors.base_measure import beyond_the_data
 from stickbreak.priors.hidden_tails import with_doubt_beyond
@@ -33,6 +34,7 @@ from stickbreak.priors.log_density.draws import LogSeries
 from stickbreak.priors.log_density.laplace import ScalePrior, fit_scores
 from stickbreak.priors.log_density.likelihood import GridLikelihood, on_grid
 from stickbreak.priors.log_density.sampling import SeriesChain
+from stickbreak.priors.non_centred import Part, Quadrature, draw_learnable
 from stickbreak.recording.likelihood import Likelihood
 
 MAX_TERMS = 1024
@@ -41,6 +43,8 @@ MAX_SCALE = 1e6  # a log-density of this size is all but a point mass
 MAX_DRAWS = 100_000
 FAINT = 0.03  # a term with n·σ² below this is hardly moved by the data, and adds little doubt
 INFORMED = 0.1  # more terms are needed if the data remove this share of the last ones' variance
+MOST_LISTED = 128  # terms in the non-centred form
+LEFT_OUT = 0.03  # the share of its resolution that may come from the other terms
 NARROW = 0.00249  # of [0, 1]: an interval this short counts as its middle
 
 
@@ -141,15 +145,35 @@ class ExponentialFamily(Prior):
         """Draws from the prior. With no base and no support they are on [0, 1]."""
         size, rng = check_whole(size, "size", 1, MAX_DRAWS), np.random.default_rng(rng)
         terms = self.first_terms(np.inf)
-        if self.scales is None:
-            amplitude, smoothness = (
-                at_scores(each, rng.standard_normal(size))[:, None]
-                for each in self._hyperparameters
-            )
-            sigma = amplitude * bases.frequencies(self.basis, terms) ** (-smoothness - 0.5)
-        else:
-            sigma = self.given_scales(terms)
-        return self.densities(sigma * rng.standard_normal((size, terms)), panels=256)
+        scales = self.draw_scales(size, terms, rng)
+        return self.densities(scales * rng.standard_normal((size, terms)), panels=256)
+
+    def non_centred(self, quadrature: Quadrature, resolution: float) -> list[Part]:
+        """A normal for each learnt hyperparameter, and for each term that isn't too faint."""
+        prior, axis = self.with_hyperpriors(), base_measure.own_axis(self)
+        all_terms, learnt = self.first_terms(np.inf), len(prior._learnt)
+        typical = prior.draw_scales(1, all_terms, Normals(np.zeros((1, learnt))))
+        beyond = np.cumsum(typical[0, ::-1] ** 2 / 2)
+        needed = np.count_nonzero(beyond > LEFT_OUT * resolution)
+        terms = int(min(max(needed, 24 if learnt else 12), MOST_LISTED, all_terms))
+        nodes = quadrature.on_unit_axis(axis, bases.grid(self.basis, 1, max(16, terms // 2)), 5)
+        design = bases.design(self.basis, nodes.points, terms).T
+
+        def evaluate(z: Array) -> tuple[Array, Array]:
+            scales = prior.draw_scales(len(z), all_terms, Normals(z)) if learnt else typical
+            logs = nodes.normalised((scales[:, :terms] * z[:, learnt:]) @ design)
+            return logs, np.sum(scales[:, terms:] ** 2, axis=1) / 2
+
+        return [Part(learnt + terms, nodes, evaluate, axis.support)]
+
+    def draw_scales(self, size: int, terms: int, rng: Variates) -> Array:
+        """σ_1…σ_terms for each draw: one row if `scales` gives them, and otherwise `size`."""
+        if self.scales is not None:
+            return self.given_scales(terms)[None]
+        amplitude, smoothness = (
+            draw_learnable(each, size, rng)[:, None] for each in self._hyperparameters
+        )
+        return np.asarray(amplitude * bases.frequencies(self.basis, terms) ** (-smoothness - 0.5))
 
     def densities(self, coefficients: ArrayLike, *, panels: int = 4096) -> Warped:
         """The densities with these θ, of shape (terms,) or (draws, terms).

@@ -17,6 +17,7 @@ from stickbreak.distributions.warps import Affine
 from stickbreak.inference.hyperpriors import Learnable, check_learnable, tabulated
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.normals import Variates
 
 
 class Extent(NamedTuple):
@@ -66,11 +67,11 @@ class Base(ABC, HoldsScipy):
     def _defaults(self, extent: Extent, fixed_scale: float | None) -> dict[str, Learnable]: ...
 
     @abstractmethod
-    def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
+    def common_scales(self, values: Array, rng: Variates) -> Array:
         """Draws of a scale that all components share."""
 
     @abstractmethod
-    def draw(self, values: Array, scales: Array | None, rng: np.random.Generator) -> Array:
+    def draw(self, values: Array, scales: Array | None, rng: Variates) -> Array:
         """Locations and scales, (2, m). `scales` are given if the components share one."""
 
     def axis(self, extent: Extent) -> Affine:
@@ -137,11 +138,11 @@ class NormalInverseGamma(Base):
         mean, kappa, shape, rate = values
         return np.array([axis.forward(mean), kappa, shape, rate / axis.scale**2])
 
-    def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
+    def common_scales(self, values: Array, rng: Variates) -> Array:
         _, _, shape, rate = values
         return np.asarray(np.sqrt(rate) / np.sqrt(np.maximum(rng.standard_gamma(shape), 1e-100)))
 
-    def draw(self, values: Array, scales: Array | None, rng: np.random.Generator) -> Array:
+    def draw(self, values: Array, scales: Array | None, rng: Variates) -> Array:
         mean, kappa, _, _ = values
         scales = self.common_scales(values, rng) if scales is None else scales
         return np.array([rng.normal(mean, scales / np.sqrt(kappa)), scales])
@@ -197,17 +198,17 @@ class BoundedBase(Base):
     def axis(self, extent: Extent) -> Affine:
         return super().axis(self.extent)
 
-    def common_scales(self, values: Array, rng: np.random.Generator) -> Array:
+    def common_scales(self, values: Array, rng: Variates) -> Array:
         return self._scales(values, np.full(values.shape[1], self.centre), rng)
 
-    def draw(self, values: Array, scales: Array | None, rng: np.random.Generator) -> Array:
+    def draw(self, values: Array, scales: Array | None, rng: Variates) -> Array:
         centre, unit, low, high = self.extent
         ends = np.arcsinh([(low - centre) / unit, (high - centre) / unit])
         locations = centre + unit * np.sinh(rng.uniform(ends[0], ends[1], values.shape[1]))
         scales = self._scales(values, locations, rng) if scales is None else scales
         return np.array([locations, scales])
 
-    def _scales(self, values: Array, locations: Array, rng: np.random.Generator) -> Array:
+    def _scales(self, values: Array, locations: Array, rng: Variates) -> Array:
         centre, unit, low, high = self.extent
         width, variety = values
         free = np.exp(rng.normal(np.log(width * np.hypot(unit, locations - centre)), variety))

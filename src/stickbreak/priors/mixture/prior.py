@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from scipy import special
@@ -12,28 +12,37 @@ from scipy import special
 from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
-from stickbreak.distributions.base import Distributions
+from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.mixture import Mixture
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warped import Warped, straight_beyond
 from stickbreak.distributions.warps import Affine
 from stickbreak.inference.chains import BUDGET, Run, Sampling, Trace
-from stickbreak.inference.hyperpriors import SCORES, Learnable, check_learnable, tabulated
+from stickbreak.inference.hyperpriors import (
+    Learnable,
+    at_scores,
+    check_learnable,
+    tabulated,
+)
 from stickbreak.model import Capabilities, Fit, Prior
 from stickbreak.numerics.arrays import DECILES, Array, Seed
-from stickbreak.numerics.sticks import break_sticks, by_owner
+from stickbreak.numerics.normals import Normals, Variates
+from stickbreak.numerics.sticks import break_sticks, by_owner, first_sticks, mean_remainders
 from stickbreak.priors.mixture.bases import Base, BoundedBase, Extent, NormalInverseGamma
 from stickbreak.priors.mixture.chain import MixtureChain, Target
 from stickbreak.priors.mixture.kernels import NAMED, Kernel, Normal, Poisson
 from stickbreak.priors.mixture.rows import coarse_cells, fine_cells, lay_out
 from stickbreak.priors.mixture.target import BASE, CONCENTRATION, DISCOUNT
+from stickbreak.priors.non_centred import Part, Quadrature, draw_learnable
 
 if TYPE_CHECKING:
     from stickbreak.priors.joint import NormalInverseWishart
 
 MAX_PRIOR_DRAWS = 100_000
 POSTERIOR_STICKS, PRIOR_STICKS = 50, 500
+FEWEST_STICKS, MOST_STICKS = 6, 40  # in the non-centred form
+LEFT_OUT = 0.1  # the mean weight of its last stick, which takes the rest, over the resolution
 CROWDED = 36  # components, beyond which sweeps cost so much that a run gets fewer
 MAX_ENUMERATED = 10  # values, for the exact evidence
 
@@ -83,15 +92,38 @@ class DPMixture(Prior):
         return MixtureRun(self, data, sampling, coarse)
 
     def draw(self, size: int, *, rng: Seed = None) -> Distributions:
-        size = check_whole(size, "size", 1, MAX_PRIOR_DRAWS)
+        """Draws from the prior, which needs a `concentration` and a complete `base`."""
+        size, resolved = check_whole(size, "size", 1, MAX_PRIOR_DRAWS), self._specified()
+        mixture = resolved.draw(size, np.random.default_rng(rng))
+        return resolved.kernel.from_line(mixture, WHOLE_LINE)
+
+    def non_centred(self, quadrature: Quadrature, resolution: float) -> list[Part] | None:
+        """Normals for the hyperparameters, and for each stick's weight, location and scale."""
+        if not self.capabilities.density:
+            return None
+        resolved, nodes = self._specified(), quadrature.on_line()
+        sticks = resolved.sticks_for(LEFT_OUT * resolution)
+
+        def densities(normals: Normals) -> Densities:
+            mixture = resolved.truncated(len(normals.z), sticks, normals)
+            return cast(Densities, resolved.kernel.from_line(mixture, WHOLE_LINE))
+
+        trial = Normals(np.zeros((1, 4 * sticks + len(resolved.hyperparameters) + 1)))
+        support = densities(trial).support  # which also counts the normals that a draw uses
+
+        def evaluate(z: Array) -> tuple[Array, float]:
+            return densities(Normals(z)).logpdf(nodes.points), 0.0
+
+        return [Part(trial.used, nodes, evaluate, support)]
+
+    def _specified(self) -> ResolvedMixture:
         kernel, base = self.kernel_and_base()
         if self.concentration is None or base.missing(kernel.fixed_scale):
             raise ValueError(
                 f"{self!r} is partly set from the data, so it has no draws of its own; give "
                 "concentration= and base=NormalInverseGamma(mean, kappa, shape, rate)."
             )
-        resolved = ResolvedMixture(self.concentration, self.discount, base, kernel)
-        return kernel.from_line(resolved.draw(size, np.random.default_rng(rng)), WHOLE_LINE)
+        return ResolvedMixture(self.concentration, self.discount, base, kernel)
 
     def kernel_and_base(self) -> tuple[Kernel, Base]:
         """Both as objects, for one column."""
@@ -129,12 +161,40 @@ class ResolvedMixture:
         return Target(rows, quantiles, bounds, self.kernel, axis)
 
     def draw(self, size: int, rng: np.random.Generator) -> Mixture:
-        tables = map(tabulated, self.hyperparameters.values())
-        values = np.array([np.interp(rng.standard_normal(size), SCORES, t) for t in tables])
-        scales = self.base.common_scales(values[BASE:], rng)
-        scales[:] = self.kernel.fixed_scale or scales
+        values, scales = self._draw_shared(size, rng)
         nothing = self.kernel.mixture(*np.empty((3, size, 0)))
         return self.completed(nothing, scales, values, 1e-5, PRIOR_STICKS, rng)
+
+    def truncated(self, size: int, sticks: int, rng: Variates) -> Mixture:
+        """Draws that all have this many components."""
+        values, scales = self._draw_shared(size, rng)
+        discounts = values[DISCOUNT] if self.discount else None
+        weights = first_sticks(values[CONCENTRATION], discounts, sticks, rng)
+        components = self._draw_components(np.arange(size).repeat(sticks), values, scales, rng)
+        return self.kernel.mixture(weights, *components.reshape(2, size, sticks))
+
+    def sticks_for(self, remainder: float) -> int:
+        """How many components leave the last about this weight, at high hyperparameters."""
+        concentration, discount = (
+            at_scores(each, np.ones(1))[0] for each in (self.concentration, self.discount)
+        )
+        breaks = np.count_nonzero(mean_remainders(concentration, discount, MOST_STICKS) > remainder)
+        return int(np.clip(breaks + 2, FEWEST_STICKS, MOST_STICKS))
+
+    def _draw_shared(self, size: int, rng: Variates) -> tuple[Array, Array]:
+        """The hyperparameters, (fields, size), and the scale that a draw's components may share."""
+        given = (1.0 if each is None else each for each in self.hyperparameters.values())
+        values = np.array([draw_learnable(each, size, rng) for each in given])
+        if self.kernel.scale == "common":
+            return values, self.base.common_scales(values[BASE:], rng)
+        return values, np.full(size, self.kernel.fixed_scale or np.nan)
+
+    def _draw_components(
+        self, owners: Array, values: Array, common_scales: Array, rng: Variates
+    ) -> Array:
+        """A location and a scale from the base of each of these draws: (2, owners)."""
+        scales = None if self.kernel.scale == "own" else common_scales[owners]
+        return self.base.draw(values[BASE:, owners], scales, rng)
 
     def completed(
         self,
@@ -151,9 +211,8 @@ class ResolvedMixture:
         left = np.maximum(1 - occupied.weights.sum(axis=1), 0)
         broken = break_sticks(left, concentration, tolerance, rng, discount, most)
         sticks = by_owner(*broken, len(left))
-        draw, parameters = np.nonzero(sticks)[0], np.zeros((2, *sticks.shape))
-        scales = None if self.kernel.scale == "own" else common_scales[draw]
-        parameters[:, sticks > 0] = self.base.draw(values[BASE:, draw], scales, rng)
+        owners, parameters = np.nonzero(sticks)[0], np.zeros((2, *sticks.shape))
+        parameters[:, sticks > 0] = self._draw_components(owners, values, common_scales, rng)
         pairs = zip(
             (occupied.weights, occupied.means, occupied.sds), (sticks, *parameters), strict=True
         )

@@ -6,17 +6,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import check_whole, is_number
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.fixed import ScipyDistribution
+from stickbreak.distributions.fixed import Fixed, ScipyDistribution
+from stickbreak.distributions.warps import Unit
 from stickbreak.inference.chains import Sampling
 from stickbreak.model import Capabilities, Fit, Prior
 from stickbreak.numerics import binary_trees
 from stickbreak.numerics.arrays import Array, Integers, Seed
+from stickbreak.numerics.normals import (
+    Normals,
+    log_gamma_quantile,
+    logit_beta_quantile,
+)
 from stickbreak.numerics.rising import log_split_evidence
 from stickbreak.priors.base_measure import check_base
+from stickbreak.priors.non_centred import Nodes, Part, Quadrature
 from stickbreak.priors.trees import layout
 from stickbreak.priors.trees.deep import deep_draws, fit_deep
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
@@ -27,6 +35,9 @@ MAX_DEPTH = 50
 LISTED_DEPTH = 12  # deeper trees make their splits on demand
 LOOSE_TAILS = 1.0
 RIGID = 1e100  # a larger strength changes nothing
+FEWEST_LEVELS, MOST_LEVELS = 6, 8  # whose splits the non-centred form lists
+EVEN = 10.0  # from this strength on, a level's splits act as lognormal noise
+LEFT_OUT = 0.05  # the share of the resolution that the truth's finer detail may make up
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,7 +94,7 @@ class PolyaTree(Prior):
 
     def strengths(self) -> Array:
         """a_1…a_depth."""
-        given = self.strength or (lambda k: k**2)
+        given = self.strength or default_strength
         depth = check_whole(
             self.depth or (10 if callable(given) else len(given)), "depth", 1, MAX_DEPTH
         )
@@ -120,10 +131,30 @@ class PolyaTree(Prior):
         tree = layout.halving(whole, len(strengths), self.anchors)
         return prior_draws(BetaSplits(strengths, self.tails), [tree], size, generator)
 
+    def non_centred(self, quadrature: Quadrature, resolution: float) -> list[Part] | None:
+        """None for uneven cuts, or a tree too deep to list its splits and too rough to sum them."""
+        if self.anchors or self.tails:
+            return None
+        base, strengths = layout.own_base(self.base), self.strengths()
+        axis = Unit(base, Fixed(base).support)
+        for depth in range(min(len(strengths), FEWEST_LEVELS), MOST_LEVELS + 1):
+            nodes = quadrature.on_unit_axis(axis, np.linspace(0, 1, 2**depth + 1), 3)
+            tree = TruncatedTree(strengths[:depth], strengths[depth:], nodes)
+            if tree.is_even_below and not tree.follows_detail(resolution):
+                break
+        if not tree.is_even_below:
+            return None
+        return [Part(tree.dimension, nodes, tree.evaluate, axis.support)]
+
     def _is_deep(self, draws: int) -> bool:
         depth = len(self.strengths())
         plain = not self.anchors and self.tails is None
         return plain and (depth > LISTED_DEPTH or draws * 2**depth > layout.MAX_VALUES)
+
+
+def default_strength(level: int) -> float:
+    """k², with which an infinitely deep tree still has a density."""
+    return level**2
 
 
 def _strength(given: Sequence[float] | Callable[[int], float], level: int) -> float:
@@ -160,3 +191,39 @@ class BetaSplits(Splits):
 
     def logit_prior(self, nodes: Integers, counts: Array, shares: Array) -> LogitPrior:
         return LogitPrior.beta((self.precisions * shares).reshape(-1, 1, 2)[nodes])
+
+
+class TruncatedTree:
+    """A tree at quadrature nodes: a normal for each listed split, and one for each deeper level."""
+
+    def __init__(self, listed: Array, deep: Array, nodes: Nodes) -> None:
+        self.listed, self.deep, self.nodes = listed, deep, nodes
+        self.leaves = 2 ** len(listed)
+        self.dimension = self.leaves - 1 + len(deep)
+        self.is_even_below = bool(np.all(deep >= EVEN))
+        self.leaf_of_node = (nodes.points * self.leaves).astype(int)
+        self.truth_masses = np.bincount(self.leaf_of_node, nodes.truth * nodes.weights)
+
+    def follows_detail(self, resolution: float) -> bool:
+        """Whether the next level could follow detail of the truth that matters."""
+        truth, masses = self.nodes.truth, self.truth_masses
+        detail = special.xlogy(truth, truth) @ self.nodes.weights
+        detail -= special.xlogy(masses, masses * self.leaves).sum()
+        flexible = len(self.deep) > 0 and self.deep[0] < 2 / resolution
+        return bool(flexible and detail > LEFT_OUT * resolution)
+
+    def evaluate(self, z: Array) -> tuple[Array, Array]:
+        logs, normals = np.zeros((len(z), 1)), Normals(z)
+        for strength in self.listed.tolist():
+            logits = logit_beta_quantile(strength, normals.standard_normal(logs.shape))
+            left = logs + np.log(2) - np.logaddexp(0, -logits)
+            logs = np.stack([left, left - logits], axis=2).reshape(len(z), -1)
+        return logs[:, self.leaf_of_node], self._remainder(z[:, normals.used :])
+
+    def _remainder(self, z: Array) -> Array:
+        """A deep level adds Σ (cell's mass)·(−½ log 4Y(1 − Y)) to KL: nearly a gamma variable."""
+        means = 1 / (4 * self.deep) + 1 / (16 * self.deep) / self.deep
+        cells = 2.0 ** np.arange(len(self.deep)) / np.sum(self.truth_masses**2)
+        shapes = np.minimum(cells / 2, 1e5)
+        logs = log_gamma_quantile(shapes, z)
+        return np.asarray(np.exp(logs) @ (means / shapes))
