@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stickbreak.distances import panels
 from stickbreak.distances.laws import Pair
+from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array
 
 FIRST_POINTS = 512
@@ -71,14 +71,16 @@ def wasserstein(pair: Pair) -> Array:
         return result
 
     def rule(lower: Array, upper: Array) -> tuple[Array, Array]:
-        x = panels.nodes(lower, upper)
-        values, errors = panels.gauss(gap(x.ravel()).reshape(-1, *x.shape), upper - lower)
+        x = quadrature.panel_nodes(lower, upper, quadrature.PROBED_NODES)
+        values, errors = quadrature.probed_sums(gap(x.ravel()).reshape(-1, *x.shape), upper - lower)
         return values, np.maximum(errors - 1e-16 * (upper - lower), 0)
 
     edges, beyond = pair.edges, np.zeros(1)
     for index, side in ((0, -1), (-1, 1)):
         if np.isinf([law.batch.support[index] for law in (pair.p, pair.q)]).any():
-            points, distances = panels.ladder(pair.centre, pair.scale, edges[index], side * np.inf)
-            rungs, rest = panels.follow(gap, points, distances, RESOLVED * distances)
+            points, distances = quadrature.ladder(
+                pair.centre, pair.scale, edges[index], side * np.inf
+            )
+            rungs, rest = quadrature.follow_tail(gap, points, distances, RESOLVED * distances)
             edges, beyond = np.union1d(edges[side * edges < side * rungs[0]], rungs), beyond + rest
-    return np.asarray(panels.integrate(rule, edges, pair.effort).total + beyond)
+    return np.asarray(quadrature.integrate(rule, edges, pair.effort).total + beyond)

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from stickbreak.data.validation import Support
-from stickbreak.distances import panels
 from stickbreak.distances.laws import AtomTable, Law, Pair
+from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array
 
 LOG_NOTHING = -40.0  # a density this small, where the other has underflowed, is left out
@@ -89,11 +89,11 @@ def _over_atoms(kind: Divergence, pair: Pair, log_p: Array, log_q: Array) -> Arr
     )
     outer, inner = (terms[:, reach > reach.max() / parts].sum(axis=1) for parts in (2, 4))
     ratio = outer / (inner - outer)
-    beyond = np.where(ratio < 1 - panels.FLAT, outer * ratio / (1 - ratio), np.inf)
+    beyond = np.where(ratio < 1 - quadrature.FLAT, outer * ratio / (1 - ratio), np.inf)
     return np.asarray(total + np.where(outer > 1e-12, beyond, 0))
 
 
-def _smooth_integral(kind: Divergence, pair: Pair, edges: Array) -> panels.Integral:
+def _smooth_integral(kind: Divergence, pair: Pair, edges: Array) -> quadrature.Integral:
     """The integral between the edges. The CDFs reveal any spike that the nodes step over."""
 
     def rule(lower: Array, upper: Array) -> tuple[Array, Array]:
@@ -101,18 +101,18 @@ def _smooth_integral(kind: Divergence, pair: Pair, edges: Array) -> panels.Integ
         log_q, missed_q = _checked_logs(pair.q, lower, upper)
         if not kind.bounded:
             log_p = np.where(_unreliable(pair, log_p, log_q), -np.inf, log_p)
-        values, errors = panels.gauss(kind(log_p, log_q), upper - lower)
+        values, errors = quadrature.probed_sums(kind(log_p, log_q), upper - lower)
         return values, np.maximum(errors - 1e-15, 0) + missed_p + missed_q
 
-    return panels.integrate(rule, edges, pair.effort)
+    return quadrature.integrate(rule, edges, pair.effort)
 
 
 def _checked_logs(law: Law, lower: Array, upper: Array) -> tuple[Array, Array]:
     """Log densities at the nodes, rescaled to each panel's mass, and the mass they had missed."""
-    x = panels.nodes(lower, upper)
+    x = quadrature.panel_nodes(lower, upper, quadrature.PROBED_NODES)
     logs = law.logpdf(x.ravel()).reshape(-1, *x.shape)
     logs[logs == np.inf] = -np.inf  # a node on a pole; its mass is restored below
-    found = np.exp(logs) @ panels.WEIGHTS * (upper - lower)
+    found = np.exp(logs) @ quadrature.PROBED_WEIGHTS * (upper - lower)
     mass = law.smooth_mass(lower, upper)
     missed = np.maximum(abs(found - mass) - CDF_ERROR, 0)
     draw, panel = np.nonzero(missed > MISSED)
@@ -155,7 +155,9 @@ def _unbounded(kind: Divergence, pair: Pair) -> Array:
         return terms
 
     (left, before), (right, after) = (
-        panels.follow(integrand, *panels.ladder(centre, pair.scale, mark, end), NEGLIGIBLE)
+        quadrature.follow_tail(
+            integrand, *quadrature.ladder(centre, pair.scale, mark, end), NEGLIGIBLE
+        )
         for mark, end in zip(marks[[0, -1]], support, strict=True)
     )
     inner = pair.edges[(pair.edges > left[0]) & (pair.edges < right[0])]

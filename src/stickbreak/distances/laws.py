@@ -10,12 +10,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from stickbreak.data.validation import Support
-from stickbreak.distances.panels import Effort
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions, Function
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe, is_scipy
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.quadrature import Effort
 from stickbreak.posterior.column import Posterior
 from stickbreak.priors.dirichlet_process.urn import Urn
 from stickbreak.recording.model import Rounded

@@ -1,8 +1,16 @@
-"""Gauss rules, on nodes that all the draws of a batch share so that a user's function runs once."""
+"""Quadrature for a batch of draws at once, on panels that they share.
+
+`refine` and `rule` give nodes and weights under the draws' densities, so that a user's function is
+run once for them all. `integrate` is adaptive, for an integrand that differs from draw to draw, and
+`follow_tail` says what such an integral does towards an end: die out, or diverge.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
+from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from stickbreak.numerics.arrays import Array
@@ -15,7 +23,7 @@ MAX_CELLS = 800
 
 def gauss_legendre(order: int, edges: ArrayLike = (0.0, 1.0)) -> tuple[Array, Array]:
     """Nodes and weights, `order` in each panel between the sorted `edges`, panel after panel."""
-    roots, weights = np.polynomial.legendre.leggauss(order)
+    roots, weights = legendre.leggauss(order)
     starts, widths = np.asarray(edges)[:-1, None], np.diff(edges)[:, None]
     return (starts + widths * (roots + 1) / 2).ravel(), (widths * weights / 2).ravel()
 
@@ -49,7 +57,7 @@ def refine(edges: Array, cdf: Curve, pdf: Curve, f: Callable[[Array], ArrayLike]
     lower, upper = edges[:-1], edges[1:]
     allowed = None
     for _ in range(30):
-        nodes, middle = _nodes(lower, upper), lower + (upper - lower) / 2
+        nodes, middle = panel_nodes(lower, upper), lower + (upper - lower) / 2
         mass = cdf(upper) - cdf(lower)
         densities = pdf(nodes.ravel()).reshape(-1, *nodes.shape)
         with np.errstate(all="ignore"):  # cells where something is infinite are left as they are
@@ -73,7 +81,7 @@ def refine(edges: Array, cdf: Curve, pdf: Curve, f: Callable[[Array], ArrayLike]
 
 def rule(edges: Array, cdf: Curve, sf: Curve, pdf: Curve) -> tuple[Array, Array]:
     """Gauss nodes in each cell, which share its exact mass. The ends take what lies beyond them."""
-    nodes = _nodes(edges[:-1], edges[1:])
+    nodes = panel_nodes(edges[:-1], edges[1:])
     below = cdf(edges)
     mass = np.diff(below, axis=1)
     far = min(int(np.searchsorted(below.max(axis=0), 0.9999)), len(edges) - 1)
@@ -85,5 +93,123 @@ def rule(edges: Array, cdf: Curve, sf: Curve, pdf: Curve) -> tuple[Array, Array]
     return np.concatenate([edges[:1], nodes.ravel(), edges[-1:]])[None], weights
 
 
-def _nodes(lower: Array, upper: Array) -> Array:
-    return np.asarray(lower[:, None] + (upper - lower)[:, None] * NODES)
+def panel_nodes(lower: Array, upper: Array, unit_nodes: Array = NODES) -> Array:
+    """A rule's nodes on [0, 1], moved to each panel: (panels, nodes)."""
+    return np.asarray(lower[:, None] + (upper - lower)[:, None] * unit_nodes)
+
+
+PROBED_ORDER = 8
+MOST_HALVINGS = 60
+_GAUSS_NODES, _GAUSS_WEIGHTS = gauss_legendre(PROBED_ORDER)
+# Gauss nodes on [0, 1], then a probe just inside each end, where a kink could otherwise hide.
+PROBED_NODES = np.append(_GAUSS_NODES, [1e-7, 1 - 1e-7])
+PROBED_WEIGHTS = np.append(_GAUSS_WEIGHTS, [0, 0])
+# Each probe's value less that of the polynomial through the nodes.
+_EXTEND = legendre.legvander(2 * PROBED_NODES[PROBED_ORDER:] - 1, PROBED_ORDER - 1)
+_PROBE_ERRORS = np.vstack(
+    [
+        -(_EXTEND @ np.linalg.inv(legendre.legvander(2 * _GAUSS_NODES - 1, PROBED_ORDER - 1))).T,
+        np.eye(2),
+    ]
+)
+
+# (lower, upper) -> each panel's integral and its likely error, both of shape (draws, panels).
+PanelRule: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+FLAT = 0.005  # terms that fall more slowly than distance^−FLAT are taken to diverge
+MOST_RUNGS = 120
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Refining stops at this relative error, or after adding this many panels."""
+
+    tolerance: float
+    panels: int
+
+
+@dataclass(frozen=True)
+class Integral:
+    """Each draw's integral, and whether much of it is in panels that can't be halved further."""
+
+    total: Array
+    diverges: Array
+
+
+def probed_sums(integrand: Array, widths: Array) -> tuple[Array, Array]:
+    """Integrals and errors from an integrand at the nodes, (draws, panels, nodes)."""
+    values = integrand[..., :PROBED_ORDER] @ PROBED_WEIGHTS[:PROBED_ORDER] * widths
+    return values, abs(integrand @ _PROBE_ERRORS) @ [0.02, 0.02] * widths
+
+
+def integrate(rule: PanelRule, edges: Array, effort: Effort) -> Integral:
+    """Halve the panels that add most to the draws' relative errors, as a root mean square."""
+    lower, upper = edges[:-1], edges[1:]
+    finest = (upper - lower) * 2.0 ** (10 - MOST_HALVINGS)
+    values, errors = rule(lower, upper)
+    spare = effort.panels
+    for _ in range(MOST_HALVINGS):
+        totals = values.sum(axis=1, keepdims=True)
+        shares = np.where(np.isfinite(totals), errors / (abs(totals) + 1e-300), 0)
+        harm = np.sqrt(np.mean(np.fmin(shares, 1e100) ** 2, axis=0))
+        harm[_stuck(lower, upper, finest)] = 0
+        if harm.sum() <= effort.tolerance or spare <= 0:
+            break
+        # Only panels that rival the worst, so that a deep singularity gets its many rounds.
+        worst = np.argsort(-harm)[: max(8, spare // 2)]
+        worst = worst[harm[worst] > max(effort.tolerance / len(harm), 1e-2 * harm.max())]
+        spare -= len(worst)
+        middle = lower[worst] + (upper[worst] - lower[worst]) / 2
+        starts, stops = np.append(lower[worst], middle), np.append(middle, upper[worst])
+        fresh = (starts, stops, np.tile(finest[worst], 2), *rule(starts, stops))
+        lower, upper, finest, values, errors = (
+            np.concatenate([np.delete(old, worst, axis=-1), new], axis=-1)
+            for old, new in zip((lower, upper, finest, values, errors), fresh, strict=True)
+        )
+    unsettled = np.fmin(errors, abs(values))[:, _stuck(lower, upper, finest)].sum(axis=1)
+    return Integral(values.sum(axis=1), unsettled > 0.01 * abs(values).sum(axis=1))
+
+
+def _stuck(lower: Array, upper: Array, finest: Array) -> Array:
+    return np.asarray(upper - lower <= np.maximum(finest, 256 * np.spacing(abs(lower))))
+
+
+def ladder(centre: float, scale: float, landmark: float, end: float) -> tuple[Array, Array]:
+    """Points that near `end` geometrically, and their distances from it (or from the centre).
+
+    `landmark` is the outermost point at which there is known to be mass.
+    """
+    side = np.sign(end - centre)
+    if np.isinf(end):
+        first, last = scale, min(max(abs(landmark - centre), scale) * 2.0**20, 1e150)
+    else:
+        first = abs(end - centre) / 2
+        # Only a lower end at zero can be neared without rounding error.
+        nearest = max(min(landmark, 1e-10 * first) * 1e-3, 1e-290)
+        last = nearest if end == 0 and side < 0 else min(1e-10 * max(abs(end), first), first / 16)
+    rungs = int(np.clip(abs(np.log2(last) - np.log2(first)), 3, MOST_RUNGS))
+    distances = np.geomspace(first, last, rungs)
+    return (centre + side * distances if np.isinf(end) else end - side * distances), distances
+
+
+def follow_tail(
+    integrand: Callable[[Array], Array], points: Array, distances: Array, floor: Array | float
+) -> tuple[Array, Array]:
+    """The points out to which the integrand matters, and each draw's integral beyond them.
+
+    The integrand matters where, times the distance, it exceeds `floor` (a number or one a point).
+    It is NaN where rounding has destroyed it, and the ladder then stops short.
+    """
+    terms = integrand(points) * distances
+    lost = np.isnan(terms).any(axis=0)
+    usable = max(int(lost.argmax()), 2) if lost.any() else len(points)
+    matters = abs(terms) > floor
+    reached = np.flatnonzero(matters[:, :usable].any(axis=0))
+    last = min(reached[-1] + 1 if len(reached) else 1, usable - 1)
+    decay, later = (
+        np.log(abs(terms[:, last - 1] / terms[:, k]))
+        / abs(np.log(distances[k] / distances[last - 1]))
+        for k in (last, min(last + 2, usable - 1))
+    )
+    decay = np.where(decay > FLAT, decay, later)  # a hump near the floor is no divergence
+    beyond = np.where(decay > FLAT, terms[:, last] / decay, np.inf)
+    return points[last::-2], np.where(matters[:, last - 1 : last + 1].any(axis=1), beyond, 0.0)
