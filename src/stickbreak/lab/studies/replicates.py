@@ -7,12 +7,14 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from stickbreak.data.validation import check_whole
+from stickbreak.distributions.scipy_adapter import Job
 from stickbreak.inference.chains import progress_bar
 from stickbreak.numerics.arrays import Array, Seed
 
@@ -76,7 +78,9 @@ def _results(
     if executor is None:
         yield from ((key, _run(experiments[key[0]], seed, key)) for key in keys)
         return
-    jobs = {executor.submit(_run, experiments[key[0]], seed, key): key for key in keys}
+    jobs = {
+        executor.submit(Job(partial(_run, experiments[key[0]], seed, key))): key for key in keys
+    }
     try:
         yield from ((jobs[job], job.result()) for job in as_completed(jobs))
     finally:
