@@ -99,7 +99,7 @@ def check_reproducible(posterior: Posterior, x: Array, prior: Prior) -> None:
     shuffled = np.random.default_rng(0).permutation(x)
     shuffled.flags.writeable = False
     with mock.patch.object(os, "cpu_count", return_value=1):
-        again = fit(shuffled, prior, support=posterior.data.support, rng=0)
+        again = fit(shuffled, prior, support=_given_support(posterior), rng=0)
     points = posterior.data.quantile(LEVELS)
     assert_array_equal(again.cdf(points).draws, posterior.cdf(points).draws)
 
@@ -111,7 +111,8 @@ def check_units(posterior: Posterior, x: Array, prior: Prior, a: float, b: float
     Monte Carlo error.
     """
     low, high = posterior.data.support
-    other = fit(a * (x + b), prior, support=(a * (low + b), a * (high + b)), rng=0)
+    moved = _given_support(posterior) and (a * (low + b), a * (high + b))
+    other = fit(a * (x + b), prior, support=moved, rng=0)
     points = _grid(posterior, 0.05, 7)[1:-1] + 1e-4 * np.ptp(x)
     pairs = [(posterior.cdf(points), other.cdf(a * (points + b)))]
     if posterior.has_density:
@@ -123,6 +124,11 @@ def check_units(posterior: Posterior, x: Array, prior: Prior, a: float, b: float
             assert np.all(abs(first.mean - second.mean) <= allowed + 1e-8 * abs(old.mean)), (
                 f"the answer changes with the units (a = {a:g}, b = {b:g})"
             )
+
+
+def _given_support(posterior: Posterior) -> tuple[float, float] | None:
+    """None if the fit learnt whether values can be negative."""
+    return None if posterior.recording.floor > -np.inf else posterior.data.support
 
 
 def _grid(posterior: Posterior, trimmed: float, points: int) -> Array:

@@ -230,3 +230,12 @@ def test_chances_survive_a_log(x):
     plain, logged = chances(x, points_of(x)), chances(np.log(x), np.log(points_of(x)))
     assert np.all(abs(plain.mean - logged.mean) <= np.maximum(plain.sd, logged.sd))
     assert logged.sd == pytest.approx(plain.sd, rel=0.3)
+
+
+def test_steps_that_grow_with_the_values_leave_one_peak():
+    x = np.random.default_rng(0).lognormal(2, 0.8, 3000)
+    x = np.array([float(f"{value:.2g}") for value in x])
+    post, at = sb.fit(x, draws=400, rng=0), np.array([9.9, 10, 12, 12.5])
+    assert_holds(post.cdf(at), np.mean(x[:, None] <= at, axis=0), 0.012)
+    assert post.pmf(12.5).mean < post.pmf(12).mean / 50
+    assert post.modes().median == 1

@@ -30,7 +30,7 @@ DOZENS = 36
 
 # How far they are spread
 REACH = 4  # on each side: values of a like excess, or rough runs
-FARTHEST = 1.0  # in the log odds of rank, so that the outline and the tails aren't smoothed away
+FARTHEST = 1.5  # in the log odds of rank, so that the outline and the tails aren't smoothed away
 
 
 class Spread(NamedTuple):

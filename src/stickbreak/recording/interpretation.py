@@ -22,6 +22,8 @@ from stickbreak.recording.steps import Steps
 if TYPE_CHECKING:
     from stickbreak.model import Prior
 
+MISFIT = 0.25  # the share of rows among favourites at which the steps have explained too little
+
 
 @dataclass(frozen=True, eq=False)
 class Reading:
@@ -123,23 +125,39 @@ def interpret(data: Observations, prior: Prior, resolution: float | str) -> Read
         lattice = rounding.given_lattice(data, float(resolution))
     rows = rounding.with_limits_in_order(data, lattice)
     rows = rows if lattice is None else rounding.snapped(rows, lattice)
-    split: Split | None
     if resolution == "auto" and has_few_levels(rows):
-        split, steps = all_point_masses(rows), None
-    else:
-        split, steps = _point_masses_and_steps(rows, lattice)
+        return _reading(data, rows, lattice, all_point_masses(rows), None)
+    if resolution == 0:
+        split = split_atoms(rows)
+        others = rows if split is None else split.smooth
+        return Reading(data, others and rounding.off_the_bounds(others), None, split)
+    reading = _reading(data, rows, lattice, *_point_masses_and_steps(rows, lattice))
+    blocks = reading.blocks
+    # Steps that change with the values, as significant figures do, are left to the favourites.
+    if blocks is not None and blocks.steps is not None and blocks.heaped_share > MISFIT:
+        return _reading(data, rows, lattice, split_atoms(rows), None)
+    return reading
+
+
+def _reading(
+    data: Observations,
+    rows: Observations,
+    lattice: rounding.Lattice | None,
+    split: Split | None,
+    steps: Steps | None,
+) -> Reading:
+    """`rows` are the data on their lattice, and `split` their point masses."""
     others = rows if split is None else split.smooth
     if split is not None and lattice is not None:
         split = replace(split, values=rounding.as_recorded(split.values, data, lattice))
     if others is None:
         assert split is not None
         return Reading(data, None, lattice, with_unseen_levels(split, rows, lattice))
-    if resolution == 0 or not (others.points & (others.counts > 1)).any():
-        latent, blocks = rounding.unrounded(others, lattice).merged(), None
-    else:
+    if (others.points & (others.counts > 1)).any():
         blocks = Blocks.of(others, lattice, steps)
-        latent = blocks.latent()
-    return Reading(data, rounding.off_the_bounds(latent), lattice, split, blocks)
+        return Reading(data, rounding.off_the_bounds(blocks.latent()), lattice, split, blocks)
+    latent = rounding.unrounded(others, lattice).merged()
+    return Reading(data, rounding.off_the_bounds(latent), lattice, split)
 
 
 def _point_masses_and_steps(
