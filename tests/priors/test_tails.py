@@ -1,0 +1,125 @@
+"""The prior on the tails, on bulks whose own tails are known."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from stickbreak.data.observations import Observations
+from stickbreak.distributions.fixed import Fixed
+from stickbreak.priors.tails import with_tails
+
+DRAWS = 2000
+
+
+def spliced(law, data, seed=0):
+    """Tails on a bulk that is certain of the law."""
+    return with_tails(Fixed(law, DRAWS), data.merged(), np.random.default_rng(seed))
+
+
+def typical(law, n):
+    return Observations.exact(law.ppf(np.arange(1, n + 1) / (n + 1)))
+
+
+def censored_at(law, n, end):
+    x = typical(law, n).lower
+    return Observations.censored(np.minimum(x, end), right=x > end).within((0, np.inf))
+
+
+def interval(draws):
+    return np.quantile(draws, [0.025, 0.975], method="nearest")
+
+
+def test_the_shape_between_the_ends_is_kept():
+    law = stats.gumbel_r()
+    data = typical(law, 100)
+    x = np.linspace(*data.extremes, 9)
+    ratios = spliced(law, data).pdf(x) / law.pdf(x)
+    assert_allclose(ratios, np.tile(ratios[:, :1], 9))
+    assert np.median(ratios) == pytest.approx(1)
+
+
+def test_an_absurd_tail_is_replaced():
+    """A Cauchy bulk is nearly flat over these values, so they show no power tail."""
+    draws = spliced(stats.cauchy(), Observations.exact(np.linspace(-1, 1, 50)))
+    assert np.isfinite(interval(draws.moment(1))).all()
+
+
+def test_a_record_that_the_bulk_rules_out_can_be_beaten():
+    x = np.append(typical(stats.norm(), 200).lower, 7)
+    chances = spliced(stats.norm(), Observations.exact(x)).sf(7) * len(x)
+    assert chances.mean() > 0.15
+    assert interval(chances)[1] > 1.5
+
+
+@pytest.mark.parametrize("n", [10, 100, 10_000])
+@pytest.mark.parametrize("law", [stats.norm(), stats.expon(), stats.uniform()])
+def test_light_tails_keep_their_moments(law, n):
+    assert np.isfinite(interval(spliced(law, typical(law, n)).moment(2))).all()
+
+
+def test_a_power_tail_is_learnt():
+    law = stats.cauchy()
+    assert np.isinf(interval(spliced(law, typical(law, 1000)).moment(1))).all()
+    indices = spliced(law, typical(law, 100_000)).tail_indices()
+    assert_allclose(np.median(indices, axis=0), 1, atol=0.1)
+
+
+def test_units_and_direction_do_not_matter():
+    x = typical(stats.gumbel_r(), 200).lower
+    plain = spliced(stats.gumbel_r(), Observations.exact(x))
+    scaled = spliced(stats.gumbel_r(3e-9, 1e-8), Observations.exact(3e-9 + 1e-8 * x))
+    levels = np.array([1e-4, 0.5, 1 - 1e-4])
+    assert_allclose((scaled.ppf(levels) - 3e-9) / 1e-8, plain.ppf(levels), rtol=1e-5)
+    mirrored = spliced(stats.gumbel_l(), Observations.exact(-x))
+    assert stats.ks_2samp(-mirrored.ppf(1e-4)[:, 0], plain.ppf(1 - 1e-4)[:, 0]).pvalue > 1e-4
+
+
+def test_mass_stays_within_the_support_and_above_zero():
+    law = stats.lognorm(1)
+    assert spliced(law, typical(law, 30)).support == (0, np.inf)
+    draws = spliced(law, typical(law, 30).within((0, 100)))
+    assert draws.support == (0, 100)
+    assert_allclose(draws.cdf(100 - 1e-9), 1)
+    assert spliced(stats.norm(2), typical(stats.norm(2), 30)).cdf(0).mean() > 0.005
+
+
+def test_a_hard_edge_is_mostly_kept():
+    law = stats.uniform(5, 1)
+    draws = spliced(law, typical(law, 500))
+    assert 0.7 < np.mean(draws.sf(6) == 0) < 0.9
+
+
+@pytest.mark.parametrize("n", [100, 100_000])
+def test_doubt_after_follow_up_does_not_shrink_with_n(n):
+    law, end = stats.expon(), 0.25
+    draws = spliced(law, censored_at(law, n, end))
+    low, high = interval(draws.ppf(0.5))
+    assert low < 0.8 * law.median() < 10 * law.median() < high
+    assert interval(draws.sf(1000))[1] > 0.5  # most may never fail
+
+
+def test_a_small_hidden_share_leaves_a_usable_mean():
+    law = stats.expon()
+    low, high = interval(spliced(law, censored_at(law, 300, 3)).moment(1))
+    assert 0.9 < low < 1 < high < 2
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        Observations.exact([1.0]),
+        Observations.exact([0.0, 2.0]).within((0, np.inf)),
+        Observations.censored([1.0] * 30, right=[True] * 30),
+        Observations.censored([1.0] * 30, left=[True] * 30).within((0, np.inf)),
+        Observations.histogram([10**9], [0.5, 2]),
+        Observations.histogram([6 * 10**8, 4 * 10**8, 3], [0, 1, 20, np.inf]),
+        Observations.exact([1.0, 2, 3, 4], entry=[0.5, 0.5, 1, 2]),
+    ],
+)
+def test_scant_data_give_whole_distributions(data):
+    draws = spliced(stats.expon(), data).take(np.arange(200))
+    assert_allclose(draws.expect(np.ones_like), 1, atol=1e-9)
+    assert_allclose(draws.cdf(draws.ppf([0.01, 0.5, 0.99])) - [0.01, 0.5, 0.99], 0, atol=1e-7)
+    assert not np.isnan(draws.moment(2)).any()
+    assert draws.support[0] >= (data.support[0] if data.entry is None else 0.5)
