@@ -1,10 +1,13 @@
 """The prior on the tails, on bulks whose own tails are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import stickbreak as sb
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.priors.tails import with_tails
@@ -123,3 +126,13 @@ def test_scant_data_give_whole_distributions(data):
     assert_allclose(draws.cdf(draws.ppf([0.01, 0.5, 0.99])) - [0.01, 0.5, 0.99], 0, atol=1e-7)
     assert not np.isnan(draws.moment(2)).any()
     assert draws.support[0] >= (data.support[0] if data.entry is None else 0.5)
+
+
+def test_tails_are_saved(tmp_path):
+    post = sb.fit(typical(stats.gamma(3), 50), sb.LogSpline(), draws=50, rng=0)
+    draws = with_tails(post.fit.draws, post.data, np.random.default_rng(0))
+    replace(post, fit=replace(post.fit, draws=draws)).save(tmp_path / "tails.stickbreak")
+    levels = [1e-6, 0.5, 1 - 1e-6]
+    assert_allclose(
+        sb.load(tmp_path / "tails.stickbreak").quantile(levels).draws, draws.ppf(levels)
+    )

@@ -19,6 +19,7 @@ from stickbreak.distributions.partition import Partition
 from stickbreak.distributions.piecewise import Piecewise
 from stickbreak.distributions.poisson import PoissonMixture
 from stickbreak.distributions.reweighted import Reweighted, ReweightedCounts, reweighted
+from stickbreak.distributions.spliced import Spliced, Tail
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warped import Warped
 from stickbreak.priors.bernstein.draws import BernsteinDensities
@@ -116,6 +117,13 @@ def write_draws(draws: Distributions) -> Record:
                 "inner": write_draws(draws.inner),
                 "cuts": draws.cuts,
                 "masses": draws.masses,
+            }
+        case Spliced():
+            return {
+                "form": "spliced",
+                "inner": write_draws(draws.inner),
+                "lower": _write_tail(draws.lower),
+                "upper": _write_tail(draws.upper),
             }
         case Blend():
             parts = [write_draws(part) for part in draws.parts]
@@ -289,6 +297,32 @@ def _read_reweighted(fields: Fields) -> Distributions:
     return reweighted(inner, cuts, fields.array("masses", len(inner), len(cuts) + 1))
 
 
+def _write_tail(tail: Tail) -> Record:
+    return {
+        "start": tail.start,
+        "limit": tail.limit,
+        "mass": tail.mass,
+        "depths": tail.depths,
+        "log_scales": tail.log_scales,
+        "index": tail.index,
+    }
+
+
+def _read_tail(fields: Fields, draws: int) -> Tail:
+    start, limit, mass, index = (
+        fields.array(name, draws) for name in ("start", "limit", "mass", "index")
+    )
+    depths = fields.array("depths", "knots")
+    fields.require(len(depths) and depths[0] == 0 and (np.diff(depths) > 0).all(), "depths")
+    return Tail(start, limit, mass, depths, fields.array("log_scales", draws, "knots"), index)
+
+
+def _read_spliced(fields: Fields) -> Spliced:
+    inner = _read_densities(fields.child("inner"))
+    lower, upper = (_read_tail(fields.child(side), len(inner)) for side in ("lower", "upper"))
+    return Spliced(inner, lower, upper)
+
+
 def _read_blend(fields: Fields) -> Blend:
     parts = tuple(map(_read_densities, fields.children("parts")))
     sources = fields.integers("sources", sum(map(len, parts)))
@@ -311,6 +345,7 @@ _READERS = {
     "warped": _read_warped,
     "truncated": _read_truncated,
     "reweighted": _read_reweighted,
+    "spliced": _read_spliced,
     "blend": _read_blend,
 }
 
