@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import stickbreak as sb
+from stickbreak.recording.cells import steps_of
 from stickbreak.recording.interpretation import interpret
+from stickbreak.recording.lattice import Lattice
 
 AGE = stats.norm(40, 10)
 FIVES = np.arange(-20, 120, 5)
@@ -52,7 +54,8 @@ def test_the_steps_and_their_shares_are_learnt(shares):
 def test_the_shares_intervals_hold():
     rng, misses = np.random.default_rng(0), 0
     for seed in range(200):
-        draws = read(ages(1000, {1: 0.7, 5: 0.3}, seed)).blocks.steps.draw_shares(200, rng)[:, 0]
+        rows = sb.Observations.exact(ages(1000, {1: 0.7, 5: 0.3}, seed)).merged()
+        draws = steps_of(rows, Lattice(1.0), np.empty(0)).draw_shares(200, rng)[:, 0]
         misses += not np.quantile(draws, 0.05) < 0.7 < np.quantile(draws, 0.95)
     assert stats.binomtest(misses, 200, 0.1).pvalue > 1e-3
 

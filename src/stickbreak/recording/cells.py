@@ -89,7 +89,9 @@ class Blocks:
         kept, moved = np.concatenate([[0], gaps + 1, [len(starts)]]), ~np.isnan(shares)
         edges[gaps[moved] + 1] = (values[gaps] + shares * np.diff(values)[gaps])[moved]
         reshaped = (np.diff(kept) > 1) | np.append(moved, False) | np.append(False, moved)
-        heaped = unexplained[kept[:-1]] | reshaped
+        heaped = (unexplained[kept[:-1]] | reshaped) & (
+            np.maximum.reduceat(most_tied, kept[:-1]) > 0
+        )
         return cls(data, rows, lattice, steps, starts[kept[:-1]], edges[kept], heaped)
 
     @property

@@ -188,10 +188,11 @@ def _to_rivals(places: Array, sizes: Array) -> Array:
     distances, classes = np.empty(len(places)), np.frexp(sizes)[1]
     for power in np.unique(classes):
         own, rivals = classes == power, places[classes >= power - 1]
-        among = np.searchsorted(rivals, places[own]) + 2 * REACH
-        padded = np.pad(rivals, 2 * REACH, constant_values=(-np.inf, np.inf))
-        near = abs(padded[among + np.arange(-2 * REACH, 2 * REACH + 1)[:, None]] - places[own])
-        distances[own] = np.sort(near, axis=0)[2 * REACH - 1]
+        among = np.searchsorted(rivals, places[own]) + REACH
+        padded = np.pad(rivals, REACH, constant_values=(-np.inf, np.inf))
+        distances[own] = abs(padded[np.array([among - REACH, among + REACH])] - places[own]).min(
+            axis=0
+        )
     return distances
 
 
