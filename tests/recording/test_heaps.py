@@ -242,3 +242,8 @@ def test_steps_that_grow_with_the_values_leave_one_peak():
     assert_holds(post.cdf(at), np.mean(x[:, None] <= at, axis=0), 0.012)
     assert post.pmf(12.5).mean < post.pmf(12).mean / 50
     assert post.modes().median == 1
+
+
+def test_tens_are_told_from_fives_in_a_modest_sample():
+    found = [read(ages(800, {1: 0.6, 5: 0.25, 10: 0.15}, seed)).blocks.steps for seed in range(20)]
+    assert sum(steps is not None and {5, 10} <= set(steps.multiples) for steps in found) >= 17

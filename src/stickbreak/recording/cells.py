@@ -227,7 +227,7 @@ class Blocks:
         estimate gives to such values, so that a few chance ties come to nothing.
         """
         counts = np.where(eligible & self.rows.points, self.rows.counts, 1)
-        discount = 2 * np.count_nonzero(counts == 2) / max(np.count_nonzero(counts > 1), 1)
+        discount = 2 * np.sum(counts == 2) / max(int(np.sum(counts > 1)), 1)
         own = np.where(counts > 1, counts - discount, 0.0)
         own[np.argsort(-own, kind="stable")[MOST_VALUES:]] = 0
         return own

@@ -45,7 +45,7 @@ def discoveries(chances: Array) -> Mask:
     """Which p-values Benjamini and Hochberg's procedure rejects."""
     ordered = np.sort(chances)
     passed = ordered <= FALSE_DISCOVERIES * np.arange(1, len(ordered) + 1) / len(ordered)
-    return chances <= ordered[passed].max(initial=-1)
+    return np.asarray(chances <= ordered[passed].max(initial=-1))
 
 
 def too_tied(counts: Integers, cells: Array, territories: Array) -> Mask:
@@ -244,4 +244,4 @@ def _kernel_cdf(t: Array) -> Array:
     def triangular(u: Array) -> Array:
         return np.asarray(0.5 + u - u * abs(u) / 2)
 
-    return (4 * triangular(np.clip(2 * t, -1, 1)) - triangular(t)) / 3
+    return np.asarray((4 * triangular(np.clip(2 * t, -1, 1)) - triangular(t)) / 3)

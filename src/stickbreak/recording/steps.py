@@ -18,6 +18,7 @@ MULTIPLES = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 16, 20, 24, 25, 30, 50, 60, 100, 2
 MOST_STEPS = 4
 MOST_POINTS = 1500  # of the lattice, on which steps are modelled
 EVIDENCE = 6.0  # the gain in log likelihood that one more step must bring
+RELATED_EVIDENCE = 1.5  # for a multiple or a divisor of one that was found, as 10 is of 5
 LEAST_SHARE = 0.01
 TRIAL_SHARES = np.linspace(LEAST_SHARE**0.5, 0.99, 24) ** 2
 EM_STEPS = 60
@@ -81,11 +82,19 @@ def find_steps(
     chosen, shares = [1], np.ones(1)
     while len(chosen) <= MOST_STEPS and (others := [k for k in cells if k not in chosen]):
         widths = shares @ [cells[k] for k in chosen]
-        gain, share, best = max((*_gain(points, counts, cells[k] / widths, k), k) for k in others)
-        if gain < EVIDENCE:
+        # A new step takes part of one that is there already.
+        trials = [
+            (*_gain(points, counts, share * (cells[k] - cells[old]) / widths, k), k, donor)
+            for k in others
+            for donor, (old, share) in enumerate(zip(chosen, shares, strict=True))
+        ]
+        gain, part, best, donor = max(trials)
+        related = any(best % k == 0 or k % best == 0 for k in chosen[1:])
+        if gain < (RELATED_EVIDENCE if related else EVIDENCE):
             break
         chosen.append(best)
-        start_at = np.append((1 - share) * shares, share)
+        start_at = np.append(shares, part * shares[donor])
+        start_at[donor] *= 1 - part
         shares = _likeliest_shares(np.array([cells[k] for k in chosen]).T, counts, start_at)
     used = [j for j in np.argsort(chosen) if j == 0 or shares[j] >= LEAST_SHARE]
     if len(used) == 1:
@@ -119,12 +128,12 @@ def _cells(points: Integers, multiple: int, ignored: Integers) -> Array:
     return np.where(telling, multiple * (points == nearest), 1.0)
 
 
-def _gain(points: Integers, counts: Integers, ratios: Array, multiple: int) -> tuple[float, float]:
-    """The gain in log likelihood from giving this step its best share, and that share.
+def _gain(points: Integers, counts: Integers, changes: Array, multiple: int) -> tuple[float, float]:
+    """The gain in log likelihood from the best part of these relative changes, and that part.
 
     The multiple that gains most is left out, so that one peak or one favourite value isn't enough.
     """
-    terms = counts * np.log1p(TRIAL_SHARES[:, None] * (ratios - 1))
+    terms = counts * np.log1p(TRIAL_SHARES[:, None] * changes)
     starts = np.unique(_nearest(points, multiple), return_index=True)[1]
     by_multiple = np.add.reduceat(terms, starts, axis=1)
     gains = by_multiple.sum(axis=1) - by_multiple.max(axis=1).clip(0)
