@@ -1,5 +1,6 @@
 """`load` refuses a damaged or crafted file with a ValueError, and spends little memory on it."""
 
+import contextlib
 import io
 import json
 import pickle
@@ -42,14 +43,19 @@ def as_npy(array):
     return buffer.getvalue()
 
 
-def assert_refused(file, message):
+@contextlib.contextmanager
+def little_memory():
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match=message):
-            load(file)
+        yield
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()
+
+
+def assert_refused(file, message):
+    with little_memory(), pytest.raises(ValueError, match=message):
+        load(file)
 
 
 def test_damage_anywhere_is_refused_or_harmless(path):
@@ -109,18 +115,41 @@ def nested(form, inner, times):
         ("PolyaTree", {"base": {"form": "scipy-family", "name": "describe"}}, "no distribution"),
         ("PolyaTree", {"base": {"form": "scipy-affine", "scale": "x", "loc": 0}}, "'scale'"),
         ("PolyaTree", {"base": frozen("norm", [[0]] * 999, [1] * 999)}, "single number"),
-        ("PolyaTree", {"base": nested("scipy-abs", NORMAL, 30)}, "nested more than"),
+        ("PolyaTree", {"posterior": NORMAL}, "'arguments'"),
         ("PolyaTree", {"base": nested("scipy-abs", NORMAL, 300)}, "nested too deeply"),
         ("PolyaTree", {"depth": 10**12}, "depth"),
         ("TailFree", {"depth": 10**12, "partition": [1]}, "depth"),
-        ("ExponentialFamily", {"amplitude": frozen("irwinhall", 10**9)}, "larger than"),
-        ("Bernstein", {"order": frozen("zipfian", 1.0, 10**12)}, "larger than"),
         ("ExponentialFamily", {"scales": ["x" * 9999] + [""] * 9999}, "holds text"),
     ],
 )
 def test_a_prior_gets_only_harmless_arguments(name, arguments, message, path):
     file = rewritten(path, lambda d: d["root"]["prior"].update(name=name, arguments=arguments))
     assert_refused(file, message)
+
+
+def truncated(inner):
+    return {"form": "scipy-truncate", "inner": inner, "support": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("PolyaTree", {"base": nested("scipy-abs", NORMAL, 30)}),
+        ("PolyaTree", {"base": nested("scipy-exp", NORMAL, 30)}),
+        ("PolyaTree", {"base": truncated(nested("scipy-abs", NORMAL, 30))}),
+        (
+            "PolyaTree",
+            {"base": truncated(NORMAL | {"name": "irwinhall", "keywords": {"n": 10**7}})},
+        ),
+        ("ExponentialFamily", {"amplitude": frozen("irwinhall", 10**9)}),
+        ("Bernstein", {"order": frozen("zipfian", 1.0, 10**12)}),
+        ("TailFree", {"splits": [frozen("irwinhall", 10**9)]}),
+    ],
+)
+def test_a_costly_distribution_is_loaded_without_being_evaluated(name, arguments, path):
+    file = rewritten(path, lambda d: d["root"]["prior"].update(name=name, arguments=arguments))
+    with little_memory():
+        assert type(load(file).prior).__name__ == name
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,8 @@ def test_a_small_process_is_stored_as_masses_and_a_large_one_as_seeds(path):
 
 def test_every_prior_batch_warp_and_kernel_has_a_form():
     """Other batches only wrap a posterior's own, when it is asked a question."""
-    written = inspect.getsource(draws)
+    written = inspect.getsource(draws._write_axis)
+    batches = {cls for form in draws.FORMS.values() for cls in np.array(form.kind, object).flat}
     named = {attrgetter(name)(sb) for name in priors.CONSTRUCTORS}
     unsaved = {"Average", "AverageDensity", "Fixed", "Mixture"}
     for package in ("stickbreak.priors", "stickbreak.distributions"):
@@ -125,7 +126,9 @@ def test_every_prior_batch_warp_and_kernel_has_a_form():
                     continue
                 if issubclass(cls, sb.Prior | sb.kernels.Kernel):
                     assert cls in named, f"list {name} in storage/priors.py"
-                elif issubclass(cls, Distributions | Warp) and cls.__name__ not in unsaved:
+                elif issubclass(cls, Distributions) and cls.__name__ not in unsaved:
+                    assert cls in batches, f"give {name} a form in storage/draws.py"
+                elif issubclass(cls, Warp):
                     assert f"{cls.__name__}()" in written, f"write {name} in storage/draws.py"
 
 
@@ -177,7 +180,10 @@ def test_other_labels_are_refused(path):
         stats.Uniform(a=0, b=4),
         1 - 2 * NORMAL,
         stats.truncate(NORMAL, lb=0),
+        stats.exp(stats.truncate(2 * NORMAL, lb=0)),
+        stats.betabinom(20_000, 1, 9),
         stats.log(stats.exp(NORMAL)),
+        stats.log(stats.exp(stats.log(stats.exp(stats.log(stats.exp(stats.abs(NORMAL))))))),
         stats.abs(NORMAL),
         stats.make_distribution(stats.gamma)(a=2) * 3,
         stats.Mixture([NORMAL, NORMAL + 3], weights=[0.3, 0.7]),
@@ -230,6 +236,17 @@ def test_code_is_refused_by_name_before_anything_is_written(prior, message, tmp_
 
 
 def test_what_could_not_be_loaded_is_not_saved(tmp_path):
-    with pytest.raises(ValueError, match=r"prior\.base: a parameter of betabinom is larger"):
-        with_prior(sb.DirichletProcess(1, stats.betabinom(10**6, 1, 1))).save(tmp_path / "post")
+    tree = sb.PolyaTree()
+    object.__setattr__(tree, "base", stats.norm([0, 1]))
+    with pytest.raises(ValueError, match=r"prior\.base: a parameter of norm isn't a single"):
+        with_prior(tree).save(tmp_path / "post")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_base_that_is_built_at_first_use_acts_as_the_one_that_was_saved(path):
+    base = stats.truncate(2 * NORMAL, lb=0, ub=9)
+    post = sb.fit([1.0, 2.5], sb.PolyaTree(base, 2), draws=2, rng=0)
+    loaded = round_trip(round_trip(post, path), path)
+    assert repr(loaded.prior) == repr(post.prior)
+    for each in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert each.update([3.0]).cdf(2).mean == post.update([3.0]).cdf(2).mean

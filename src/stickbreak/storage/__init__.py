@@ -2,11 +2,12 @@
 
 saving.py      `save` and `load`: the zip archive, and the limits on what it may hold
 records.py     reads a record's fields, checking their types and shapes
-posteriors.py  a writer and a reader for each form: posteriors, groups and observations,
+forms.py       makes a form's writer and its reader from one list of fields
+posteriors.py  the forms themselves: posteriors, groups and observations,
 draws.py       batches of draws and axis maps,
 priors.py      and priors and single distributions
 version2.py    turns a file of version 2 into those forms
 atomic.py      output files that appear whole or not at all
 
-When a class is renamed or its fields change, change its writer and reader, and not its form.
+When a class is renamed or its fields change, change how its form reaches them, and not the file.
 """

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -22,13 +23,27 @@ from stickbreak.distributions.reweighted import Reweighted, ReweightedCounts, re
 from stickbreak.distributions.spliced import Spliced, Tail
 from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warped import Warped
+from stickbreak.numerics.arrays import Integers
 from stickbreak.priors.bernstein.draws import BernsteinDensities
 from stickbreak.priors.dirichlet_process.urn import Urn
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.log_density.draws import LogSeries
 from stickbreak.priors.trees.deep import DeepTree
+from stickbreak.storage.forms import (
+    BOUNDS,
+    FLAG,
+    NUMBER,
+    TEXT,
+    Field,
+    Form,
+    array,
+    declared,
+    integers,
+    one_of,
+    part,
+)
 from stickbreak.storage.priors import read_distribution, write_distribution
-from stickbreak.storage.records import Fields, Record, not_data, optional
+from stickbreak.storage.records import Axis, Fields, Record, not_data
 
 MAX_LISTED = 2**20  # draws × rows of a process, up to which every mass is stored: 8 MiB
 KERNELS: dict[str, Callable[[], kernels.Kernel]] = {
@@ -39,124 +54,30 @@ KERNELS: dict[str, Callable[[], kernels.Kernel]] = {
 BASES = ("cosine", "legendre", "bspline")
 
 
-def write_draws(draws: Distributions) -> Record:
-    match draws:
-        case NormalMixture() | KernelMixture():
-            return {
-                "form": "mixture",
-                "kernel": _kernel_name(draws),
-                "weights": draws.weights,
-                "locations": draws.means,
-                "scales": draws.sds,
-            }
-        case PoissonMixture():
-            return {"form": "poisson-mixture", "weights": draws.weights, "rates": draws.rates}
-        case BernsteinDensities():
-            return {"form": "bernstein", "weights": draws.weights, "orders": draws.orders}
-        case LogLinear():
-            return {
-                "form": "log-linear",
-                "nodes": draws.nodes,
-                "log_densities": draws.log_densities,
-                "decay": draws.decay,
-            }
-        case LogSeries():
-            return {
-                "form": "log-series",
-                "nodes": draws.nodes,
-                "basis": draws.basis,
-                "coefficients": draws.coefficients,
-            }
-        case Piecewise():
-            return {"form": "piecewise", **_write_cells(draws.partition), "masses": draws.masses}
-        case DeepTree():
-            return {
-                "form": "tree",
-                **_write_cells(draws.whole),
-                "leaves": _write_leaves(draws.tree),
-            }
-        case WithAtoms():
-            return {
-                "form": "point-masses",
-                "values": draws.values,
-                "masses": draws.masses,
-                "slack": draws.slack,
-                "rest": optional(draws.smooth, write_draws),
-            }
-        case Discrete():
-            return {
-                "form": "process",
-                "lower": draws.lower,
-                "upper": draws.upper,
-                "leaves": _write_leaves(_listed(draws.tree)),
-                "atoms": draws.atoms,
-                "weights": draws.weights,
-                "support": draws.bounds,
-            }
-        case Urn():
-            return {
-                "form": "urn",
-                "lower": draws.lower,
-                "upper": draws.upper,
-                "masses": draws.masses,
-                "rest": optional(draws.fresh, write_draws),
-                "rest_mass": draws.fresh_mass,
-                "support": draws.bounds,
-            }
-        case Warped():
-            return {
-                "form": "warped",
-                "inner": write_draws(draws.inner),
-                "axis": _write_axis(draws.warp),
-            }
-        case Truncated():
-            return {"form": "truncated", "inner": write_draws(draws.inner), "support": draws.bounds}
-        case Reweighted() | ReweightedCounts():
-            return {
-                "form": "reweighted",
-                "inner": write_draws(draws.inner),
-                "cuts": draws.cuts,
-                "masses": draws.masses,
-            }
-        case Spliced():
-            return {
-                "form": "spliced",
-                "inner": write_draws(draws.inner),
-                "lower": _write_tail(draws.lower),
-                "upper": _write_tail(draws.upper),
-            }
-        case Blend():
-            parts = [write_draws(part) for part in draws.parts]
-            return {"form": "blend", "parts": parts, "sources": draws.sources}
-    raise not_data(draws, "draws")
+def batch(kind: type = Distributions, draws: Axis = "draws") -> Field:
+    """A field that holds a batch of this kind and length."""
+
+    def read(fields: Fields, name: str) -> Distributions:
+        found = DRAWS.read(child := fields.child(name))
+        if not isinstance(found, kind):
+            raise child.unknown()
+        fields.match(name, draws, len(found))
+        return found
+
+    return Field(read, lambda value: DRAWS.write(value))
 
 
-def read_draws(fields: Fields) -> Distributions:
-    if fields.form not in _READERS:
-        raise fields.unknown()
-    return _READERS[fields.form](fields)
-
-
-def _read_densities(fields: Fields) -> Densities:
-    draws = read_draws(fields)
-    if not isinstance(draws, Densities):
-        raise fields.unknown()
-    return draws
-
-
-# Densities.
-
-
-def _kernel_name(draws: NormalMixture | KernelMixture) -> str:
+def _write_mixture(draws: NormalMixture | KernelMixture) -> Record:
+    arrays = {"weights": draws.weights, "locations": draws.means, "scales": draws.sds}
     if isinstance(draws, NormalMixture):
-        return "normal"
+        return {"kernel": "normal", **arrays}
     for name, kernel in KERNELS.items():
         if type(draws.family) is kernel:
-            return name
+            return {"kernel": name, **arrays}
     raise not_data(draws.family, "the kernel")
 
 
-def _read_mixture(fields: Fields) -> Densities:
+def _read_mixture(fields: Fields) -> NormalMixture | KernelMixture:
     weights, locations, scales = (
         fields.array(name, "draws", "components") for name in ("weights", "locations", "scales")
     )
@@ -167,77 +88,18 @@ def _read_mixture(fields: Fields) -> Densities:
     return KernelMixture(weights, locations, scales, KERNELS[kernel]())
 
 
-def _read_bernstein(fields: Fields) -> BernsteinDensities:
-    weights, orders = fields.array("weights", "draws", "terms"), fields.integers("orders", "draws")
-    fields.require(((orders >= 1) & (orders <= weights.shape[1])).all(), "orders")
-    return BernsteinDensities(weights, orders)
+def _write_blend(draws: Blend) -> Record:
+    return {"parts": list(map(DRAWS.write, draws.parts)), "sources": draws.sources}
 
 
-def _read_log_linear(fields: Fields) -> LogLinear:
-    return LogLinear(
-        fields.array("nodes", "nodes"),
-        fields.array("log_densities", "draws", "nodes"),
-        fields.array("decay", "draws", 2),
-    )
-
-
-def _read_log_series(fields: Fields) -> LogSeries:
-    fields.require(fields.text("basis") in BASES, "basis")
-    coefficients = fields.array("coefficients", "draws", "terms")
-    return LogSeries(coefficients, fields.text("basis"), fields.array("nodes", "nodes"))
-
-
-def _write_cells(partition: Partition) -> Record:
-    return {"base": write_distribution(partition.base, "the base"), "edges": partition.edges}
-
-
-def _read_cells(fields: Fields, cells: int) -> Partition:
-    return Partition(read_distribution(fields.child("base")), fields.array("edges", cells + 1))
-
-
-def _read_piecewise(fields: Fields) -> Piecewise:
-    masses = fields.array("masses", "draws", "cells")
-    return Piecewise(_read_cells(fields, masses.shape[1]), masses)
-
-
-def _read_tree(fields: Fields) -> DeepTree:
-    return DeepTree(_read_cells(fields, 1), _read_leaves(fields.child("leaves")))
-
-
-# Draws with point masses.
-
-
-def _read_poisson_mixture(fields: Fields) -> PoissonMixture:
-    weights = fields.array("weights", "draws", "components")
-    return PoissonMixture(weights, fields.array("rates", "draws", "components"))
-
-
-def _read_point_masses(fields: Fields) -> WithAtoms:
-    values, masses = fields.array("values", "values"), fields.array("masses", "draws", "values")
-    rest = fields.optional("rest", read_draws)
-    fields.require(rest is None or len(rest) == len(masses), "rest")
-    return WithAtoms(values, masses, rest, slack=fields.number("slack"))
-
-
-def _read_process(fields: Fields) -> Discrete:
-    tree = _read_leaves(fields.child("leaves"))
-    draws, rows = len(tree.masses), int(tree.starts[-1])
-    fields.require(len(tree.shapes) == rows, "leaves")
-    return Discrete(
-        lower=fields.array("lower", rows),
-        upper=fields.array("upper", rows),
-        tree=tree,
-        atoms=fields.array("atoms", draws, "atoms"),
-        weights=fields.array("weights", draws, "atoms"),
-        bounds=fields.bounds("support"),
-    )
-
-
-def _read_urn(fields: Fields) -> Urn:
-    lower, upper, masses = (fields.array(name, "rows") for name in ("lower", "upper", "masses"))
-    rest = fields.optional("rest", _read_piecewise)
-    fields.require(rest is None or len(rest) == 1, "rest")
-    return Urn(lower, upper, masses, rest, fields.number("rest_mass"), fields.bounds("support"))
+def _read_blend(fields: Fields) -> Blend:
+    batches = list(map(DRAWS.read, fields.children("parts")))
+    parts = tuple(each for each in batches if isinstance(each, Densities))
+    fields.require(len(parts) == len(batches), "parts")
+    sources = fields.integers("sources", sum(map(len, parts)))
+    expected = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    fields.require((np.sort(sources) == expected).all(), "sources")
+    return Blend(parts, sources)
 
 
 def _listed(tree: LazyTree) -> LazyTree:
@@ -281,76 +143,13 @@ def _read_leaves(fields: Fields) -> LazyTree:
     return LazyTree(starts, masses, shapes, seeds, occupied, strengths)
 
 
-# Wrappers.
-
-
-def _read_warped(fields: Fields) -> Warped:
-    return Warped(_read_densities(fields.child("inner")), _read_axis(fields.child("axis")))
-
-
-def _read_truncated(fields: Fields) -> Truncated:
-    return Truncated(_read_densities(fields.child("inner")), fields.bounds("support"))
-
-
-def _read_reweighted(fields: Fields) -> Distributions:
-    inner, cuts = read_draws(fields.child("inner")), fields.array("cuts", "cuts")
-    return reweighted(inner, cuts, fields.array("masses", len(inner), len(cuts) + 1))
-
-
-def _write_tail(tail: Tail) -> Record:
-    return {
-        "start": tail.start,
-        "limit": tail.limit,
-        "mass": tail.mass,
-        "depths": tail.depths,
-        "log_scales": tail.log_scales,
-        "index": tail.index,
-    }
-
-
-def _read_tail(fields: Fields, draws: int) -> Tail:
-    start, limit, mass, index = (
-        fields.array(name, draws) for name in ("start", "limit", "mass", "index")
-    )
-    depths = fields.array("depths", "knots")
-    fields.require(len(depths) and depths[0] == 0 and (np.diff(depths) > 0).all(), "depths")
-    return Tail(start, limit, mass, depths, fields.array("log_scales", draws, "knots"), index)
-
-
-def _read_spliced(fields: Fields) -> Spliced:
-    inner = _read_densities(fields.child("inner"))
-    lower, upper = (_read_tail(fields.child(side), len(inner)) for side in ("lower", "upper"))
-    return Spliced(inner, lower, upper)
-
-
-def _read_blend(fields: Fields) -> Blend:
-    parts = tuple(map(_read_densities, fields.children("parts")))
-    sources = fields.integers("sources", sum(map(len, parts)))
-    expected = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    fields.require((np.sort(sources) == expected).all(), "sources")
-    return Blend(parts, sources)
-
-
-_READERS = {
-    "mixture": _read_mixture,
-    "bernstein": _read_bernstein,
-    "log-linear": _read_log_linear,
-    "log-series": _read_log_series,
-    "piecewise": _read_piecewise,
-    "tree": _read_tree,
-    "poisson-mixture": _read_poisson_mixture,
-    "point-masses": _read_point_masses,
-    "process": _read_process,
-    "urn": _read_urn,
-    "warped": _read_warped,
-    "truncated": _read_truncated,
-    "reweighted": _read_reweighted,
-    "spliced": _read_spliced,
-    "blend": _read_blend,
-}
-
-
-# Axis maps.
+def _read_rows(fields: Fields, name: str) -> LazyTree:
+    """A process's leaves: one for each of its rows."""
+    tree = _read_leaves(fields.child(name))
+    fields.match(name, "draws", len(tree.masses))
+    fields.match(name, "rows", len(tree.shapes))
+    fields.match(name, "rows", int(tree.starts[-1]))
+    return tree
 
 
 def _write_axis(warp: warps.Warp) -> Record:
@@ -389,26 +188,114 @@ def _read_axis(fields: Fields) -> warps.Warp:
     raise fields.unknown()
 
 
-# Several columns.
+_BASE = Field(
+    lambda fields, name: read_distribution(fields.child(name)),
+    lambda base: write_distribution(base, "the base"),
+)
+_AXIS = part(Form(warps.Warp, _write_axis, _read_axis))
+_SUPPORT = BOUNDS.of("bounds")
+_TAIL = declared(
+    Tail,
+    start=array("draws"),
+    limit=array("draws"),
+    mass=array("draws"),
+    depths=array("knots").where(lambda at, _: at[0] == 0 and (np.diff(at) > 0).all()),
+    log_scales=array("draws", "knots"),
+    index=array("draws"),
+)
+
+FORMS: dict[str, Form[Any]] = {
+    # Densities.
+    "mixture": Form((NormalMixture, KernelMixture), _write_mixture, _read_mixture),
+    "bernstein": declared(
+        BernsteinDensities,
+        weights=array("draws", "terms"),
+        orders=integers("draws").where(lambda k, sizes: ((k >= 1) & (k <= sizes["terms"])).all()),
+    ),
+    "log-linear": declared(
+        LogLinear,
+        nodes=array("nodes"),
+        log_densities=array("draws", "nodes"),
+        decay=array("draws", 2),
+    ),
+    "log-series": declared(
+        LogSeries,
+        nodes=array("nodes"),
+        basis=TEXT.where(lambda basis, _: basis in BASES),
+        coefficients=array("draws", "terms"),
+    ),
+    "piecewise": declared(
+        Piecewise,
+        lambda base, edges, masses: Piecewise(Partition(base, edges), masses),
+        base=_BASE.of("partition.base"),
+        edges=array("cells+1").of("partition.edges"),
+        masses=array("draws", "cells"),
+    ),
+    "tree": declared(
+        DeepTree,
+        lambda base, edges, tree: DeepTree(Partition(base, edges), tree),
+        base=_BASE.of("whole.base"),
+        edges=array(2).of("whole.edges"),
+        leaves=part(Form(LazyTree, _write_leaves, _read_leaves)).of("tree"),
+    ),
+    # Draws with point masses.
+    "poisson-mixture": declared(
+        PoissonMixture, weights=array("draws", "components"), rates=array("draws", "components")
+    ),
+    "point-masses": declared(
+        WithAtoms,
+        values=array("values"),
+        masses=array("draws", "values"),
+        slack=NUMBER,
+        rest=batch().or_none().of("smooth"),
+    ),
+    "process": declared(
+        Discrete,
+        lower=array("rows"),
+        upper=array("rows"),
+        leaves=Field(_read_rows, lambda tree: _write_leaves(_listed(tree))).of("tree"),
+        atoms=array("draws", "atoms"),
+        weights=array("draws", "atoms"),
+        support=_SUPPORT,
+    ),
+    "urn": declared(
+        Urn,
+        lower=array("rows"),
+        upper=array("rows"),
+        masses=array("rows"),
+        rest=batch(Piecewise, 1).or_none().of("fresh"),
+        rest_mass=NUMBER.of("fresh_mass"),
+        support=_SUPPORT,
+    ),
+    # Wrappers.
+    "warped": declared(Warped, inner=batch(Densities), axis=_AXIS.of("warp")),
+    "truncated": declared(Truncated, inner=batch(Densities), support=_SUPPORT),
+    "reweighted": declared(
+        (Reweighted, ReweightedCounts),
+        reweighted,
+        inner=batch(),
+        cuts=array("cuts"),
+        masses=array("draws", "cuts+1"),
+    ),
+    "spliced": declared(
+        Spliced, inner=batch(Densities), lower=part(_TAIL, "draws"), upper=part(_TAIL, "draws")
+    ),
+    "blend": Form(Blend, _write_blend, _read_blend),
+}
+DRAWS: Form[Distributions] = one_of("draws", FORMS)
 
 
-def write_joint_draws(draws: JointMixtures) -> Record:
-    return {
-        "form": "joint-mixture",
-        "lengths": draws.lengths,
-        "weights": draws.weights,
-        "means": draws.means,
-        "whiteners": draws.whiteners,
-        "diagonal": draws.diagonal,
-    }
+def _fill_components(lengths: Integers, sizes: Mapping[str, int]) -> bool:
+    in_range = ((lengths >= 1) & (lengths <= sizes["components"])).all()
+    return bool(in_range and lengths.sum() == sizes["components"])
 
 
-def read_joint_draws(fields: Fields, columns: int) -> JointMixtures:
-    if fields.form != "joint-mixture":
-        raise fields.unknown()
-    lengths, weights = fields.integers("lengths", "draws"), fields.array("weights", "components")
-    in_range = ((lengths >= 1) & (lengths <= len(weights))).all()
-    fields.require(in_range and lengths.sum() == len(weights), "lengths")
-    means = fields.array("means", "components", columns)
-    whiteners = fields.array("whiteners", "components", columns, columns)
-    return JointMixtures(lengths, weights, means, whiteners, fields.typed("diagonal", bool))
+_JOINT_MIXTURE = declared(
+    JointMixtures,
+    weights=array("components"),
+    lengths=integers("draws").where(_fill_components),
+    means=array("components", "columns"),
+    whiteners=array("components", "columns", "columns"),
+    diagonal=FLAG,
+)
+JOINT_DRAWS: Form[JointMixtures] = one_of("draws", {"joint-mixture": _JOINT_MIXTURE})

@@ -11,59 +11,82 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.units import TimeUnit
 from stickbreak.groups import Groups
 from stickbreak.inference.diagnostics import Diagnostics
-from stickbreak.model import Fit
+from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Origin
 from stickbreak.priors.joint.posterior import JointPosterior
 from stickbreak.recording.lattice import Lattice
 from stickbreak.recording.model import Heaps, Recording
-from stickbreak.storage.draws import read_draws, read_joint_draws, write_draws, write_joint_draws
+from stickbreak.storage.draws import DRAWS, JOINT_DRAWS
+from stickbreak.storage.forms import (
+    BOUNDS,
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    TEXTS,
+    Field,
+    Form,
+    array,
+    declared,
+    integers,
+    one_of,
+    part,
+)
 from stickbreak.storage.priors import read_prior, write_prior
-from stickbreak.storage.records import Fields, Record, not_data, optional
+from stickbreak.storage.records import Fields, Record, optional
 
 Saved: TypeAlias = Posterior | JointPosterior | Groups
 
 MAX_CHAINS = 2**16
 
-
-def write_saved(saved: Saved) -> Record:
-    match saved:
-        case Posterior():
-            return _write_posterior(saved)
-        case JointPosterior():
-            return _write_joint_posterior(saved)
-        case Groups():
-            return _write_groups(saved)
-    raise not_data(saved, "posterior")
-
-
-def read_saved(fields: Fields) -> Saved:
-    match fields.form:
-        case "posterior":
-            return _read_posterior(fields)
-        case "joint-posterior":
-            return _read_joint_posterior(fields)
-        case "groups":
-            return _read_groups(fields)
-    raise fields.unknown()
+_UNIT = declared(TimeUnit, name=TEXT, dates=FLAG)
+_OBSERVATIONS = declared(
+    Observations,
+    lower=array("rows"),
+    upper=array("rows"),
+    counts=integers("rows"),
+    entry=array("rows").or_none(),
+    weights=array("rows").or_none(),
+    squared_weights=array("rows").or_none(),
+    support=BOUNDS,
+    omitted=INTEGER,
+    unit=part(_UNIT).or_none(),
+)
+_LATTICE = declared(Lattice, step=NUMBER, origin=NUMBER, slack=NUMBER)
+_DIAGNOSTICS = declared(Diagnostics, rhat=NUMBER, ess=NUMBER, sweeps=INTEGER, converged=FLAG)
+_ORIGIN = declared(
+    Origin, key=INTEGER, chains=INTEGER.where(lambda n, _: 1 <= n <= MAX_CHAINS), identity=TEXT
+)
+_JOINT_POSTERIOR = declared(
+    JointPosterior,
+    rows=array("rows", "columns"),
+    counts=integers("rows"),
+    columns=TEXTS.where(lambda names, sizes: len(names) == sizes["columns"]),
+    prior=part(Form(Prior, write_prior, read_prior)),
+    draws=part(JOINT_DRAWS, "columns"),
+    parameters=Field(Fields.named_arrays).of("learnt"),
+    diagnostics=part(_DIAGNOSTICS),
+    origin=part(_ORIGIN),
+    notes=TEXTS,
+)
 
 
 def _write_posterior(post: Posterior) -> Record:
     fit = post.fit
     return {
-        "form": "posterior",
         "prior": write_prior(fit.prior),
-        "draws": write_draws(fit.draws),
-        "predictive": optional(fit.predictive, write_draws),
+        "draws": DRAWS.write(fit.draws),
+        "predictive": optional(fit.predictive, DRAWS.write),
         "parameters": fit.parameters,
         "log_evidence": fit.log_evidence,
         "loo": fit.loo,
-        "diagnostics": optional(fit.diagnostics, _write_diagnostics),
+        "diagnostics": optional(fit.diagnostics, _DIAGNOSTICS.write),
         "model_notes": fit.notes,
-        "origin": _write_origin(post.origin),
-        "data": _write_observations(post.data),
-        "fitted_data": optional(post.seen, _write_observations),
+        "origin": _ORIGIN.write(post.origin),
+        "data": _OBSERVATIONS.write(post.data),
+        "fitted_data": optional(post.seen, _OBSERVATIONS.write),
         "rows": post.rows,
         "resolution": post.resolution,
         "recording": _write_recording(post.recording),
@@ -73,13 +96,13 @@ def _write_posterior(post: Posterior) -> Record:
 
 def _read_posterior(fields: Fields) -> Posterior:
     fit = Fit(
-        draws=read_draws(fields.child("draws")),
+        draws=DRAWS.read(fields.child("draws")),
         prior=read_prior(fields.child("prior")),
         parameters=fields.named_arrays("parameters"),
-        predictive=fields.optional("predictive", read_draws),
+        predictive=fields.optional("predictive", DRAWS.read),
         log_evidence=fields.number("log_evidence") if fields.has("log_evidence") else None,
         loo=fields.optional_array("loo", "fitted rows"),
-        diagnostics=fields.optional("diagnostics", _read_diagnostics),
+        diagnostics=fields.optional("diagnostics", _DIAGNOSTICS.read),
         notes=fields.texts("model_notes"),
     )
     fields.require(fit.predictive is None or len(fit.predictive) == 1, "predictive")
@@ -87,9 +110,9 @@ def _read_posterior(fields: Fields) -> Posterior:
     automatic = fields.record.get("resolution") == "auto"
     return Posterior(
         fit=fit,
-        data=_read_observations(fields.child("data")),
-        origin=_read_origin(fields.child("origin")),
-        seen=fields.optional("fitted_data", _read_observations),
+        data=_OBSERVATIONS.read(fields.child("data")),
+        origin=_ORIGIN.read(fields.child("origin")),
+        seen=fields.optional("fitted_data", _OBSERVATIONS.read),
         recording=_read_recording(fields.child("recording"), len(fit.draws)),
         rows=fields.optional_array("rows", "rows"),
         resolution="auto" if automatic else fields.number("resolution"),
@@ -101,7 +124,7 @@ def _write_recording(recording: Recording) -> Record:
     values, masses = recording.point_values, recording.point_masses
     return {
         "bounds": recording.bounds,
-        "rounding": optional(recording.lattice, _write_lattice),
+        "rounding": optional(recording.lattice, _LATTICE.write),
         "heaps": optional(recording.heaps, _write_heaps),
         "point_masses": None if values is None else {"values": values, "masses": masses},
         "floor": recording.floor,
@@ -116,7 +139,7 @@ def _read_recording(fields: Fields, draws: int) -> Recording:
     values, masses = fields.optional("point_masses", read_masses) or (None, None)
     return Recording(
         bounds=fields.bounds("bounds"),
-        lattice=fields.optional("rounding", _read_lattice),
+        lattice=fields.optional("rounding", _LATTICE.read),
         heaps=fields.optional("heaps", lambda heaps: _read_heaps(heaps, draws)),
         point_values=values,
         point_masses=masses,
@@ -142,41 +165,10 @@ def _read_heaps(fields: Fields, draws: int) -> Heaps:
     return Heaps(cuts, values, bins, shares, fields.array("rest", draws, len(cuts) + 1))
 
 
-def _write_joint_posterior(post: JointPosterior) -> Record:
-    return {
-        "form": "joint-posterior",
-        "prior": write_prior(post.prior),
-        "draws": write_joint_draws(post.draws),
-        "parameters": post.learnt,
-        "diagnostics": _write_diagnostics(post.diagnostics),
-        "origin": _write_origin(post.origin),
-        "columns": post.columns,
-        "rows": post.rows,
-        "counts": post.counts,
-        "notes": post.notes,
-    }
-
-
-def _read_joint_posterior(fields: Fields) -> JointPosterior:
-    columns = fields.texts("columns")
-    return JointPosterior(
-        draws=read_joint_draws(fields.child("draws"), len(columns)),
-        prior=read_prior(fields.child("prior")),
-        columns=columns,
-        rows=fields.array("rows", "rows", len(columns)),
-        counts=fields.integers("counts", "rows"),
-        learnt=fields.named_arrays("parameters"),
-        diagnostics=_read_diagnostics(fields.child("diagnostics")),
-        origin=_read_origin(fields.child("origin")),
-        notes=fields.texts("notes"),
-    )
-
-
 def _write_groups(groups: Groups) -> Record:
     return {
-        "form": "groups",
         "fitted": [
-            {"label": _write_label(label), "posterior": _write_posterior(post)}
+            {"label": _write_label(label), "posterior": SAVED.write(post)}
             for label, post in groups.posteriors.items()
         ],
         "failed": [
@@ -215,72 +207,11 @@ def _read_label(label: object) -> Hashable:
     return tuple(map(_read_label, label)) if isinstance(label, list) else label
 
 
-def _write_observations(data: Observations) -> Record:
-    return {
-        "lower": data.lower,
-        "upper": data.upper,
-        "counts": data.counts,
-        "entry": data.entry,
-        "weights": data.weights,
-        "squared_weights": data.squared_weights,
-        "support": data.support,
-        "omitted": data.omitted,
-        "unit": optional(data.unit, _write_unit),
-    }
-
-
-def _read_observations(fields: Fields) -> Observations:
-    return Observations(
-        lower=fields.array("lower", "rows"),
-        upper=fields.array("upper", "rows"),
-        counts=fields.integers("counts", "rows"),
-        entry=fields.optional_array("entry", "rows"),
-        weights=fields.optional_array("weights", "rows"),
-        squared_weights=fields.optional_array("squared_weights", "rows"),
-        support=fields.bounds("support"),
-        omitted=fields.integer("omitted"),
-        unit=fields.optional("unit", _read_unit),
-    )
-
-
-def _write_unit(unit: TimeUnit) -> Record:
-    return {"name": unit.name, "dates": unit.dates}
-
-
-def _read_unit(fields: Fields) -> TimeUnit:
-    return TimeUnit(fields.text("name"), fields.typed("dates", bool))
-
-
-def _write_lattice(lattice: Lattice) -> Record:
-    return {"step": lattice.step, "origin": lattice.origin, "slack": lattice.slack}
-
-
-def _read_lattice(fields: Fields) -> Lattice:
-    return Lattice(fields.number("step"), fields.number("origin"), fields.number("slack"))
-
-
-def _write_diagnostics(diagnostics: Diagnostics) -> Record:
-    return {
-        "rhat": diagnostics.rhat,
-        "ess": diagnostics.ess,
-        "sweeps": diagnostics.sweeps,
-        "converged": diagnostics.converged,
-    }
-
-
-def _read_diagnostics(fields: Fields) -> Diagnostics:
-    return Diagnostics(
-        rhat=fields.number("rhat"),
-        ess=fields.number("ess"),
-        sweeps=fields.integer("sweeps"),
-        converged=fields.typed("converged", bool),
-    )
-
-
-def _write_origin(origin: Origin) -> Record:
-    return {"key": origin.key, "chains": origin.chains, "identity": origin.identity}
-
-
-def _read_origin(fields: Fields) -> Origin:
-    chains = fields.integer("chains", 1, MAX_CHAINS)
-    return Origin(fields.integer("key"), chains, fields.text("identity"))
+SAVED: Form[Saved] = one_of(
+    "posterior",
+    {
+        "posterior": Form(Posterior, _write_posterior, _read_posterior),
+        "joint-posterior": _JOINT_POSTERIOR,
+        "groups": Form(Groups, _write_groups, _read_groups),
+    },
+)

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable
 from numbers import Real
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,24 +41,6 @@ CONSTRUCTORS = (
     "kernels.Weibull",
 )
 
-# A prior evaluates its distributions to check them, so a file mustn't make that arbitrarily costly.
-MAX_NESTING = 6  # of SciPy distributions within one another
-MAX_SIZE = 10_000  # of the parameters of these families, whose time or memory grows with them
-SUMMED_FAMILIES = (
-    "betabinom",
-    "betanbinom",
-    "hypergeom",
-    "irwinhall",
-    "ksone",
-    "kstwo",
-    "nchypergeom_fisher",
-    "nchypergeom_wallenius",
-    "nhypergeom",
-    "poisson_binom",
-    "skellam",
-    "zipfian",
-)
-
 
 def write_prior(value: object, where: str = "prior") -> Record:
     """A prior, or a kernel or base within one. `where` names it in an error message."""
@@ -88,7 +70,19 @@ def _construct(fields: Fields) -> object:
     fields.require(fields.text("name") in CONSTRUCTORS, "name")
     given = fields.child("arguments").record
     arguments = {name: _read_argument(value) for name, value in given.items()}
-    return attrgetter(fields.text("name"))(stickbreak)(**arguments)
+    # A constructor would evaluate a distribution to check it, at a cost that the file chooses.
+    unchecked = {name: arguments.pop(name) for name in given if _holds_distribution(given[name])}
+    built = attrgetter(fields.text("name"))(stickbreak)(**arguments)
+    for name, value in unchecked.items():
+        fields.require(name in [field.name for field in dataclasses.fields(built)], "arguments")
+        object.__setattr__(built, name, value)
+    return built
+
+
+def _holds_distribution(argument: object) -> bool:
+    if isinstance(argument, list):
+        return any(map(_holds_distribution, argument))
+    return isinstance(argument, dict) and argument.get("form") != "constructor"
 
 
 def _write_argument(value: object, where: str) -> object:
@@ -128,9 +122,11 @@ def write_distribution(distribution: object, where: str) -> Record:
         return _write_wide_base(distribution, whole=False)
     if type(distribution) is WholeNumbers:
         return _write_wide_base(distribution.unrounded, whole=True)
+    if type(distribution) is _Deferred:
+        return distribution.record
     record = _write_scipy(distribution, where)
     try:
-        _read_scipy(Fields(record), MAX_NESTING)  # never write what can't be read
+        read_distribution(Fields(record))  # never write what can't be read
     except ValueError as error:
         raise ValueError(f"Can't save {where}: {error}. Keep this posterior with pickle.") from None
     return record
@@ -144,8 +140,28 @@ def read_distribution(fields: Fields) -> ScipyDistribution:
         return _read_wide_base(fields)
     if fields.form == "wide-base-whole":
         return WholeNumbers(_read_wide_base(fields))
-    distribution: ScipyDistribution = _read_scipy(fields, MAX_NESTING)
-    return distribution
+    skipped: list[Fields] = []
+    checked: ScipyDistribution = _read_scipy(fields, skipped)
+    return cast(ScipyDistribution, _Deferred(fields.record)) if skipped else checked
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class _Deferred:
+    """Stands for a SciPy distribution that could be slow to build, and builds it at first use."""
+
+    record: Record
+
+    @functools.cached_property
+    def _built(self) -> object:
+        return _read_scipy(Fields(self.record))
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_"):  # pickle and copy look for such names on an empty instance
+            raise AttributeError(name)
+        return getattr(self._built, name)
+
+    def __repr__(self) -> str:
+        return str(self._built)
 
 
 def _write_wide_base(base: WideBase, whole: bool) -> Record:
@@ -208,13 +224,15 @@ def _write_scipy(distribution: object, where: str) -> Record:
     raise not_data(distribution, where)
 
 
-def _read_scipy(fields: Fields, levels: int) -> Any:
-    """Only SciPy's own distributions can be named, and they are given only numbers."""
+def _read_scipy(fields: Fields, skipped: list[Fields] | None = None) -> Any:
+    """Only SciPy's own distributions can be named, and they are given only numbers.
+
+    Truncating is the one step that evaluates a distribution. Given a list `skipped`, this puts
+    there the truncations that could be slow, and leaves them undone.
+    """
     from scipy import stats
 
-    if levels == 0:
-        raise ValueError(f"SciPy distributions are nested more than {MAX_NESTING} deep")
-    inner: Any = fields.optional("inner", lambda part: _read_scipy(part, levels - 1))
+    inner: Any = fields.optional("inner", lambda part: _read_scipy(part, skipped))
     match fields.form:
         case "scipy-family":
             return _family(fields.text("name"))
@@ -233,7 +251,11 @@ def _read_scipy(fields: Fields, levels: int) -> Any:
         case "scipy-affine":
             return inner * fields.number("scale") + fields.number("loc")
         case "scipy-truncate":
-            return stats.truncate(inner, *fields.bounds("support"))
+            low, high = fields.bounds("support")
+            if skipped is None or isinstance(inner, stats.Normal | stats.Uniform):
+                return stats.truncate(inner, low, high)
+            skipped.append(fields)
+            return inner
         case "scipy-abs":
             return stats.abs(inner)
         case "scipy-exp":
@@ -241,7 +263,7 @@ def _read_scipy(fields: Fields, levels: int) -> Any:
         case "scipy-log":
             return stats.log(inner)
         case "scipy-mixture":
-            parts = [_read_scipy(part, levels - 1) for part in fields.children("parts")]
+            parts = [_read_scipy(part, skipped) for part in fields.children("parts")]
             return stats.Mixture(parts, weights=fields.array("weights", len(parts)))
     raise fields.unknown()
 
@@ -271,7 +293,4 @@ def _with_parameters(make: Callable[..., object], family: str, fields: Fields) -
         numbers = value if is_vector else [value]
         if not all(isinstance(number, Real) for number in numbers):
             raise ValueError(f"a parameter of {family} isn't a single number")
-        size = len(value) if is_vector else abs(value)
-        if family in SUMMED_FAMILIES and not size <= MAX_SIZE:
-            raise ValueError(f"a parameter of {family} is larger than {MAX_SIZE:,}")
     return make(*arguments, **keywords)

@@ -15,6 +15,8 @@ from stickbreak.numerics.arrays import Array, Integers
 
 # Its values are None, booleans, numbers, strings, arrays, and lists and records of such values.
 Record: TypeAlias = dict[str, object]
+# A length; or a name that stands for one length throughout a record; or that plus one, "cuts+1".
+Axis: TypeAlias = int | str
 
 T = TypeVar("T")
 
@@ -72,13 +74,19 @@ class Fields:
         low, high = self.numbers(name)
         return low, high
 
-    def array(self, name: str, *axes: str | int) -> Array:
-        """An axis is a length, or a name that stands for one length throughout the record."""
+    def match(self, name: str, axis: Axis, length: int) -> None:
+        """Check the length of one of a field's axes."""
+        if isinstance(axis, str):
+            axis, _, extra = axis.partition("+")
+            length -= int(extra or 0)
+            axis = self.sizes.setdefault(axis, length)
+        self.require(length == axis, name)
+
+    def array(self, name: str, *axes: Axis) -> Array:
         array = self.typed(name, np.ndarray)
         self.require(array.ndim == len(axes), name)
         for axis, length in zip(axes, array.shape, strict=True):
-            wanted = axis if isinstance(axis, int) else self.sizes.setdefault(axis, length)
-            self.require(length == wanted, name)
+            self.match(name, axis, length)
         return array
 
     def vector(self, name: str) -> Array:
@@ -86,10 +94,10 @@ class Fields:
         is_list = isinstance(self.record.get(name), list)
         return np.array(self.numbers(name)) if is_list else self.array(name, name)
 
-    def optional_array(self, name: str, *axes: str | int) -> Array | None:
+    def optional_array(self, name: str, *axes: Axis) -> Array | None:
         return self.array(name, *axes) if self.has(name) else None
 
-    def integers(self, name: str, *axes: str | int) -> Integers:
+    def integers(self, name: str, *axes: Axis) -> Integers:
         array = self.array(name, *axes)
         self.require(array.dtype.kind in "iu", name)
         return array.astype(np.int64, copy=False)
@@ -98,8 +106,10 @@ class Fields:
         arrays = self.child(name)
         return {key: arrays.typed(key, np.ndarray) for key in arrays.record}
 
-    def child(self, name: str) -> Fields:
-        return Fields(self.typed(name, dict))
+    def child(self, name: str, *shared_axes: str) -> Fields:
+        child = Fields(self.typed(name, dict))
+        child.sizes = {axis: self.sizes[axis] for axis in shared_axes}
+        return child
 
     def children(self, name: str) -> list[Fields]:
         return [Fields(record) for record in self.typed(name, list)]
@@ -108,7 +118,7 @@ class Fields:
         return read(self.child(name)) if self.has(name) else None
 
 
-def optional(value: T | None, write: Callable[[T], Record]) -> Record | None:
+def optional(value: T | None, write: Callable[[T], object]) -> object:
     return None if value is None else write(value)
 
 

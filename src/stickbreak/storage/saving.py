@@ -14,7 +14,7 @@ from stickbreak import __version__
 from stickbreak.numerics.arrays import Array
 from stickbreak.storage import version2
 from stickbreak.storage.atomic import Location, atomic
-from stickbreak.storage.posteriors import Saved, read_saved, write_saved
+from stickbreak.storage.posteriors import SAVED, Saved
 from stickbreak.storage.records import Fields
 
 VERSION = 3
@@ -40,7 +40,7 @@ def save(posterior: Saved, path: Location, *, inputs: Iterable[Location] = ()) -
     Raises a TypeError, before anything is written, if some part is the user's own code.
     """
     arrays = _ArrayList()
-    root = _to_json(write_saved(posterior), arrays)
+    root = _to_json(SAVED.write(posterior), arrays)
     document = {
         "version": VERSION,
         "written_by": __version__,
@@ -65,7 +65,7 @@ def load(path: Location) -> Saved:
     """
     with open(path, "rb") as file:
         try:
-            return read_saved(Fields(_read_root(file, path)))
+            return SAVED.read(Fields(_read_root(file, path)))
         except _Refusal:
             raise
         except Exception as error:  # zipfile, zlib, json, NumPy and our classes each have their own
