@@ -51,7 +51,7 @@ def test_an_absurd_tail_is_replaced():
 def test_a_record_that_the_bulk_rules_out_can_be_beaten():
     x = np.append(typical(stats.norm(), 200).lower, 7)
     chances = spliced(stats.norm(), Observations.exact(x)).sf(7) * len(x)
-    assert chances.mean() > 0.15
+    assert chances.mean() > 0.1
     assert interval(chances)[1] > 1.5
 
 

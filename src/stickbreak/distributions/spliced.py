@@ -93,8 +93,8 @@ class Tail:
 
     def beyond(self, excess: Array) -> Array:
         """The mass further out than each excess, (draws, points). None is negative."""
-        depth = self._locate(excess)[0]
-        with np.errstate(invalid="ignore"):
+        depth = np.minimum(self._locate(excess)[0], self._deepest)
+        with np.errstate(invalid="ignore"):  # both depths may be infinite
             share = np.exp(-depth) * -np.expm1(depth - self._deepest)
         return np.where(depth < self._deepest, self._factor * share, 0.0)
 

@@ -22,17 +22,18 @@ from stickbreak.numerics.arrays import Array, Mask
 
 # The prior
 WINDOW = 2 / 3  # the index is learnt from the outermost n^WINDOW values
-INDEX_CENTRE, INDEX_SCALE, INDEX_DF = 0.15, 0.3, 4  # Student's law
-EVEN_ODDS = 200  # an index that is learnt from so many values is as likely as not to hold for ever
-LOOSE = 0.2  # the share of draws whose tail owes nothing to their own bulk
-LOOSE_SD = 1.0  # of the jump in their log scale
-DISAGREEMENT = 10.0  # the most by which another draw's scale may differ from the Pareto law's
+INDEX_CENTRE, INDEX_SCALE, INDEX_DF = 0.15, 0.3, 4  # its prior is Student's law
+EVEN_ODDS = 20  # an index that is learnt from so many values lasts for ever in half of the draws
+LOOSE = 0.15  # the share of draws whose tail owes nothing to their own bulk
+LOOSE_SD = 1.5  # of the extra drift that they have in their first unit of depth
+DISAGREEMENT = 10.0  # the greatest ratio between a draw's own scale and the Pareto law's
 CROSSING = 0.01  # a tail ends at zero unless the bulk put more than this share of it beyond
 NEVER = 1e6  # those who never fail do so this many times more slowly
 
 # Its computation
-DEPTHS = np.array([0, 0.02, 0.1, 0.3, 0.7, 1.4, 2.3, 4.6])  # the last is two decades out
+DEPTHS = np.array([0, 0.02, 0.1, 0.3, 0.6, 1, 2.3, 4.6])  # the last is two decades out
 PROPOSALS = 3000
+LARGEST_INDEX = 5.0
 READ_DRAWS = 64
 
 
@@ -76,6 +77,16 @@ class Side:
     outwards: int  # −1 or 1
     span: float  # from one end of the data to the other
 
+    @property
+    def bound(self) -> float:
+        return self.data.support[self.outwards > 0]
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether some rows may lie anywhere from their own limit to the bound."""
+        ends = self.data.upper if self.outwards > 0 else self.data.lower
+        return bool(np.any((ends == self.bound) & ~self.data.points))
+
     def beyond(self, points: Array) -> Array:
         """The bulk's mass further out than each point."""
         return self.bulk.sf(points) if self.outwards > 0 else self.bulk.cdf(points)
@@ -84,38 +95,52 @@ class Side:
 class ParetoDraws(NamedTuple):
     log_scale: Array  # at the end of the data
     index: Array
-    is_power: Mask  # the index holds for ever
+    count: float  # of the values that they were learnt from
 
 
 def _draw_tail(side: Side, rng: np.random.Generator) -> Tail:
-    size, n, end, outwards = len(side.bulk), side.data.size, side.end, side.outwards
-    bound = side.data.support[outwards > 0]
-    zero = 0.0 if outwards * end <= 0 < outwards * bound else bound
+    size, end, outwards, bound = len(side.bulk), side.end, side.outwards, side.bound
+    zero = 0.0 if outwards * end <= 0 < outwards * bound else bound  # whichever comes first
     near = outwards * min(outwards * zero, outwards * end + side.span)
     chances = side.beyond(np.array([end, zero, near, bound]))
-    mass, past_zero, past_near = np.maximum(chances[:, :3] - chances[:, 3:], 0).T
-    limit = np.where(past_zero <= CROSSING * mass, zero, bound)
+    own_mass, past_zero, past_near = np.maximum(chances[:, :3] - chances[:, 3:], 0).T
+    limit = np.where(past_zero <= CROSSING * own_mass, zero, bound)
 
-    pareto = _fit_pareto(side, rng)
     loose = rng.permutation(size) + rng.random() < LOOSE * size
-    jumped = pareto.log_scale + LOOSE_SD * rng.standard_normal(size)
-    first = np.where(loose, jumped, _own_log_scale(side, mass, pareto.log_scale))
-    record = rng.standard_exponential(size) / n
-    mass = np.where(loose & (limit != end), np.maximum(mass, record), mass)
-
-    hidden = float(np.clip(mass.mean(), 0.1 / n, 1 - 0.5 / n))
-    log_scales = first[:, None] + pareto.index[:, None] * DEPTHS + _wander(hidden, size, rng)
-    index = np.where(pareto.is_power, np.maximum(pareto.index, 0), 0.0)
-    if outwards > 0 and side.data.upper.max() == np.inf:
-        cured = rng.random(size) < hidden**2 / 2
-        stalled = rng.integers(1, len(DEPTHS), (size, 1)) <= np.arange(len(DEPTHS))
-        log_scales[cured[:, None] & stalled] += np.log(NEVER)
-        index[cured] = np.maximum(index[cured], 1)
+    record = rng.standard_exponential(size) / side.data.size  # Beta(1, n), once it is normalised
+    if side.is_censored or side.data.entry is not None:
+        record = np.maximum(record, own_mass)
+    mass = np.where(loose & (limit != end), record, own_mass)
+    log_scales, index = _draw_shape(side, own_mass, loose, rng)
 
     # A tail that ends close by, at a bound or a learnt edge, stays part of the body.
     kept = (past_near == 0) & ~loose
     start, limit = np.where(kept, near, end), np.where(kept, near, limit)
     return Tail(start, limit, np.where(kept, 0.0, mass), DEPTHS, log_scales, index)
+
+
+def _draw_shape(
+    side: Side, own_mass: Array, loose: Mask, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Each draw's log scale at DEPTHS, and its index from there on."""
+    size, n, pareto = len(loose), side.data.size, _fit_pareto(side, rng)
+    hidden = float(np.clip(own_mass.mean(), 0.1 / n, 1 - 0.5 / n))
+    first = np.where(loose, pareto.log_scale, _own_log_scale(side, own_mass, pareto.log_scale))
+    extra = np.where(loose, rng.normal(0, LOOSE_SD, size), 0)
+    drift = np.outer(pareto.index, DEPTHS) + np.outer(extra, np.minimum(DEPTHS, 1))
+    log_scales = first[:, None] + drift + _wander(hidden, size, rng)
+
+    # A gap before a second mode looks like a power tail, so the bulk has to agree that it is one.
+    own_index = 1 / side.bulk.tail_indices()[:, int(side.outwards > 0)]
+    lasts = rng.random(size) < pareto.count / (pareto.count + EVEN_ODDS)
+    index = np.where(lasts, np.clip(pareto.index, 0, own_index), 0.0)
+
+    if side.is_censored and side.bound == np.inf:
+        cured = rng.random(size) < hidden**2 / 2
+        stalled = rng.integers(1, len(DEPTHS), (size, 1)) <= np.arange(len(DEPTHS))
+        log_scales[cured[:, None] & stalled] += np.log(NEVER)
+        index[cured] = np.maximum(index[cured], 1)  # so that the mean is infinite
+    return log_scales, index
 
 
 def _own_log_scale(side: Side, mass: Array, fitted: Array) -> Array:
@@ -161,7 +186,7 @@ def _fit_pareto(side: Side, rng: np.random.Generator) -> ParetoDraws:
     """The posterior of a generalised Pareto law for the outermost values, by resampling."""
     distances, counts, threshold, censored = _outermost(side)
     index = INDEX_CENTRE + INDEX_SCALE * rng.standard_t(INDEX_DF, PROPOSALS)
-    index = np.clip(index, -5, 5)
+    index = np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
     # In place of the scale, propose the depth of the data's end, which hardly depends on the index.
     count = counts.sum()
     spread = min(3 / np.sqrt(count), 2)
@@ -174,5 +199,4 @@ def _fit_pareto(side: Side, rng: np.random.Generator) -> ParetoDraws:
 
     chosen = rng.choice(PROPOSALS, len(side.bulk), p=weights)
     log_scale = np.log(threshold / rate) + index * depth
-    is_power = rng.random(len(chosen)) < count / (count + EVEN_ODDS)
-    return ParetoDraws(log_scale[chosen], index[chosen], is_power)
+    return ParetoDraws(log_scale[chosen], index[chosen], count)
