@@ -12,14 +12,15 @@ import numpy as np
 
 from stickbreak import distances
 from stickbreak.data.intake import Sample, has_several_columns
-from stickbreak.data.units import interval_text
 from stickbreak.fitting import FitOptions, fit
 from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import html_notes, html_table, text_notes, text_table
 from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.estimate import Estimate
 from stickbreak.posterior.loo import LooScore
 from stickbreak.posterior.summary import main_answers
+from stickbreak.posterior.wording import joined
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,6 +47,8 @@ class Row:
     answers: Answers  # the posterior median and the 95% interval of each
     shift: float  # the largest move of an answer, in posterior sds
     converged: bool
+    beyond_data: tuple[str, ...]  # the answers that the prior gives, and not the data
+    texts: dict[str, str]  # each answer as the table has it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,14 +82,8 @@ class Comparison:
 
     def answers_table(self) -> list[list[str]]:
         """Each prior's answers and their intervals as text, header first."""
-        table, unit = [["prior", *self.rows[0].answers]], self[self.best].unit
-        for row in self.rows:
-            cells = [
-                interval_text(*numbers, unit.of_differences if unit and name == "sd" else unit)
-                for name, numbers in row.answers.items()
-            ]
-            table.append([row.name, *(f"{value} ({interval})" for value, interval in cells)])
-        return table
+        body = [[row.name, *row.texts.values()] for row in self.rows]
+        return [["prior", *self.rows[0].answers], *body]
 
     def to_dict(self) -> dict[str, object]:
         """The rows and notes as plain values, such as JSON takes."""
@@ -129,7 +126,8 @@ def compare(
     scores, notes = _scores(posteriors)
     ranked = [*sorted(scores, key=lambda name: -scores[name].total), *named]
     posteriors = {name: posteriors[name] for name in ranked}
-    best, answers = ranked[0], {name: _answers(post) for name, post in posteriors.items()}
+    estimates = {name: main_answers(post, QUANTILES) for name, post in posteriors.items()}
+    best, answers = ranked[0], {name: _answers(own) for name, own in estimates.items()}
     rows = tuple(
         Row(
             name,
@@ -138,6 +136,8 @@ def compare(
             answers[name],
             _shift(answers[best], answers[name], posteriors.values()),
             post.diagnostics.converged,
+            tuple(key for key, estimate in estimates[name].items() if estimate.beyond_data),
+            {key: joined(*estimate.texts()) for key, estimate in estimates[name].items()},
         )
         for name, post in posteriors.items()
     )
@@ -218,8 +218,8 @@ def _distance(best: Posterior, other: Posterior) -> float | None:
     return float(distances.total_variation(best.predictive, other.predictive))
 
 
-def _answers(post: Posterior) -> Answers:
-    return {name: (e.median, *e.interval()) for name, e in main_answers(post, QUANTILES).items()}
+def _answers(estimates: dict[str, Estimate[float]]) -> Answers:
+    return {name: estimate.shown() for name, estimate in estimates.items()}
 
 
 def _shift(best: Answers, other: Answers, posteriors: Iterable[Posterior]) -> float:

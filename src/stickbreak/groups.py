@@ -20,11 +20,14 @@ from stickbreak.distributions.base import Distributions
 from stickbreak.fitting import ModelOptions, fit
 from stickbreak.inference.chains import progress_bar
 from stickbreak.model import Prior
-from stickbreak.numerics.arrays import Array, Seed, arcsine_grid
+from stickbreak.numerics.arrays import Array, Mask, Seed, arcsine_grid
 from stickbreak.numerics.executors import executor_for
 from stickbreak.numerics.text import html_table, percent, text_table
+from stickbreak.posterior.arithmetic import CHANCE
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate, Floats, Value, combine
+from stickbreak.posterior.reach import MUCH_UNSEEN
+from stickbreak.posterior.wording import BEYOND
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,8 +147,15 @@ class Contrast(Generic[Value]):
         """The posterior chance that b is larger than a."""
         return cast(Value, combine(np.greater, (self.b, self.a)).mean)
 
+    @property
+    def beyond_data(self) -> bool | Mask:
+        """True where the prior, and not the data, gives either group's answer."""
+        return self.a.beyond_data | self.b.beyond_data
+
     def __repr__(self) -> str:
-        chance = np.round(np.asarray(self.prob_larger), 3)
+        chance = str(np.round(np.asarray(self.prob_larger), 3))
+        if not self.a.shape and self.beyond_data:
+            chance += f" ({BEYOND})"
         return f"difference: {self.difference}\nratio: {self.ratio}\nchance larger: {chance}"
 
 
@@ -183,11 +193,15 @@ class Groups(Mapping[Hashable, Posterior]):
         pair = (self[a], self[b])
         levels = arcsine_grid(130)[1:-1]
         points = np.unique([each.predictive.ppf(levels) for each in pair])
+        points = points[np.isfinite(points)]
         # A point's own cell holds its ties; the values within any other cell count as tied too.
         cuts = np.union1d(points, np.nextafter(points, -np.inf))
         below = [_padded_cdf(each.draws, cuts) for each in pair]
-        numbers = tuple(each.estimate(np.arange(len(each.draws))) for each in pair)
-        return combine(partial(_chance_above, *below), numbers)
+        beyond = _unordered_share(*pair) > MUCH_UNSEEN
+        numbers = tuple(
+            Estimate(np.arange(len(each.draws)), each.origin, beyond_data=beyond) for each in pair
+        )
+        return combine(partial(_chance_above, *below), numbers, CHANCE)
 
     def shift(self, a: Hashable, b: Hashable, p: ArrayLike | None = None) -> Estimate[Floats]:
         """The shift function: b's quantiles minus a's. Its `band` holds at all levels at once."""
@@ -203,7 +217,10 @@ class Groups(Mapping[Hashable, Posterior]):
         return rows
 
     def plot(self, kind: str | None = None, **options: Unpack[PlotOptions]) -> Axes:
-        """Plot every group's "density", "pmf", "cdf", "survival" or "hazard"."""
+        """Plot every group's "density", "pmf", "cdf", "survival", "hazard" or tail.
+
+        The tail is shown by "log-survival" and "return-level".
+        """
         from stickbreak.plots.posterior import overlay
 
         return overlay(self, kind, **options)
@@ -289,6 +306,14 @@ def measure(posterior: Posterior, of: Functional | Curve) -> Estimate:
 
 def name_of(of: Functional) -> str:
     return of if isinstance(of, str) else "estimate" if callable(of) else f"{of:g} quantile"
+
+
+def _unordered_share(a: Posterior, b: Posterior) -> float:
+    """The share of pairs whose order the data can't show: both lie past one group's end."""
+    first = np.nextafter(max(a.reach.first, b.reach.first), -np.inf)
+    last = min(a.reach.last, b.reach.last)
+    below = a.predictive.cdf(first) * b.predictive.cdf(first)
+    return float(below + a.predictive.sf(last) * b.predictive.sf(last))
 
 
 def _padded_cdf(draws: Distributions, cuts: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Distributions
@@ -13,6 +13,11 @@ from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.inference.chains import Sampling
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.numerics.arrays import Array, Seed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from stickbreak.plots.predictive import PriorPlotOptions
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,11 @@ class Prior(ABC, HoldsScipy):
         """Draws from the prior, which must be fully specified."""
         raise ValueError(f"{self!r} is set from the data, so it has no draws of its own.")
 
-    def plot(self, **options: Any) -> Any:
-        """Plot draws from the prior, and return the Matplotlib axes."""
+    def plot(self, kind: str | None = None, **options: Unpack[PriorPlotOptions]) -> Axes:
+        """Plot draws from the prior, as "density" or "cdf", and return the Matplotlib axes."""
         from stickbreak.plots.predictive import plot_prior
 
-        return plot_prior(self, **options)
+        return plot_prior(self, kind, **options)
 
     def __repr__(self) -> str:
         this: Any = self

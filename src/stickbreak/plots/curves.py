@@ -12,7 +12,7 @@ from stickbreak.data.validation import POSITIVE
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.plots.window import Limits, Window, curve_points, smooth_rows, window_for
 from stickbreak.posterior.column import Posterior
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, combine
 
 MOST_STEPS = 300  # finer stairs than this look like a line
 FEW_ROUNDED = 30  # values in view, up to which they show better as bars than as a density
@@ -124,7 +124,7 @@ def density(posterior: Posterior, window: Window) -> Curve:
     x = _density_points(posterior, window)
     curve = posterior.pdf(x)
     if window.log:
-        curve = Estimate(curve.draws * window.stretch(x), posterior.origin, limits=POSITIVE)
+        curve = combine(np.multiply, (curve, window.stretch(x)), POSITIVE)
     position = window.position(x)
     # A density may have a pole on a bound, so the nearest hundredth of the window doesn't count.
     bounds = window.position(window.inside(np.array(posterior.fit.draws.support)))

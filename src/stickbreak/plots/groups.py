@@ -11,8 +11,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from stickbreak.numerics.text import percent
 from stickbreak.plots import style
-from stickbreak.plots.window import axis_label, plain
+from stickbreak.plots.window import axis_label, view_of
 from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.wording import plain
 
 if TYPE_CHECKING:
     from stickbreak.two_sample import TwoSampleTest
@@ -28,21 +29,40 @@ def plot_estimates(
     ax: Axes | None = None,
     level: float = 0.95,
 ) -> Axes:
-    """A row for each group: its median, inside its 50% interval and that of `level`."""
+    """A row for each group: its median, inside its 50% interval and that of `level`.
+
+    An answer that is beyond the data is pale, and says so. An arrowhead ends a line that runs on.
+    """
     if not estimates or any(each.shape for each in estimates.values()):
         raise ValueError("This plot needs one number a group, and a group besides the reference.")
     ax, rows = style.axes(ax), np.arange(len(estimates))
     few = len(rows) <= MOST_NAMED
     if zero:
         ax.axvline(0, color=style.INK, lw=0.8)
+    beyond = np.array([each.beyond_data for each in estimates.values()])
+    numbers = np.transpose([each.shown(level) for each in estimates.values()])
+    view = view_of(numbers, beyond, 0 if zero else None)
+    ax.set_xlim(view.low, view.high)
+    colors = [style.FAINT if marked else style.COLORS[0] for marked in beyond]
     for share, width in ((level, 1.2), (0.5, 3.5)):
-        low, high = np.transpose([each.interval(share) for each in estimates.values()])
-        label = f"{percent(share)} interval"
-        ax.hlines(
-            rows, low, high, color=style.COLORS[0], lw=width if few else width / 4, label=label
-        )
-    medians = [each.median for each in estimates.values()]
-    ax.plot(medians, rows, "o", color=style.INK, ms=5 if few else 1, label="median")
+        ends = np.transpose([each.shown(share)[1:] for each in estimates.values()])
+        width = width if few else width / 4
+        ax.hlines(rows, *np.clip(ends, *view.surroundings), color=colors, lw=width)
+        ax.plot([], [], color=style.COLORS[0], lw=width, label=f"{percent(share)} interval")
+    medians, lows, highs = numbers
+    for runs_on, edge, head in (
+        (lows < view.low, view.low, "<"),
+        (highs > view.high, view.high, ">"),
+    ):
+        x = np.full(runs_on.sum(), edge)
+        ax.plot(x, rows[runs_on], head, color=style.MUTED, ms=5 if few else 1, clip_on=False)
+    ax.plot(
+        medians[~beyond], rows[~beyond], "o", color=style.INK, ms=5 if few else 1, label="median"
+    )
+    for row, each in enumerate(estimates.values()):
+        if each.beyond_data and few:
+            text, place = each.texts(level)[0], ax.get_yaxis_transform()
+            ax.text(0.99, row, text, transform=place, ha="right", va="bottom", size="small")
     named = slice(None, None, -(-len(rows) // MOST_NAMED))
     ax.set_yticks(rows[named], [style.literal(label) for label in estimates][named])
     ax.set_ylim(len(rows) - 0.5, -0.5)

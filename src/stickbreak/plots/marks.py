@@ -1,21 +1,31 @@
-"""The data's layers of a plot: bars, ticks, point masses, and where the data end."""
+"""The layers of a plot: curves, bars, ticks, point masses, and where the data end."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import percent
-from stickbreak.plots.curves import bar_spacing, empirical_cdf
-from stickbreak.plots.style import COLORS, INK, MUTED, date_ticks
-from stickbreak.plots.window import Window, bar_edges, censored_rows, data_ends, plain, smooth_rows
+from stickbreak.plots.curves import Curve, bar_spacing, empirical_cdf
+from stickbreak.plots.style import COLORS, INK, MUTED, date_ticks, fill
+from stickbreak.plots.window import Window, bar_edges, smooth_rows
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.reach import censored_rows, data_ends
+from stickbreak.posterior.wording import BEYOND, plain
 
 MOST_TICKS = 400
+MOST_SHADED = 6  # posteriors on one pair of axes whose intervals are shown
+DATA_END = "data end, the prior takes over"
+END_LINE: dict[str, Any] = {"color": MUTED, "lw": 0.9, "ls": (0, (1, 2))}
 DATA_FILL, DATA_EDGE = "#f1ede6", "#a79f92"
 
 
@@ -30,6 +40,33 @@ def show_window(ax: Axes, window: Window) -> None:
         ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlim(window.low, window.high)
     date_ticks(ax, window.unit)
+
+
+def curves_together(
+    ax: Axes,
+    curves: Sequence[Curve],
+    labels: Sequence[str | None],
+    level: float,
+    within: Support = WHOLE_LINE,
+) -> None:
+    """A colour each. A curve is dotted where it is beyond its own data."""
+    few = len(curves) <= MOST_SHADED
+    for k, (label, curve, color) in enumerate(zip(labels, curves, cycle(COLORS))):
+        y, beyond = np.clip(curve.centre, *within), np.asarray(curve.estimate.beyond_data)
+        look: dict[str, Any] = {"color": color, "lw": 1.8 if few else 1.1}
+        look["drawstyle"] = "steps-post" if curve.steps else "default"
+        dashes = "--" if label is not None and k >= len(COLORS) else "-"
+        ax.plot(curve.x, np.where(beyond, np.nan, y), ls=dashes, label=label, **look)
+        joining = np.convolve(beyond, [1, 1, 1])[1:-1] > 0
+        ax.plot(curve.x, np.where(joining, y, np.nan), ls=":", **look)
+        if few:
+            low, high = np.clip(curve.estimate.interval(level), *within)
+            fill(ax, curve.x, (low, high), curve.steps, color=color, alpha=0.16)
+    if any(np.any(curve.estimate.beyond_data) for curve in curves):
+        ax.plot([], [], ls=":", color=MUTED, lw=1.8, label=BEYOND)
+    if few:
+        label = f"{percent(level)} interval at each point"
+        ax.fill_between([], [], color=MUTED, alpha=0.2, lw=0, label=label)
 
 
 def data_cdf(posterior: Posterior, data: Observations, x: Array) -> Array:
@@ -182,16 +219,12 @@ def point_masses(ax: Axes, posterior: Posterior, level: float, bar_width: float)
 
 def ends(ax: Axes, posterior: Posterior, window: Window) -> None:
     """Mark where the data end."""
-    data = posterior.data
-    half = 0 if posterior.lattice is None else posterior.lattice.step / 2
-    first, last = np.clip(data_ends(data) + np.array([-half, half]), *data.support)
-    if data.entry is not None and np.isfinite(data.entry).all():
-        first = data.entry.min()  # from here on, that nothing happened is data too
-    label: str | None = "data end, the prior takes over"
+    first, last = posterior.reach.first, posterior.reach.last
+    label: str | None = DATA_END
     for end, bound in zip((first, last), posterior.draws.support, strict=True):
         room = abs(end - bound) > 0.02 * (window.high - window.low) or window.log
         if window.low < end < window.high and end != bound and room:
-            ax.axvline(end, color=MUTED, lw=0.9, ls=(0, (1, 2)), label=label)
+            ax.axvline(end, label=label, **END_LINE)
             label = None
 
 

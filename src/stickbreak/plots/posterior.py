@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from stickbreak.data.validation import check_choice, check_level
-from stickbreak.numerics.text import percent
-from stickbreak.plots import marks, predictive, style
+from stickbreak.plots import marks, predictive, style, tails
 from stickbreak.plots.curves import (
     CURVES,
     Curve,
@@ -21,14 +20,16 @@ from stickbreak.plots.curves import (
     pmf_values,
     with_room_for_bars,
 )
-from stickbreak.plots.window import Limits, Window, axis_label, window_for
+from stickbreak.plots.marks import MOST_SHADED
+from stickbreak.plots.window import Limits, Window, axis_label, view_of, window_for
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate, Floats
+from stickbreak.posterior.wording import BEYOND
 
 Label = TypeVar("Label", bound=Hashable)
 Painter = Callable[[Axes, Posterior, Window, float], str]  # returns the label of the y axis
 
-MOST_SHADED = 6  # posteriors on one pair of axes whose intervals are shown
+TAILS = {"log-survival": tails.log_survival, "return-level": tails.return_levels}
 
 
 class PlotOptions(TypedDict, total=False):
@@ -51,14 +52,16 @@ def plot(
     limits: Limits | None = None,
     scale: str | None = None,
 ) -> Axes:
-    """Plot one of `KINDS`; by default bars for counts and ratings, and otherwise the density.
+    """Plot one of `KINDS` or `TAILS`; by default bars for counts and ratings, or else the density.
 
     `name` labels the x axis. Its `limits` and `scale` ("linear" or "log") are chosen from the data
     unless given: skewed positive data get a log axis, and far outliers are counted in a corner.
     """
     kind = kind or default_kind([posterior], limits)
-    check_choice(kind, "kind", KINDS)
+    check_choice(kind, "kind", [*KINDS, *TAILS])
     check_level(level)
+    if kind in TAILS:
+        return TAILS[kind](style.axes(ax), [posterior], [None], level, name, limits, scale)
     if kind == "density" and not posterior.has_density and has_few_values([posterior], limits):
         kind = "pmf"
     window = _window([posterior], kind, limits, scale)
@@ -89,11 +92,13 @@ def overlay(
         kind = default_kind(members, limits)
         if kind == "pmf" and len(members) > MOST_SHADED:
             kind = "cdf"
-    check_choice(kind, "kind", [*CURVES, "pmf"])
+    check_choice(kind, "kind", [*CURVES, "pmf", *TAILS])
     check_level(level)
-    window = _window(members, kind, limits, scale)
     named = len(members) <= 2 * len(style.COLORS)
     labels = [style.literal(label) if named else None for label in posteriors]
+    if kind in TAILS:
+        return TAILS[kind](style.axes(ax), members, labels, level, name, limits, scale)
+    window = _window(members, kind, limits, scale)
     ax = style.axes(ax)
     marks.show_window(ax, window)
     if kind == "pmf":
@@ -101,7 +106,7 @@ def overlay(
     else:
         curves = [CURVES[kind](member, window) for member in members]
         ylabel = curves[0].label
-        _curves_together(ax, curves, labels, level)
+        marks.curves_together(ax, curves, labels, level)
         _set_top(ax, 1 if kind in ("cdf", "survival") else max(c.top(level) for c in curves))
     marks.note_hidden(ax, list({id(m.data): m.data for m in members}.values()), window)
     return style.dress(ax, xlabel=axis_label(name, window.unit), ylabel=ylabel)
@@ -117,11 +122,23 @@ def plot_curve(
     ylabel: str | None = None,
     reference: float | None = None,
 ) -> Axes:
-    """Any curve, such as a shift function, with a line across it at the height `reference`."""
-    ax = style.axes(ax)
+    """Any curve, such as a shift function, with a line across it at the height `reference`.
+
+    Where it is beyond the data it is hatched, and may run off the plot.
+    """
+    ax, points, estimate = style.axes(ax), np.asarray(x), estimate.capped
+    beyond = np.asarray(estimate.beyond_data)
+    heights = np.array([estimate.median, *estimate.interval(level), *estimate.band(level)])
+    view = view_of(heights, beyond, reference)
+    ax.set_ylim(view.low, view.high)
     if reference is not None:
         ax.axhline(reference, color=style.INK, lw=0.8)
-    style.ribbons(ax, np.asarray(x), estimate, level, label="median", centre=estimate.median)
+    within = view.surroundings
+    style.ribbons(ax, points, estimate, level, label="median", centre=heights[0], within=within)
+    if beyond.any():
+        ax.fill_between(
+            points, *within, where=beyond, fc="none", ec=style.MUTED, lw=0, hatch="//", label=BEYOND
+        )
     ax.margins(x=0)
     return style.dress(ax, xlabel=xlabel, ylabel=ylabel and axis_label(ylabel, estimate.unit))
 
@@ -134,26 +151,6 @@ def _window(
     window = window_for(posteriors, limits, scale or "linear")
     x = pmf_values(posteriors, window)
     return window if limits else with_room_for_bars(window, x)
-
-
-def _curves_together(ax: Axes, curves: list[Curve], labels: list[str | None], level: float) -> None:
-    few = len(curves) <= MOST_SHADED
-    for k, (label, curve, color) in enumerate(zip(labels, curves, cycle(style.COLORS))):
-        ax.plot(
-            curve.x,
-            curve.centre,
-            color=color,
-            lw=1.8 if few else 1.1,
-            ls="--" if label is not None and k >= len(style.COLORS) else "-",
-            drawstyle="steps-post" if curve.steps else "default",
-            label=label,
-        )
-        if few:
-            ends = curve.estimate.interval(level)
-            style.fill(ax, curve.x, ends, curve.steps, color=color, alpha=0.16)
-    if few:
-        label = f"{percent(level)} interval at each point"
-        ax.fill_between([], [], color=style.MUTED, alpha=0.2, lw=0, label=label)
 
 
 def _bars_side_by_side(

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedFormatter, FixedLocator
 
 from stickbreak.data.units import TimeUnit
+from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import percent
 
@@ -84,22 +85,34 @@ def ribbons(
     label: str = "posterior mean",
     centre: Array | None = None,
     steps: bool = False,
+    within: Support = WHOLE_LINE,
 ) -> None:
-    """A curve (the mean, unless `centre` is given) inside its two kinds of band."""
-    y = estimate.mean if centre is None else centre
+    """A curve (the mean, unless `centre` is given) inside its two kinds of band.
+
+    Heights are cut to `within`, since Matplotlib leaves out what is infinite.
+    """
+    y = np.clip(estimate.mean if centre is None else centre, *within)
     drawstyle = "steps-post" if steps else "default"
     ax.plot(x, y, color=color, lw=1.8, drawstyle=drawstyle, label=literal(label))
-    bands(ax, x, estimate, level, color=color, steps=steps)
+    bands(ax, x, estimate, level, color=color, steps=steps, within=within)
 
 
 def bands(
-    ax: Axes, x: Array, estimate: "Estimate", level: float, *, color: str, steps: bool = False
+    ax: Axes,
+    x: Array,
+    estimate: "Estimate",
+    level: float,
+    *,
+    color: str,
+    steps: bool = False,
+    within: Support = WHOLE_LINE,
 ) -> None:
     for ends, alpha, kind in (
         (estimate.interval(level), 0.28, "interval at each point"),
         (estimate.band(level), 0.10, "band for the whole curve"),
     ):
-        fill(ax, x, ends, steps, color=color, alpha=alpha, label=f"{percent(level)} {kind}")
+        low, high = np.clip(ends, *within)
+        fill(ax, x, (low, high), steps, color=color, alpha=alpha, label=f"{percent(level)} {kind}")
 
 
 def fill(ax: Axes, x: Array, ends: tuple[Array, Array], steps: bool, **look: Any) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from stickbreak.plots.window import plain, window_for
+from stickbreak.plots.window import window_for
 from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.wording import plain
 
 HEIGHT = 5
 BLOCKS, RULE, TICK, ATOM = " ▁▂▃▄▅▆▇█", "─", "┬", "▲"

@@ -9,10 +9,12 @@ from typing import TypeAlias
 import numpy as np
 
 from stickbreak.data.observations import Observations
-from stickbreak.data.units import TimeUnit, value_text
-from stickbreak.data.validation import WHOLE_LINE, Point, Support, as_points
+from stickbreak.data.units import TimeUnit
+from stickbreak.data.validation import Point, Support, as_points
 from stickbreak.numerics.arrays import Array, Mask
 from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.reach import data_ends
+from stickbreak.posterior.summary import shown_atoms
 
 Limits: TypeAlias = tuple[Point, Point]
 
@@ -64,6 +66,13 @@ class Window:
         ticks = ticks[ticks >= 10**start]
         return self.inside(np.concatenate([-ticks[::-1], [0], ticks]))
 
+    @property
+    def surroundings(self) -> Support:
+        """Finite stand-ins, well out of view, for values that can't be drawn."""
+        low, high = self.position(np.array([self.low, self.high]))
+        start, stop = self.value(np.array([2 * low - high, 2 * high - low])).tolist()
+        return start, stop
+
     def per(self, quantity: str) -> str:
         """The label of a rate along the axis, such as a density."""
         return quantity if self.unit is None else f"{quantity} per {self.unit.word}"
@@ -85,7 +94,7 @@ def window_for(
     if others:
         raise ValueError("The posteriors have different units of time; fit them with one unit=.")
     samples = [smooth_rows(posterior) for posterior in posteriors]
-    marks = np.concatenate([[*p.atoms, *data_ends(p.data)] for p in posteriors])
+    marks = np.concatenate([[*shown_atoms(p), *data_ends(p.data)] for p in posteriors])
     supports = np.array([posterior.data.support for posterior in posteriors])
     window = window_of(samples, marks, (supports.min(), supports.max()), limits, scale, unit)
     if limits:
@@ -136,18 +145,23 @@ def window_of(
     return replace(axis, low=float(low), high=float(high), unit=unit)
 
 
-def data_ends(data: Observations) -> Support:
-    """The first and last points about which the data say anything."""
-    below, above = censored_rows(data)
-    low, high = np.where(below, data.upper, data.lower), np.where(above, data.lower, data.upper)
-    return float(low.min()), float(high.max())
+def view_of(numbers: Array, beyond: Mask, reference: float | None) -> Window:
+    """An axis for answers, (kinds, points), whose first row is the medians and the rest limits.
 
-
-def censored_rows(data: Observations) -> tuple[Mask, Mask]:
-    """Left- and right-censored rows. A histogram's bar that ends on a bound isn't one."""
-    low, high = data.support if data.points.any() else WHOLE_LINE
-    above = ~data.points & (data.upper == high)
-    return ~data.points & (data.lower == low) & ~above, above
+    It holds those that the data give, except for limits that would squeeze all the others.
+    """
+    given = numbers[:, ~beyond] if np.isfinite(numbers[:, ~beyond]).any() else numbers
+    fixed = [] if reference is None else [reference]
+    medians, finite = (np.append(each[np.isfinite(each)], fixed) for each in (given[0], given))
+    if len(medians):
+        with np.errstate(invalid="ignore"):
+            shorter_sides = np.fmin(given[0] - given[1], given[2] - given[0])
+        usual = np.max(shorter_sides, initial=np.ptp(medians), where=np.isfinite(shorter_sides))
+        if usual > 0:
+            finite = np.clip(finite, medians.min() - 4 * usual, medians.max() + 4 * usual)
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+    margin = 0.05 * ((high - low) or abs(low) or 1)
+    return Window(float(low - margin), float(high + margin))
 
 
 def curve_points(posterior: Posterior, window: Window) -> Array:
@@ -183,14 +197,6 @@ def bar_edges(posterior: Posterior, window: Window) -> Array:
         step = max(1, round((stop - start + 1) / bars))
         cells = np.arange(start, stop + step + 1, step)
     return np.unique(np.clip(lattice.value(cells - 0.5), *rows.support))
-
-
-def plain(x: float, digits: int = 4, unit: TimeUnit | None = None) -> str:
-    """A value as a label, without an exponent unless it is huge or tiny."""
-    if unit is not None and unit.dates:
-        return value_text(x, unit)
-    number = f"{float(value_text(x, None, digits)):,.{max(digits, 7)}g}"
-    return number if unit is None else f"{number} {unit.name}"
 
 
 def axis_label(name: str, unit: TimeUnit | None) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Literal, Unpack, overload
 
@@ -18,6 +18,7 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.units import TimeUnit
 from stickbreak.data.validation import (
     POSITIVE,
+    WHOLE_LINE,
     Column,
     NanPolicy,
     Point,
@@ -29,11 +30,20 @@ from stickbreak.distributions.base import Densities, Distributions, Function
 from stickbreak.distributions.predictive import Predictive, density_of
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Fit, Prior
-from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.numerics.arrays import Array, Mask, Seed, evenly
 from stickbreak.posterior import functionals, peaks
+from stickbreak.posterior.arithmetic import CHANCE
 from stickbreak.posterior.estimate import Estimate, Floats, Origin
 from stickbreak.posterior.loo import LooScore, leave_one_out
 from stickbreak.posterior.peaks import Region
+from stickbreak.posterior.reach import (
+    CLIPPED_DRAWS,
+    FAR,
+    MUCH_UNSEEN,
+    Clipped,
+    Reach,
+    moved_by_clipping,
+)
 from stickbreak.recording.lattice import Lattice
 from stickbreak.recording.model import Recording
 
@@ -45,8 +55,6 @@ if TYPE_CHECKING:
     from stickbreak.plots.posterior import PlotOptions
     from stickbreak.posterior.clusters import Clusters
     from stickbreak.posterior.summary import Summary
-
-CHANCE: Support = (0.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +99,7 @@ class Posterior:
     def cdf(self, x: Column) -> Estimate[Floats]: ...
     def cdf(self, x: Point | Column) -> Estimate:
         """The chance of recording x or less."""
-        return self._curve(self.draws.cdf, x, CHANCE)
+        return self._curve(self.draws.cdf, x, CHANCE, cumulative=True)
 
     @overload
     def sf(self, x: Point) -> Estimate[float]: ...
@@ -99,7 +107,7 @@ class Posterior:
     def sf(self, x: Column) -> Estimate[Floats]: ...
     def sf(self, x: Point | Column) -> Estimate:
         """The chance of recording more than x: the survival curve."""
-        return self._curve(self.draws.sf, x, CHANCE)
+        return self._curve(self.draws.sf, x, CHANCE, cumulative=True)
 
     @overload
     def hazard(self, x: Point) -> Estimate[float]: ...
@@ -126,53 +134,60 @@ class Posterior:
         if (bad := ~((chances >= 0) & (chances <= 1))).any():
             raise ValueError(f"p has {chances[bad][0]:g}; give chances from 0 to 1, such as 0.99.")
         draws = self.draws.ppf(chances.ravel()).reshape(len(self.draws), *chances.shape)
-        return Estimate(draws, self.origin, at=chances, limits=self.draws.support, unit=self.unit)
+        # No sample shows a level far past its size, whatever a prior makes of its extremes.
+        rare, (low, high) = 0.5 / self.data.size, self.data.support
+        too_low = (chances < rare) & (self.reach.first > low)
+        too_high = (1 - chances < rare) & (self.reach.last < high)
+        return self._position(draws, chances, too_low | too_high)
 
     # Numbers that describe it.
 
     def expect(self, f: Function | None = None) -> Estimate[float]:
         """E f(X), or the mean. `f` takes and returns an array."""
         if f is None:
-            return self.estimate(self._means, self.unit)
+            return self._mean
         if np.isnan(draws := self.draws.expect(f)).any():
             raise ValueError(
                 "f gives NaN somewhere that the posterior has mass. If such values can't occur, "
                 "say so when fitting, for instance with support=(0, None)."
             )
-        return self.estimate(draws)
+        return self._number(lambda batch: batch.expect(f), draws=draws)
 
     def var(self) -> Estimate[float]:
         """The variance, which is infinite in a draw whose tail is too heavy."""
-        return self.estimate(functionals.variance(self.draws))
+        return self._number(functionals.variance, POSITIVE, (0, self.reach.far**2))
 
     def std(self) -> Estimate[float]:
         """The standard deviation."""
         unit = self.unit and self.unit.of_differences
-        return self.estimate(np.sqrt(functionals.variance(self.draws)), unit)
+        return self._number(functionals.std, POSITIVE, (0, self.reach.far), unit)
 
     def skewness(self) -> Estimate[float]:
         """E (X − mean)³ / sd³."""
-        return self.estimate(functionals.skewness(self.draws))
+        return self._number(functionals.skewness)
 
     def tail_mean(self, p: float, side: str = "upper") -> Estimate[float]:
         """The mean beyond the p quantile: the expected shortfall."""
-        return self.estimate(functionals.tail_mean(self.draws, p, side), self.unit)
+        compute = partial(functionals.tail_mean, p=p, side=side)
+        return self._number(compute, self.draws.support, self._horizon, self.unit)
 
     def gini(self) -> Estimate[float]:
         """The Gini coefficient of inequality, for values that are not negative."""
-        return self.estimate(functionals.gini(self.draws))
+        return self._number(functionals.gini, (0, 1 if self.draws.support[0] >= 0 else np.inf))
 
     def entropy(self) -> Estimate[float]:
         """In nats: the differential entropy before rounding, or that of discrete draws."""
-        return self.estimate(functionals.entropy(self.latent.draws))
+        return self._of_shape(functionals.entropy(self.latent.draws), WHOLE_LINE)
 
     def modes(self, *, prominence: float = 0.01) -> Estimate[float]:
         """The number of peaks that have a share `prominence` of the mass above their valleys."""
-        return self.estimate(peaks.modes(self.latent.draws, prominence))
+        return self._of_shape(peaks.modes(self.latent.draws, prominence), (1, np.inf))
 
     def highest_density_region(self, mass: float = 0.95) -> Region:
         """The shortest union of intervals that holds this share of values."""
-        return peaks.highest_density_region(self.latent.draws, mass, self.estimate, self.unit)
+        return peaks.highest_density_region(
+            self.latent.draws, mass, self.estimate, self.latent._position, self.unit
+        )
 
     @overload
     def functional(self, f: Callable[[Predictive], float]) -> Estimate[float]: ...
@@ -180,7 +195,7 @@ class Posterior:
     def functional(self, f: Callable[[Predictive], ArrayLike]) -> Estimate[Floats]: ...
     def functional(self, f: Callable[[Predictive], ArrayLike]) -> Estimate:
         """Anything computed from one drawn distribution: `lambda d: d.ppf(0.9) / d.ppf(0.1)`."""
-        return self.estimate(np.array([f(self.draws[k]) for k in range(len(self.draws))], float))
+        return self._number(lambda batch: np.array([f(batch[k]) for k in range(len(batch))], float))
 
     def estimate(self, draws: ArrayLike, unit: TimeUnit | None = None) -> Estimate:
         """Wrap values computed from `self.draws`, so that they pair with this fit's answers."""
@@ -211,6 +226,13 @@ class Posterior:
             notes=(*self.notes, "Answers are before rounding."),
         )
 
+    @cached_property
+    def reach(self) -> Reach:
+        """The stretch from `first` to `last` that the data cover. Beyond it, the prior answers."""
+        if self.recording.rounds or self.seen is None:
+            return Reach.of(self.data, self.lattice)
+        return Reach.of(self.seen, None).including(self.data.lower[self.data.points])
+
     @property
     def lattice(self) -> Lattice | None:
         """The evenly spaced values to which records were rounded, if there are any."""
@@ -232,8 +254,12 @@ class Posterior:
         """Each point mass, by its value."""
         if self.recording.point_values is None or self.recording.point_masses is None:
             return {}
-        values = self.recording.point_values.tolist()
-        return dict(zip(values, map(self.estimate, self.recording.point_masses.T), strict=True))
+        values, masses = self.recording.point_values, self.recording.point_masses
+        marks = self.reach.excludes(values)
+        return {
+            value: Estimate(masses[:, k], self.origin, limits=CHANCE, beyond_data=marks[k])
+            for k, value in enumerate(values.tolist())
+        }
 
     @property
     def unit(self) -> TimeUnit | None:
@@ -322,8 +348,9 @@ class Posterior:
         return summarize(self, level)
 
     def plot(self, kind: str | None = None, **options: Unpack[PlotOptions]) -> Axes:
-        """Plot the "density", "pmf", "cdf", "survival", "hazard", "check" or "predictive".
+        """Plot the "density", "pmf", "cdf", "survival" or "hazard".
 
+        "log-survival" and "return-level" show the upper tail, and "check" and "predictive" the fit.
         By default, counts and ratings get their "pmf" as bars, and other values their density.
         """
         from stickbreak.plots.posterior import plot
@@ -351,15 +378,76 @@ class Posterior:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    # Answers, marked where they are beyond the data.
+
     @cached_property
-    def _means(self) -> Array:
-        return self.draws.moment(1)
+    def _mean(self) -> Estimate[float]:
+        return self._number(lambda d: d.moment(1), self.draws.support, self._horizon, self.unit)
+
+    @property
+    def _horizon(self) -> Support:
+        return self.reach.first - self.reach.far, self.reach.last + self.reach.far
+
+    @cached_property
+    def _clipped(self) -> Clipped:
+        return Clipped(self.draws.spread(CLIPPED_DRAWS), *sorted(self.reach.records))
 
     def _curve(
-        self, method: Callable[[Array], Array], at: Point | Column, limits: Support
+        self,
+        method: Callable[[Array], Array],
+        at: Point | Column,
+        limits: Support,
+        cumulative: bool = False,
     ) -> Estimate:
         points = as_points(at, "x", self.unit)
         if np.isnan(points).any():
             raise ValueError("The points include NaN; ask at numbers only.")
         draws = method(points.ravel()).reshape(len(self.draws), *points.shape)
-        return Estimate(draws, self.origin, at=points, limits=limits)
+        outside = self.reach.excludes(self.reach.threshold(points) if cumulative else points)
+        low, high = self.data.support
+        known = ((points <= low) | (points >= high)) & (draws[0] == draws[-1])  # from a bound
+        return Estimate(draws, self.origin, at=points, limits=limits, beyond_data=outside & ~known)
+
+    def _position(
+        self, draws: Array, at: Array | None = None, marked: Mask | bool = False
+    ) -> Estimate:
+        """A place on the axis, which is beyond the data if its posterior median is."""
+        return Estimate(
+            draws,
+            self.origin,
+            at=at,
+            limits=self.draws.support,
+            unit=self.unit,
+            beyond_data=marked | self.reach.excludes(np.quantile(draws, 0.5, 0, method="lower")),
+            data_ends=self.reach.records,
+            horizon=self._horizon,
+        )
+
+    def _number(
+        self,
+        compute: Callable[[Distributions], Array],
+        limits: Support = WHOLE_LINE,
+        horizon: Support | None = None,
+        unit: TimeUnit | None = None,
+        draws: Array | None = None,
+    ) -> Estimate:
+        """A functional, which is beyond the data if pulling the tails in to their ends moves it."""
+        draws = compute(self.draws) if draws is None else draws
+        full = draws[evenly(len(draws), CLIPPED_DRAWS)]
+        try:
+            with np.errstate(all="ignore"):
+                clipped = compute(self._clipped)
+        except (ValueError, ArithmeticError):  # without the tails there is no answer at all
+            clipped = np.full(full.shape, np.nan)
+        if horizon is None:
+            far = FAR * float(np.max(abs(clipped), initial=1, where=np.isfinite(clipped)))
+            horizon = (-far, far)
+        beyond = moved_by_clipping(full, clipped) | self.reach.hollow
+        return Estimate(
+            draws, self.origin, limits=limits, unit=unit, beyond_data=beyond, horizon=horizon
+        )
+
+    def _of_shape(self, draws: Array, limits: Support) -> Estimate[float]:
+        """A feature of the whole density, which is beyond the data if much of the mass is."""
+        beyond = self.reach.unseen_share(self.draws) > MUCH_UNSEEN
+        return Estimate(draws, self.origin, limits=limits, beyond_data=beyond)

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 import uuid
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, cast, overload
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, NDArray
 
-from stickbreak.data.units import TimeUnit, interval_text
-from stickbreak.data.validation import WHOLE_LINE, Support, check_level
+from stickbreak.data.units import TimeUnit
+from stickbreak.data.validation import WHOLE_LINE, Support, check_choice, check_level
 from stickbreak.inference import diagnostics
-from stickbreak.numerics.arrays import Array, Integers, evenly
+from stickbreak.numerics.arrays import Array, Integers, Mask, evenly
 from stickbreak.numerics.text import html_table, text_table
+from stickbreak.posterior.arithmetic import CHANCE, Operation, applied, limits_of
+from stickbreak.posterior.wording import answer_texts
 
 Floats: TypeAlias = NDArray[np.float64]
 Index: TypeAlias = slice | EllipsisType | list[int] | NDArray[np.integer | np.bool_] | None
-Operation: TypeAlias = Callable[..., Array]
+Side: TypeAlias = Literal["both", "upper", "lower"]
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,6 +73,9 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         at: Floats | None = None,
         limits: Support = WHOLE_LINE,
         unit: TimeUnit | None = None,
+        beyond_data: bool | Mask = False,
+        data_ends: Support | None = None,
+        horizon: Support = WHOLE_LINE,
     ) -> None:
         self.draws: Floats = np.asarray(draws)
         self.at = at  # the points of a curve
@@ -79,6 +84,29 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         self._origins: tuple[Origin, ...] = (origin or Origin(),)
         # Only for a combination of fits: how it was made, so that it can be paired anew.
         self._recipe: tuple[Operation, tuple[object, ...], Pairing] | None = None
+        self._beyond = np.asarray(beyond_data)
+        self._data_ends = data_ends  # only for quantiles
+        self._capped: Estimate[Value] | None = None
+        if horizon != WHOLE_LINE:
+            self._cap(horizon)
+
+    def _cap(self, horizon: Support) -> None:
+        below = (self.draws < horizon[0]) & (self._limits[0] == -np.inf)
+        above = (self.draws > horizon[1]) & (self._limits[1] == np.inf)
+        if below.any() or above.any():
+            self._capped = copy.copy(self)
+            self._capped.draws = np.select([below, above], [-np.inf, np.inf], self.draws)
+
+    @property
+    def beyond_data(self) -> bool | Mask:
+        """True at each point where the prior, and not the data, gives the answer."""
+        marks = np.broadcast_to(self._beyond, self.shape)
+        return marks.copy() if self.shape else bool(marks)
+
+    @property
+    def capped(self) -> Estimate[Value]:
+        """What tables and plots show: the same, but with draws that dwarf the data as infinite."""
+        return self if self._capped is None else self._capped
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -95,9 +123,14 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
 
     @property
     def mean(self) -> Value:
-        """The posterior mean."""
-        with np.errstate(invalid="ignore"):  # draws of both infinities have no mean
-            return self._value(self.draws.mean(axis=0))
+        """The posterior mean. If draws take both infinities, it is the commoner one."""
+        with np.errstate(invalid="ignore"):
+            mean = self.draws.mean(axis=0)
+        if np.isnan(mean).any():
+            balance = np.sum(np.sign(self.draws), axis=0, where=np.isinf(self.draws))
+            commoner = np.where(balance == 0, np.asarray(self.median), np.copysign(np.inf, balance))
+            mean = np.where(np.isnan(mean) & ~np.isnan(self.draws).any(axis=0), commoner, mean)
+        return self._value(mean)
 
     @property
     def median(self) -> Value:
@@ -112,15 +145,15 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
     @property
     def sd(self) -> Value:
         """The posterior standard deviation."""
-        with np.errstate(invalid="ignore"):
-            return self._value(self.draws.std(axis=0, ddof=1))
+        with np.errstate(invalid="ignore", over="ignore"):
+            sd = self.draws.std(axis=0, ddof=1)
+        return self._value(np.where(np.isinf(self.draws).any(axis=0), np.inf, sd))
 
     @property
     def mcse(self) -> Value:
         """The Monte Carlo standard error of `mean`."""
-        return self._value(
-            np.asarray(self.sd) / np.sqrt(diagnostics.ess(self.draws, self._chains, "mean"))
-        )
+        sd, ess = np.asarray(self.sd), diagnostics.ess(self.draws, self._chains, "mean")
+        return self._value(np.where(np.isinf(sd), sd, sd / np.sqrt(ess)))
 
     @property
     def ess(self) -> Value:
@@ -132,10 +165,19 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         """The rank-normalised split R-hat, which is near 1 if the chains agree."""
         return self._value(diagnostics.rhat(self.draws, self._chains))
 
-    def interval(self, level: float = 0.95) -> tuple[Value, Value]:
-        """The equal-tailed interval at each point."""
+    def interval(self, level: float = 0.95, *, side: Side = "both") -> tuple[Value, Value]:
+        """The equal-tailed interval at each point.
+
+        With `side="upper"` it ends at a one-sided upper limit, and starts at the least that the
+        quantity can be. `side="lower"` is the reverse.
+        """
         check_level(level)
-        low, high = pointwise(self._ordered, level)
+        check_choice(side, "side", ("both", "upper", "lower"))
+        low, high = pointwise(self._ordered, level if side == "both" else 2 * level - 1)
+        if side == "upper":
+            low = np.full(self.shape, self._limits[0])
+        elif side == "lower":
+            high = np.full(self.shape, self._limits[1])
         return self._value(low), self._value(high)
 
     def band(self, level: float = 0.95) -> tuple[Value, Value]:
@@ -155,17 +197,34 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         """The posterior chance of exceeding a number or another estimate."""
         return (self > value).mean
 
-    def texts(self, level: float = 0.95) -> tuple[str, str]:
-        """A number's median and interval as text, with its unit or as dates if it is a time."""
-        low, high = pointwise(self._ordered, level)
-        return interval_text(float(np.asarray(self.median)), float(low), float(high), self.unit)
+    def shown(self, level: float = 0.95, *, side: Side = "both") -> tuple[Value, Value, Value]:
+        """The median and the interval's ends, as in a table: infinite if they dwarf the data."""
+        low, high = map(np.asarray, self.capped.interval(level, side=side))
+        # An interval that lies wholly out of sight still starts where the data end.
+        first, last = self._data_ends or (self._limits[1], self._limits[0])
+        low, high = np.where(low == np.inf, last, low), np.where(high == -np.inf, first, high)
+        return self.capped.median, self._value(low), self._value(high)
+
+    def texts(
+        self, level: float = 0.95, *, side: Side = "both", suffix: str = ""
+    ) -> tuple[str, str]:
+        """A number's median and interval as text, with its unit or as dates if it is a time.
+
+        `suffix`, such as "%", follows each number.
+        """
+        median, low, high = (float(np.asarray(x)) for x in self.shown(level, side=side))
+        beyond, ends = bool(self.beyond_data), self._data_ends
+        return answer_texts(
+            median, low, high, self.unit, beyond=beyond, data_ends=ends, suffix=suffix
+        )
 
     def to_pandas(self: Estimate, level: float = 0.95) -> pd.DataFrame:
-        """A data frame with a row a point: mean, median and the ends of the interval."""
+        """A data frame with a row a point: mean, median, the interval's ends and `beyond_data`."""
         import pandas as pd
 
         low, high = self.interval(level)
         columns = {"mean": self.mean, "median": self.median, "low": low, "high": high}
+        columns["beyond_data"] = self.beyond_data
         index = None if self.at is None else pd.Index(np.ravel(self.at), name="at")
         return pd.DataFrame({name: np.ravel(v) for name, v in columns.items()}, index=index)
 
@@ -189,8 +248,9 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
     def __getitem__(self, index: Index | tuple[int | Index, ...]) -> Estimate[Floats]: ...
     def __getitem__(self, index: int | Index | tuple[int | Index, ...]) -> Estimate:
         picked = combine(_Pick(index), (self,))
-        picked.at = None if self.at is None else np.asarray(self.at[index])
-        picked._limits, picked.unit = self._limits, self.unit
+        for each in picked, picked.capped:
+            each.at = None if self.at is None else np.asarray(self.at[index])
+            each._limits, each.unit, each._data_ends = self._limits, self.unit, self._data_ends
         return picked
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -217,12 +277,11 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         return _apply(operation, operands, pairing)
 
     def _rows(self: Estimate) -> list[list[str]]:
-        medians, lows, highs = (np.ravel(v).tolist() for v in (self.median, *self.interval()))
-        labels = np.arange(len(medians)) if self.at is None else np.ravel(self.at)
-        shown = evenly(len(medians), min(len(medians), 11))
+        size = int(np.prod(self.shape))
+        labels = np.arange(size) if self.at is None else np.ravel(self.at)
         rows = [
-            [f"{labels[k]:.6g}", *interval_text(medians[k], lows[k], highs[k], self.unit)]
-            for k in shown
+            [f"{labels[k]:.6g}", *self[np.unravel_index(k, self.shape)].texts()]
+            for k in evenly(size, min(size, 11))
         ]
         return [["at", "median", "95% interval"], *rows]
 
@@ -244,7 +303,9 @@ class _Pick:
         return np.asarray(draws[(slice(None), *index)])
 
 
-def combine(operation: Operation, operands: tuple[object, ...]) -> Estimate:
+def combine(
+    operation: Operation, operands: tuple[object, ...], limits: Support | None = None
+) -> Estimate:
     """Apply a function of arrays to estimates and constants, with their draws properly paired."""
     estimates = [e for e in operands if isinstance(e, Estimate)]
     origins = tuple(dict.fromkeys(origin for e in estimates for origin in e._origins))
@@ -254,14 +315,35 @@ def combine(operation: Operation, operands: tuple[object, ...]) -> Estimate:
         for origin in origins:
             pairing[origin] = (seen[origin.key], length)
             seen[origin.key] += 1
-    result = Estimate(_apply(operation, operands, pairing))
+    draws = _apply(operation, operands, pairing)
+    is_event = draws.dtype == bool
+    if limits is None:
+        limits = CHANCE if is_event else limits_of(operation, [_limits(e) for e in operands])
+    result = Estimate(draws, limits=limits, beyond_data=_marks(operation, estimates))
     result.at = next((e.at for e in estimates if e.shape == result.shape), None)
     units = {e.unit if isinstance(e, Estimate) else None for e in operands}
     if operation is np.subtract and len(units) == 1 and (unit := units.pop()):
         result.unit = unit.of_differences
     result._origins = origins
     result._recipe = (operation, operands, pairing) if pairing else None
+    if not is_event and any(e._capped is not None for e in estimates):
+        capped = tuple(e.capped if isinstance(e, Estimate) else e for e in operands)
+        result._capped = combine(operation, capped, limits)
     return result
+
+
+def _limits(operand: object) -> Support:
+    if isinstance(operand, Estimate):
+        return operand._limits
+    is_number = isinstance(operand, int | float) and np.isfinite(operand)
+    return (cast(float, operand),) * 2 if is_number else WHOLE_LINE
+
+
+def _marks(operation: Operation, estimates: list[Estimate]) -> Mask:
+    """A result is beyond the data wherever one of its operands is."""
+    if isinstance(operation, _Pick):
+        return np.asarray(operation(np.array([estimates[0].beyond_data]))[0])
+    return np.asarray(reduce(np.logical_or, [e._beyond for e in estimates]))
 
 
 def _apply(operation: Operation, operands: tuple[object, ...], pairing: Pairing) -> Array:
@@ -272,8 +354,7 @@ def _apply(operation: Operation, operands: tuple[object, ...], pairing: Pairing)
     # Broadcast the quantities' own axes, keeping draws first.
     rank = max(a.ndim for a in arrays)
     aligned = [a.reshape(len(a), *[1] * (rank - a.ndim), *a.shape[1:]) for a in arrays]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(operation(*aligned))
+    return applied(operation, aligned)
 
 
 def _shuffle(origin: Origin, size: int, twin: int, length: int) -> Integers:

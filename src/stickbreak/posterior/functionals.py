@@ -15,6 +15,10 @@ def variance(draws: Distributions) -> Array:
     return draws.moment(2, _centres(draws))
 
 
+def std(draws: Distributions) -> Array:
+    return np.sqrt(variance(draws))
+
+
 def skewness(draws: Distributions) -> Array:
     """E (X − mean)³ / sd³. Where that diverges, the infinity of the heavier tail.
 
@@ -41,12 +45,14 @@ def tail_mean(draws: Distributions, p: float, side: str = "upper") -> Array:
     check_level(p, "p")
     check_choice(side, "side", ("upper", "lower"))
     sign, share = (1, 1 - p) if side == "upper" else (-1, p)
-    cut = draws.ppf(p)
+    quantiles = draws.ppf(p)
+    endless = np.isinf(quantiles[:, 0])
+    cut = np.where(endless[:, None], 0, quantiles)
     typical = np.quantile(cut, [0.1, 0.5, 0.9], method="nearest")[:, None]
     nodes, weights = draws.quadrature(lambda x: np.maximum(sign * (x - typical), 0).sum(axis=0))
     excess = _mean(np.maximum(sign * (nodes - cut), 0), weights)
     excess[draws.tail_indices()[:, int(side == "upper")] <= 1] = np.inf
-    return np.asarray(cut[:, 0] + sign * excess / share)
+    return np.where(endless, quantiles[:, 0], cut[:, 0] + sign * excess / share)
 
 
 def gini(draws: Distributions) -> Array:

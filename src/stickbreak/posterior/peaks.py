@@ -39,15 +39,15 @@ class Region:
         inside = [(low <= x) & (x <= high) for low, high in self.intervals]
         return np.asarray(np.any([np.isin(x, self.points), *inside], axis=0))
 
+    def _end_texts(self, end: float, drawn: Estimate[float]) -> tuple[str, str]:
+        if drawn.beyond_data or drawn.capped is not drawn:
+            return drawn.texts()
+        return interval_text(end, *drawn.interval(), self.unit)
+
     def _rows(self) -> list[list[str]]:
         rows = [["from", "95% interval", "to", "95% interval"]]
         for (low, high), (start, stop) in zip(self.intervals, self.ends, strict=True):
-            rows.append(
-                [
-                    *interval_text(low, *start.interval(), self.unit),
-                    *interval_text(high, *stop.interval(), self.unit),
-                ]
-            )
+            rows.append([*self._end_texts(low, start), *self._end_texts(high, stop)])
         shown = [value_text(point, self.unit, 6) for point in self.points]
         return rows + [[point, "point mass", point, ""] for point in shown]
 
@@ -76,6 +76,7 @@ def highest_density_region(
     draws: Distributions,
     mass: float = 0.95,
     estimate: Callable[[Array], Estimate] = Estimate,
+    position: Callable[[Array], Estimate] = Estimate,
     unit: TimeUnit | None = None,
 ) -> Region:
     """The predictive's region, with the ends of each draw's own region around the same peaks."""
@@ -107,7 +108,7 @@ def highest_density_region(
     return Region(
         mass,
         tuple(zip(starts.tolist(), stops.tolist(), strict=True)),
-        tuple((estimate(low), estimate(high)) for low, high in ends),
+        tuple((position(low), position(high)) for low, high in ends),
         tuple(points.tolist()),
         estimate(lumped + (1 - lumped) * smooth.mass(starts, stops).sum(axis=1)),
         unit,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ import numpy as np
 from stickbreak.data.units import value_text
 from stickbreak.data.validation import check_level
 from stickbreak.numerics.text import (
+    counted,
     html_notes,
     html_table,
     percent,
@@ -18,13 +20,14 @@ from stickbreak.numerics.text import (
     text_table,
 )
 from stickbreak.posterior.column import Posterior
-from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.estimate import Estimate, Side
+from stickbreak.posterior.wording import MARKS, plain
 
 if TYPE_CHECKING:
     import pandas as pd
 
 QUANTILES = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
-SHOWN_ATOMS = 6
+SHOWN_ATOMS = 6  # beside a density
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,9 +42,9 @@ class Summary:
     def __getitem__(self, name: str) -> Estimate[float]:
         return self.estimates[name]
 
-    def rows(self) -> list[list[str]]:
+    def rows(self, side: Side = "both") -> list[list[str]]:
         """The table as text, header first. An estimate is the posterior median."""
-        body = [[name, *estimate.texts(self.level)] for name, estimate in self.estimates.items()]
+        body = [[name, *e.texts(self.level, side=side)] for name, e in self.estimates.items()]
         return [["", "estimate", f"{percent(self.level)} interval"], *body]
 
     def to_pandas(self) -> pd.DataFrame:
@@ -69,7 +72,9 @@ def main_answers(posterior: Posterior, levels: dict[str, float]) -> dict[str, Es
 def summarize(posterior: Posterior, level: float) -> Summary:
     check_level(level)
     estimates = main_answers(posterior, QUANTILES)
-    largest = sorted(posterior.atoms.items(), key=lambda atom: -atom[1].mean)[:SHOWN_ATOMS]
+    largest = sorted(shown_atoms(posterior).items(), key=lambda atom: -atom[1].mean)
+    if posterior.has_density:
+        largest = largest[:SHOWN_ATOMS]
     estimates |= {
         f"point mass at {value_text(value, posterior.unit, 10)}": mass
         for value, mass in sorted(largest)
@@ -78,24 +83,43 @@ def summarize(posterior: Posterior, level: float) -> Summary:
     notes = (
         *posterior.notes,
         *posterior.fit.notes,
-        *_infinite_moments(posterior, estimates, level),
+        *beyond_notes(posterior, estimates.values()),
+        *_infinite_moments(estimates, level),
         f"Prior: {posterior.prior!r}.",
         f"Sampler: {posterior.diagnostics}.",
     )
-    title = f"Posterior from {posterior.data.size:,} values"
+    title = f"Posterior from {counted(posterior.data.size, 'value')}"
     if posterior.unit is not None:
         title += f", in {posterior.unit}"
     return Summary(title, estimates, notes, level)
 
 
-def _infinite_moments(
-    posterior: Posterior, estimates: dict[str, Estimate[float]], level: float
-) -> list[str]:
+def shown_atoms(posterior: Posterior) -> dict[float, Estimate[float]]:
+    """The point masses, without the levels that the prior adds past an open end of a scale."""
+    low, high = posterior.data.support
+    low = low if np.isfinite(low) else posterior.reach.first
+    high = high if np.isfinite(high) else posterior.reach.last
+    return {value: mass for value, mass in posterior.atoms.items() if low <= value <= high}
+
+
+def beyond_notes(posterior: Posterior, estimates: Iterable[Estimate[float]]) -> list[str]:
+    """What the marks mean, if any of these estimates has one."""
+    if not any(estimate.beyond_data for estimate in estimates):
+        return []
+    first, last = (plain(end, 6, posterior.unit) for end in sorted(posterior.reach.records))
+    covered = f"only {first}" if first == last else f"{first} to {last}"
+    return [f"The data cover {covered}. {MARKS}"]
+
+
+def _infinite_moments(estimates: dict[str, Estimate[float]], level: float) -> list[str]:
     for name, word, order in (("mean", "mean", 1), ("sd", "standard deviation", 2)):
         if np.isinf(estimates[name].interval(level)).any():
             share = np.isinf(estimates[name].draws).mean()
-            return [
+            note = (
                 f"The {word} may be infinite: in {share:.0%} of draws a tail falls no faster than "
-                f"1/x{'²' * (order - 1)}, so rare huge values dominate it. Quantiles stay reliable."
-            ]
+                f"1/x{'²' * (order - 1)}, so rare huge values dominate it."
+            )
+            if not any(estimates[quantile].beyond_data for quantile in QUANTILES):
+                note += " The quantiles above don't depend on that."
+            return [note]
     return []

@@ -11,9 +11,9 @@ from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.text import Rows
 from stickbreak.plots import style
 from stickbreak.plots.posterior import plot
-from stickbreak.plots.window import plain
 from stickbreak.posterior.clusters import Clusters
 from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.wording import plain
 from stickbreak.priors.joint import JointPosterior
 from stickbreak.report import page
 from stickbreak.report.fit import PICTURES

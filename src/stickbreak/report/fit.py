@@ -12,10 +12,11 @@ from stickbreak.numerics.text import counted
 from stickbreak.plots.curves import default_kind
 from stickbreak.plots.posterior import plot
 from stickbreak.plots.predictive import misfits
-from stickbreak.plots.window import censored_rows, data_ends, plain
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
-from stickbreak.posterior.summary import Summary
+from stickbreak.posterior.reach import censored_rows, data_ends
+from stickbreak.posterior.summary import Summary, beyond_notes
+from stickbreak.posterior.wording import plain
 from stickbreak.report import page
 from stickbreak.report.page import Picture, Run, Section
 
@@ -33,6 +34,11 @@ PICTURES = {
     "cdf": ("The chance of a value or less", "The curve crosses one half at the median."),
     "survival": ("The chance of more than a value", "The curve crosses one half at the median."),
     "hazard": ("The hazard", "The rate of events among those that have lasted this long."),
+    "log-survival": (
+        "The upper tail",
+        "The chance of more than a value, on an axis that magnifies rare values. Past the dotted "
+        "line, the prior gives the answer.",
+    ),
     "check": (
         "Does the fit match the data?",
         "The black line is the gap between the data and the fit. Chance alone keeps it within the "
@@ -65,20 +71,22 @@ def fit_report(
         for key, estimate in answers.items()
     ]
     headlines = {**answers, "median": summary["median"]}
-    if np.isfinite(summary["mean"].interval(level)).all():
+    if np.isfinite(summary["mean"].shown(level)).all() and not summary["mean"].beyond_data:
         headlines["mean"] = summary["mean"]
+    table = _with_tails(summary, posterior)
+    marked = beyond_notes(posterior, [*table.estimates.values(), *answers.values()])
     sections = [
         Section("The distribution", pictures=_pictures(posterior, name, level)),
         Section(
             "Quantiles and other numbers",
-            [page.about_intervals(level)],
-            tables=[_with_tails(summary, posterior).rows()],
+            [page.about_intervals(level), *marked],
+            tables=[table.rows()],
         ),
         Section("What was assumed", notes=[*run.notes, page.INDEPENDENT, *posterior.notes]),
         Section(
             "Model and diagnostics",
             tables=[page.sampler_table(fits)],
-            notes=[note for note in summary.notes if note not in posterior.notes],
+            notes=[note for note in summary.notes if note not in (*posterior.notes, *marked)],
         ),
     ]
     cautions = page.unconverged(fits)
@@ -98,10 +106,13 @@ def _in_words(posterior: Posterior, summary: Summary, name: str, level: float) -
     data, median = posterior.data, page.phrase("median", summary["median"], level)
     (below, above), (first, last) = censored_rows(data), data_ends(data)
     sentences = [f"Going by {counted(data.size, 'value')}, the median of {name} is {median}."]
-    if first <= summary["5%"].median < summary["95%"].median <= last:
+    lowest, highest = summary["5%"], summary["95%"]
+    if lowest.median < highest.median and not (lowest.beyond_data or highest.beyond_data):
         low, high = (page.texts(key, summary[key], level)[0] for key in ("5%", "95%"))
         sentences.append(f"About nine in ten values lie between {low} and {high}.")
-    if np.isinf(summary["mean"].interval(level)).any():
+    if summary["mean"].beyond_data:
+        sentences.append("The mean depends on values that weren't seen, so the data don't give it.")
+    elif np.isinf(summary["mean"].shown(level)).any():
         sentences.append("The data can't rule out rare huge values, so they don't bound the mean.")
     if posterior.atoms:
         value, mass = max(posterior.atoms.items(), key=lambda atom: atom[1].mean)
@@ -127,5 +138,7 @@ def _pictures(posterior: Posterior, name: str, level: float) -> list[Picture]:
     kinds = ["survival" if survival else "cdf", "check"]
     if (first := default_kind([posterior])) in ("density", "pmf"):
         kinds = [first, *kinds, "hazard" if survival and posterior.has_density else "predictive"]
+    if first == "density" and not survival:
+        kinds.append("log-survival")
     draw = partial(plot, posterior, name=name, level=level)
     return [page.picture(*PICTURES[kind], partial(draw, kind)) for kind in kinds]

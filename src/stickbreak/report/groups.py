@@ -11,10 +11,12 @@ import numpy as np
 from stickbreak.groups import Groups
 from stickbreak.numerics.text import Rows, shared_notes
 from stickbreak.plots.curves import has_few_values
-from stickbreak.plots.posterior import MOST_SHADED, overlay, plot
-from stickbreak.plots.window import censored_rows
+from stickbreak.plots.marks import MOST_SHADED
+from stickbreak.plots.posterior import overlay, plot
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.reach import censored_rows
+from stickbreak.posterior.wording import BEYOND, MARKS, joined
 from stickbreak.report import page
 from stickbreak.report.fit import PICTURES
 from stickbreak.report.page import Picture, Run, Section
@@ -53,6 +55,8 @@ def groups_report(
     }
     fits = {label: posterior.diagnostics for label, posterior in groups.items()}
     text = [page.about_intervals(level)]
+    if any(estimate.beyond_data for own in numbers.values() for estimate in own.values()):
+        text.append(MARKS)
     if len(listed) < len(groups):
         text.append(f"The first {len(listed):,} of {len(groups):,} groups; --json lists them all.")
     contrasts = [_contrasts(numbers, reference, key, level) for key in numbers[reference]]
@@ -94,7 +98,14 @@ def _in_words(
     sentences = []
     for key, estimate in numbers[label].items():
         difference = estimate - numbers[reference][key]
-        low, high = difference.interval(level)
+        _, low, high = difference.shown(level)
+        if difference.beyond_data:
+            ours, theirs = (page.texts(key, numbers[k][key], level)[0] for k in (label, reference))
+            sentences.append(
+                f"The {page.spoken(key)} is {ours} in {label} and {theirs} in {reference}, so "
+                "the data don't give the difference."
+            )
+            continue
         if not np.isfinite([low, high]).all():
             sentences.append(f"The data don't bound how far {label}'s {key} is from {reference}'s.")
             continue
@@ -120,7 +131,7 @@ def _extremes(numbers: Numbers, total: int, name: str, level: float) -> str:
 
 
 def _cell(key: str, estimate: Estimate, level: float, change: bool = False) -> str:
-    return "{} ({})".format(*page.texts(key, estimate, level, change))
+    return joined(*page.texts(key, estimate, level, change))
 
 
 def _each_group(
@@ -141,6 +152,8 @@ def _contrasts(numbers: Numbers, reference: Hashable, key: str, level: float) ->
         if label != reference:
             difference = own[key] - numbers[reference][key]
             chance = page.chance(difference.prob_above(0))
+            if difference.beyond_data:
+                chance += f" ({BEYOND})"
             rows.append([str(label), _cell(key, difference, level, change=True), chance])
     return rows
 

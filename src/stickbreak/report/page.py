@@ -16,14 +16,14 @@ from typing import TypeVar
 
 import jinja2
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
 
 from stickbreak import __version__
 from stickbreak.inference.diagnostics import Diagnostics
-from stickbreak.numerics.text import Rows, interval_text, percent
+from stickbreak.numerics.text import Rows, percent
 from stickbreak.plots import style
 from stickbreak.posterior.estimate import Estimate
+from stickbreak.posterior.wording import joined
 
 Label = TypeVar("Label", bound=Hashable)
 
@@ -113,15 +113,16 @@ def texts(name: str, estimate: Estimate, level: float, change: bool = False) -> 
     """The posterior median and the interval. A chance is in percent, and its change in points."""
     if not name.startswith("chance"):
         return estimate.texts(level)
-    value, interval = interval_text(*100 * np.array([estimate.median, *estimate.interval(level)]))
-    if change:
-        return f"{value} points", interval
-    return f"{value}%", interval.replace(" to ", "% to ") + "%"
+    if not change:
+        return (100 * estimate).texts(level, suffix="%")
+    value, interval = (100 * estimate).texts(level)
+    number, *remark = value.split(" ", 1)
+    return " ".join([number, "points", *remark]), interval
 
 
 def phrase(name: str, estimate: Estimate, level: float, change: bool = False) -> str:
     value, interval = texts(name, estimate, level, change)
-    return f"{value} ({percent(level)} interval {interval})"
+    return joined(value, f"{percent(level)} interval {interval}")
 
 
 def spoken(name: str) -> str:
@@ -161,6 +162,9 @@ def sampler_table(fits: Mapping[Label, Diagnostics]) -> Rows:
     rows = [["", "sampler", "R-hat", "effective draws"]]
     for name, each in list(fits.items())[:MOST_LISTED]:
         state = "converged" if each.converged else "not converged"
-        figures = [state, f"{each.rhat:.3f}"] if each.sweeps else ["exact", ""]
+        if each.resampled:
+            figures = ["resampled" if each.converged else "resampled, too few", ""]
+        else:
+            figures = [state, f"{each.rhat:.3f}"] if each.sweeps else ["exact", ""]
         rows.append([str(name), *figures, f"{each.ess:,.0f}"])
     return rows

@@ -1,0 +1,205 @@
+"""The upper tail of one posterior or several, with their data: log survival and return levels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from stickbreak.numerics.arrays import Array, evenly
+from stickbreak.plots import marks, style
+from stickbreak.plots.curves import Curve, step_points
+from stickbreak.plots.window import Limits, Window, axis_label, window_for
+from stickbreak.posterior.column import Posterior
+from stickbreak.posterior.reach import censored_rows
+from stickbreak.posterior.wording import plain
+
+MOST_POINTS = 200  # of each sample
+MOST_CENSORED = 40
+PAST_THE_DATA = 0.3  # the share of their width by which the axis of values runs on
+HIGHEST_LEVEL = 1.5  # the same, at most, for return levels
+
+
+@dataclass(frozen=True)
+class Exceedances:
+    """Values, and the share of the sample above each, as the data alone have it."""
+
+    values: Array
+    shares: Array
+    censored: Array  # times at which rows were right-censored
+    censored_shares: Array
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> Exceedances:
+        """An exact value is placed halfway down its own step, as in Hazen's plotting positions."""
+        data = posterior.data
+        above = censored_rows(data)[1]
+        ends = np.unique(data.upper[~above])
+        ranks = np.geomspace(1, max(len(ends), 1), MOST_POINTS).astype(int)
+        values = ends if len(ends) <= MOST_POINTS else ends[np.unique(len(ends) - ranks)]
+        censored = np.unique(data.lower[above])
+        censored = censored[evenly(len(censored), min(len(censored), MOST_CENSORED))]
+        before = np.where(
+            np.isin(values, data.lower[data.points]), np.nextafter(values, -np.inf), values
+        )
+        points = np.unique(np.concatenate([before, values, censored]))
+        survival = 1 - marks.data_cdf(posterior, data, points)
+
+        def at(x: Array) -> Array:
+            return np.asarray(survival[np.searchsorted(points, x)])
+
+        shares = (at(before) + at(values)) / 2
+        kept = shares > 0.01 / data.size  # the last bar of a histogram leaves nothing
+        return cls(values[kept], shares[kept], censored, np.maximum(at(censored), 0.01 / data.size))
+
+    @property
+    def least(self) -> float:
+        return float(min(self.shares.min(initial=1), self.censored_shares.min(initial=1)))
+
+
+def log_survival(
+    ax: Axes,
+    posteriors: Sequence[Posterior],
+    labels: Sequence[str | None],
+    level: float,
+    name: str,
+    limits: Limits | None,
+    scale: str | None,
+) -> Axes:
+    """An exponential tail is straight here, and so is a power law if the values' axis is log."""
+    window = window_for(posteriors, limits, scale) if limits else _whole_tail(posteriors, scale)
+    samples = [Exceedances.of(posterior) for posterior in posteriors]
+    curves = []
+    for posterior in posteriors:
+        x, steps = step_points(posterior, window)
+        survival = posterior.sf(x)
+        curves.append(Curve(x, survival, survival.median, "chance of more", 1, steps))
+    marks.show_window(ax, window)
+    # Fix the limits first: a chance of zero has no place on the axis.
+    chances = Window(min(sample.least for sample in samples) / 10, 1.15, log=True)
+    _show_heights(ax, chances)
+    _draw(ax, curves, labels, level, chances)
+    for posterior, sample, color in zip(
+        posteriors, samples, _data_colors(posteriors), strict=False
+    ):
+        _points(ax, sample.values, sample.shares, color, marks.data_label(posterior.data))
+        _points(ax, sample.censored, sample.censored_shares, color, "right-censored", ">")
+    if len(posteriors) == 1:
+        marks.ends(ax, posteriors[0], window)
+    return style.dress(ax, xlabel=axis_label(name, window.unit), ylabel="chance of more")
+
+
+def return_levels(
+    ax: Axes,
+    posteriors: Sequence[Posterior],
+    labels: Sequence[str | None],
+    level: float,
+    name: str,
+    limits: Limits | None,
+    scale: str | None,
+) -> Axes:
+    """The level that one value in T exceeds, against T. `limits` are those of T."""
+    samples = [Exceedances.of(posterior) for posterior in posteriors]
+    periods = _periods(max(1 / sample.least for sample in samples), limits)
+    x = periods.even(120)
+    levels = [posterior.quantile(1 - 1 / x).capped for posterior in posteriors]
+    heights = _whole_tail(posteriors, scale)
+    low, high = heights.position(np.array([heights.low, heights.high]))
+    top = max(np.max(each.interval(level)[1]) for each in levels)
+    highest = heights.value(low + (high - low) * (1 + HIGHEST_LEVEL) / (1 + PAST_THE_DATA))
+    if any(censored_rows(each.data)[1].any() for each in posteriors):
+        highest = np.array(heights.high)  # what follows the last row is the prior's alone
+    heights = replace(heights, high=float(np.clip(top, heights.high, highest)))
+    marks.show_window(ax, periods)
+    _show_heights(ax, heights)
+    _draw(
+        ax, [Curve(x, each, each.median, name, np.inf) for each in levels], labels, level, heights
+    )
+    for posterior, sample, color in zip(
+        posteriors, samples, _data_colors(posteriors), strict=False
+    ):
+        _points(ax, 1 / sample.shares, sample.values, color, marks.data_label(posterior.data))
+        _points(ax, 1 / sample.censored_shares, sample.censored, color, "right-censored", "^")
+    if len(posteriors) == 1 and (last := posteriors[0].reach.last) < posteriors[0].data.support[1]:
+        ax.axhline(last, label=marks.DATA_END, **marks.END_LINE)
+    xlabel = "return period: the level is exceeded once in this many values"
+    return style.dress(ax, xlabel=xlabel, ylabel=axis_label(name, heights.unit))
+
+
+def _whole_tail(posteriors: Sequence[Posterior], scale: str | None) -> Window:
+    """The usual window, run on past the largest value. Far outliers call for a log axis."""
+    window = window_for(posteriors, None, scale)
+    last = max(posterior.reach.last for posterior in posteriors)
+    is_positive = all(posterior.data.values.min() >= 0 for posterior in posteriors)
+    is_dates = window.unit is not None and window.unit.dates
+    if scale is None and is_positive and not is_dates and last > 4 * window.high:
+        window = window_for(posteriors, None, "log")
+    low, high = window.position(np.array([window.low, last]))
+    bound = max(posterior.data.support[1] for posterior in posteriors)
+    high = min(window.value(high + PAST_THE_DATA * (high - low)), bound)
+    return replace(window, high=float(max(high, window.high)))
+
+
+def _periods(longest: float, limits: Limits | None) -> Window:
+    """From near one to ten times the longest that the data show, or less if that is short."""
+    if limits is None:
+        longest = max(longest, 1.1)
+        return Window(min(1.1, longest**0.03), min(10 * longest, longest**4), log=True)
+    ends = np.asarray(limits)
+    if not (ends.shape == (2,) and ends.dtype.kind in "iuf" and 1 < ends[0] < ends[1] < np.inf):
+        raise ValueError(f"limits is {limits!r}; give return periods above 1, such as (2, 1000).")
+    return Window(float(ends[0]), float(ends[1]), log=True)
+
+
+def _show_heights(ax: Axes, window: Window) -> None:
+    if window.knee:
+        ax.set_yscale("asinh", linear_width=window.knee)
+    elif window.log:
+        ax.set_yscale("log")
+    dates = window.unit if window.unit is not None and window.unit.dates else None
+    if window.log or dates:
+        ticks = window.ticks(7)
+        ax.set_yticks(ticks, [plain(tick, unit=dates) for tick in ticks])
+        ax.yaxis.set_minor_locator(NullLocator())
+    ax.set_ylim(window.low, window.high)
+
+
+def _draw(
+    ax: Axes, curves: list[Curve], labels: Sequence[str | None], level: float, heights: Window
+) -> None:
+    if len(curves) > 1:
+        marks.curves_together(ax, curves, labels, level, heights.surroundings)
+        return
+    curve, label = curves[0], "posterior median"
+    style.ribbons(
+        ax,
+        curve.x,
+        curve.estimate,
+        level,
+        label=label,
+        centre=curve.centre,
+        steps=curve.steps,
+        within=heights.surroundings,
+    )
+
+
+def _data_colors(posteriors: Sequence[Posterior]) -> list[str]:
+    """Each group's own colour. Fits to one sample share black, and many groups get no points."""
+    first = posteriors[0].data
+    if all(
+        np.array_equal(each.data.lower, first.lower)
+        and np.array_equal(each.data.counts, first.counts)
+        for each in posteriors
+    ):
+        return [style.INK]
+    return list(style.COLORS) if len(posteriors) <= marks.MOST_SHADED else []
+
+
+def _points(ax: Axes, x: Array, y: Array, color: str, label: str, marker: str = "o") -> None:
+    if len(x):
+        # A legend's symbol would take the last group's colour, so it is drawn apart.
+        ax.plot(x, y, marker, color=color, ms=3.5, mew=0.6, mfc="none", alpha=0.8, gid=label)
+        ax.plot([], [], marker, color=style.INK, ms=3.5, mew=0.6, mfc="none", label=label)

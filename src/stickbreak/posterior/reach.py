@@ -1,0 +1,142 @@
+"""How far the data reach, and which answers depend on what lies beyond them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stickbreak.data.observations import Observations
+from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.distributions.base import Distributions, Function
+from stickbreak.distributions.predictive import density_of
+from stickbreak.numerics.arrays import Array, Integers, Mask
+from stickbreak.recording.lattice import Lattice, unrounded, with_limits_in_order
+
+FAR = 100  # times the data's size: further out, a number's digits mean nothing
+MUCH_UNSEEN = 0.2  # a share of the mass
+CLIPPED_DRAWS = 64  # enough to tell whether an answer moves by its own standard deviation
+
+
+def censored_rows(data: Observations) -> tuple[Mask, Mask]:
+    """Left- and right-censored rows. A histogram's bar that ends on a bound isn't one."""
+    low, high = data.support if data.points.any() else WHOLE_LINE
+    above = ~data.points & (data.upper == high)
+    return ~data.points & (data.lower == low) & ~above, above
+
+
+def data_ends(data: Observations) -> Support:
+    """The first and last points about which the rows say anything."""
+    if data.points.all():
+        return float(data.lower.min()), float(data.lower.max())
+    below, above = censored_rows(data)
+    low, high = np.where(below, data.upper, data.lower), np.where(above, data.lower, data.upper)
+    ends = np.concatenate([low, high])
+    return float(ends.min()), float(ends.max())
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The stretch of true values that the data cover. Rounded values cover their whole cells."""
+
+    first: float
+    last: float
+    lattice: Lattice | None
+    dates: bool
+    hollow: bool  # every row is one and the same interval, of whose inside nothing is known
+
+    @classmethod
+    def of(cls, data: Observations, lattice: Lattice | None) -> Reach:
+        first, last = data_ends(unrounded(with_limits_in_order(data, lattice), lattice))
+        if data.entry is not None and np.isfinite(data.entry).all():
+            first = min(first, float(data.entry.min()))  # that nothing happened is data too
+        hollow = len(data.counts) == 1 and first < last and not data.points[0]
+        return cls(first, last, lattice, data.unit is not None and data.unit.dates, hollow)
+
+    def including(self, values: Array) -> Reach:
+        first, last = values.min(initial=self.first), values.max(initial=self.last)
+        return replace(self, first=float(first), last=float(last))
+
+    @property
+    def records(self) -> Support:
+        """The first and last values that can be recorded within the reach."""
+        if self.lattice is None:
+            return self.first, self.last
+        start, stop = self.lattice.position(np.array([self.first, self.last]))
+        cells = np.array([np.ceil(start - self.lattice.slack), np.floor(stop + self.lattice.slack)])
+        first, last = self.lattice.value(cells).tolist()
+        return first, last
+
+    @property
+    def far(self) -> float:
+        """A distance that dwarfs the data."""
+        size = self.last - self.first if self.dates else max(abs(self.first), abs(self.last))
+        return FAR * (size or 1)
+
+    def excludes(self, x: Array) -> Mask:
+        # A strict limit is the float before the number that it stands for.
+        outside = (np.nextafter(x, np.inf) < self.first) | (np.nextafter(x, -np.inf) > self.last)
+        return np.asarray(outside | (self.hollow & (x != self.first) & (x != self.last)))
+
+    def threshold(self, x: Array) -> Array:
+        """The true value below which the record is at most x."""
+        if self.lattice is None:
+            return x
+        with np.errstate(over="ignore"):
+            return self.lattice.value(np.floor(self.lattice.position(x) + self.lattice.slack) + 0.5)
+
+    def unseen_share(self, draws: Distributions) -> float:
+        """The typical draw's mass beyond the data."""
+        few = draws.spread(CLIPPED_DRAWS)
+        return float(np.median(few.cdf(np.nextafter(self.first, -np.inf)) + few.sf(self.last)))
+
+
+def moved_by_clipping(full: Array, clipped: Array) -> Mask:
+    """Whether an answer typically moves by more than the spread that the data leave it."""
+    with np.errstate(invalid="ignore"):
+        moves = np.where(full == clipped, 0, abs(full - clipped))
+        spread = clipped.std(axis=0) + 1e-9 * abs(clipped).max(axis=0)
+    return np.asarray(~(np.median(moves, axis=0) <= spread))
+
+
+@dataclass(frozen=True, eq=False)
+class Clipped(Distributions):
+    """The draws, with all their mass beyond `low` and `high` moved to those points."""
+
+    inner: Distributions
+    low: float
+    high: float
+
+    def __len__(self) -> int:
+        return len(self.inner)
+
+    @property
+    def support(self) -> Support:
+        return self.low, self.high
+
+    def take(self, indices: Integers) -> Self:
+        return replace(self, inner=self.inner.take(indices))
+
+    def _cdf(self, x: Array) -> Array:
+        return np.where(x < self.high, self.inner.cdf(x), 1.0)
+
+    def _ppf(self, p: Array) -> Array:
+        return np.clip(self.inner.ppf(p), self.low, self.high)
+
+    def pdf(self, x: ArrayLike) -> Array:
+        return np.exp(self.logpdf(x))
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        inside = np.clip(x, self.low, self.high) == x
+        return np.where(inside, density_of(self.inner).logpdf(x), -np.inf)
+
+    @cached_property
+    def _plain_rule(self) -> tuple[Array, Array]:
+        return self.inner.quadrature()
+
+    def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
+        nodes, weights = self._plain_rule if f is None else self.inner.quadrature(f)
+        return np.clip(nodes, self.low, self.high), weights

@@ -1,0 +1,73 @@
+"""An answer as text, which says so if the data don't reach it or don't bound it."""
+
+import numpy as np
+
+from stickbreak.data.units import TimeUnit, interval_text, value_text
+from stickbreak.data.validation import Support
+
+BEYOND = "beyond the data"
+NOT_REACHED = "not reached"
+UNKNOWN = "unknown"
+UNBOUNDED = "unbounded"
+MARKS = (
+    f'An answer that is "{NOT_REACHED}" or "{BEYOND}" depends on what the data don\'t show, so '
+    "it comes from the prior."
+)
+
+
+def plain(x: float, digits: int = 4, unit: TimeUnit | None = None) -> str:
+    """A value as a label, without an exponent unless it is huge or tiny."""
+    if unit is not None and unit.dates:
+        return value_text(x, unit)
+    number = f"{float(value_text(x, None, digits)):,.{max(digits, 12)}g}"
+    return number if unit is None else f"{number} {unit.name}"
+
+
+def answer_texts(
+    median: float,
+    low: float,
+    high: float,
+    unit: TimeUnit | None = None,
+    *,
+    beyond: bool = False,
+    data_ends: Support | None = None,
+    suffix: str = "",
+) -> tuple[str, str]:
+    """The estimate and the interval. `data_ends` are given for a quantile, which may pass them."""
+    dates = unit is not None and unit.dates
+    value, start, stop = _numbers([median, low, high], unit if dates else None, suffix)
+    if np.isinf(low) and np.isinf(high):
+        interval = UNBOUNDED
+    elif np.isinf(high):
+        interval = f"{start} or {'later' if dates else 'more'}"
+    elif np.isinf(low):
+        interval = f"{stop} or {'earlier' if dates else 'less'}"
+    else:
+        interval = f"{start} to {stop}"
+
+    if beyond and data_ends is not None and median > data_ends[1]:
+        end = plain(data_ends[1], 6, unit)
+        return f"{NOT_REACHED} ({'after' if dates else 'above'} {end})", interval
+    if beyond and data_ends is not None and median < data_ends[0]:
+        end = plain(data_ends[0], 6, unit)
+        return f"{NOT_REACHED} ({'before' if dates else 'below'} {end})", interval
+    if np.isinf(median) or (beyond and interval == UNBOUNDED):
+        value = UNKNOWN
+    elif unit is not None and not dates:
+        value += f" {unit.name}"
+    return f"{value} ({BEYOND})" if beyond else value, interval
+
+
+def joined(value: str, interval: str) -> str:
+    """An estimate and its interval as one phrase, without brackets after brackets."""
+    return f"{value}, {interval}" if value.endswith(")") else f"{value} ({interval})"
+
+
+def _numbers(numbers: list[float], dates: TimeUnit | None, suffix: str) -> list[str]:
+    """A median and its interval's ends, with the digits that the finite ones justify."""
+    finite = [x for x in numbers if np.isfinite(x)]
+    if len(set(finite)) <= 1:
+        return [plain(x, 6 if len(finite) > 1 else 4, dates) + suffix for x in numbers]
+    median, low, high = np.clip(numbers, min(finite), max(finite)).tolist()
+    value, interval = interval_text(median, low, high, dates)
+    return [text + suffix for text in (value, *interval.split(" to "))]
