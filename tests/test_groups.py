@@ -46,11 +46,11 @@ def test_a_seed_gives_the_same_answer_however_the_groups_arrive(groups):
 
 
 def test_failed_groups_are_reported_and_the_others_run():
-    values, labels = [*A, 1, 2, np.nan], [10] * 400 + [2, "<b>", "<b>"]
+    values, labels = [*A, np.inf, 2, np.nan], [10] * 400 + [2, "<b>", "<b>"]
     groups = sb.fit_groups(values, labels, sb.PolyaTree(), draws=50)
     assert list(groups) == [10]
     assert 2 not in groups
-    assert "only one value" in groups.failed[2]
+    assert "inf at row 0" in groups.failed[2]
     assert "NaN at row 1" in groups.failed["<b>"]
     assert "<b> was not fitted" in repr(groups)
     assert "<b>" not in groups._repr_html_()

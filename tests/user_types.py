@@ -30,6 +30,8 @@ def fitting(x: Floats, frame: pl.DataFrame) -> None:
 def questions(post: sb.Posterior, x: Floats) -> None:
     assert_type(post.quantile(0.5).interval(), tuple[float, float])
     assert_type(post.quantile([0.1, 0.9])[0].median, float)
+    assert_type(post.expect().interval(0.9, side="upper"), tuple[float, float])
+    assert_type(sb.DirichletProcess().plot("cdf", size=3), Axes)
     assert_type(post.cdf(x).band(), tuple[Floats, Floats])
     assert_type(post.sf(timedelta(minutes=5)).mean, float)
     assert_type(post.pmf([1, 2]).mean, Floats)

@@ -193,7 +193,7 @@ def _events(post: Posterior, score: LooScore) -> Array:
     """Each scored row's count, and whether it is scored by a density and not by a chance."""
     by_density = (post.seen or post.data).points & post.has_density
     if post.recording.heaps is not None and post.data.weights is None:  # the records were scored
-        by_density = post.data.points & (post.predictive.pmf(post.data.values) == 0)
+        by_density = post.records.points & (post.predictive.pmf(post.records.values) == 0)
         by_density &= post.lattice is None
     return np.array([score.counts, np.pad(by_density, (0, len(score.counts) - len(by_density)))])
 

@@ -29,7 +29,8 @@ INF = np.inf
 
 def record(estimate, level=0.95):
     low, high = estimate.interval(level)
-    return {"estimate": estimate.median, "low": low, "high": high, "mean": estimate.mean}
+    numbers = {"estimate": estimate.median, "low": low, "high": high, "mean": estimate.mean}
+    return numbers | {"beyond_data": False, "text": estimate.texts(level)[0]}
 
 
 def test_fit_gives_the_librarys_answers(result):
@@ -194,6 +195,30 @@ def test_a_failed_group_is_reported_and_labels_stay_text(run):
     assert "a was not fitted" in output
     assert "\x1b" not in output
     assert r"\x1b[2Jb" in output
+
+
+def test_answers_beyond_the_data_say_so(run, result):
+    Path("a.csv").write_text(
+        "g,t,e\n" + "".join(f"{t % 2},{min(t, 20)},{int(t < 20)}\n" for t in range(1, 81))
+    )
+    prior = "dirichlet-process(base=lomax(0.1))"
+    words = ["fit", "a.csv", "--column", "t", "--event", "e", "--prior", prior, "--seed", 0]
+    printed = result(*words, "--above", 10, "--side", "upper")
+    median, chance = printed["summary"]["median"], printed["answers"]["chance above 10"]
+    assert (median["beyond_data"], median["text"]) == (True, "not reached (above 20)")
+    assert (chance["beyond_data"], chance["low"]) == (False, 0)
+    output = run(*words, "--by", "g")[1]
+    assert "not reached (above 20)" in output
+    assert "nan" not in output
+    assert "e+" not in output
+
+
+def test_a_plots_kind_can_be_chosen(run):
+    words = ["fit", *WAITING, "--prior", "polya-tree", "--draws", 50, "--plot-kind"]
+    assert run(*words, "return-level", "--plot", "tail.svg")[0] == 0
+    assert "return period" in Path("tail.svg").read_text()
+    assert "--plot-kind is 'pie'" in run(*words, "pie", "--plot", "tail.svg")[2]
+    assert "needs --plot" in run(*words, "cdf")[2]
 
 
 def test_compare_gives_the_librarys_scores(result):

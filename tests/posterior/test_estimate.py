@@ -90,7 +90,37 @@ def test_diagnostics_see_chains_that_disagree_in_any_units():
     assert stuck.ess < 50
 
 
+def test_a_one_sided_limit_leaves_its_whole_share_on_one_side():
+    law = stats.gamma(5)
+    estimate = sb.Estimate(law.ppf(np.arange(1, 4000) / 4000))
+    assert estimate.interval(0.9, side="upper") == pytest.approx((-np.inf, law.ppf(0.9)))
+    assert estimate.interval(0.3, side="lower") == pytest.approx((law.isf(0.3), np.inf))
+
+
+def test_a_one_sided_interval_runs_to_the_quantitys_own_limit():
+    post = sb.fit(np.arange(1.0, 30), sb.DirichletProcess(), support=(0, None), draws=100, rng=0)
+    assert post.sf([5, 9]).interval(side="lower")[1].tolist() == [1, 1]
+    assert (1 - post.sf(5)).interval(side="upper")[0] == 0
+    assert (post.sf(5) - post.sf(9)).interval(side="upper")[0] == -1
+    assert (post.std() / post.expect()).interval(side="upper")[0] == 0
+    assert post.quantile(0.5).texts(side="lower")[1].endswith(" or more")
+
+
+def test_infinite_draws_combine_without_nan():
+    a, b = (sb.Estimate(np.where(np.arange(400) < 300, np.inf, x)) for x in (1.0, 2.0))
+    for result in a - b, a + -b, a / b, (a < 0) * b, (0 * a) / (0 * b):
+        assert not np.isnan([*result.interval(), result.mean, result.sd, result.mcse]).any()
+    assert (a - b).interval() == (-np.inf, np.inf)
+    assert (a / b).interval() == (0, np.inf)
+    assert (a - b).texts()[1] == "unbounded"
+    assert a.prob_above(b) + b.prob_above(a) == pytest.approx(1, abs=1 / 400 + 1e-12)
+    assert (a >= np.inf).mean == 0.75
+    assert np.isnan(np.log(-a).draws).all()  # a real mistake still shows
+
+
 def test_misuse_is_named():
+    with pytest.raises(ValueError, match="side is 'left'"):
+        mean_of(0).interval(side="left")
     with pytest.raises(ValueError, match="level is 95"):
         mean_of(0).interval(95)
     with pytest.raises(TypeError, match="prob_above"):

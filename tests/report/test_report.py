@@ -14,11 +14,12 @@ import pytest
 from scipy import stats
 
 import stickbreak as sb
+from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.report.clusters import cluster_report
 from stickbreak.report.comparison import comparison_report
 from stickbreak.report.fit import MISFIT, fit_report
 from stickbreak.report.groups import groups_report
-from stickbreak.report.page import Run
+from stickbreak.report.page import Run, sampler_table
 from stickbreak.report.study import study_report
 from tests import ROOT
 
@@ -54,7 +55,8 @@ def waiting(faithful):
 def pages(faithful, waiting):
     labels = np.where(faithful.eruptions > 3, NAME, "brief").astype(object)
     labels[0] = "lonely"
-    groups = sb.fit_groups(faithful.waiting, by=labels, prior=sb.DPMixture(), rng=0)
+    values = np.append(np.nan, faithful.waiting[1:])
+    groups = sb.fit_groups(values, by=labels, prior=sb.DPMixture(), rng=0)
     priors = {NAME: sb.DPMixture(), "process": sb.DirichletProcess()}
     names = [NAME.replace("速度", ""), "waiting"]  # the pair plot is a PNG, in Matplotlib's font
     joint = sb.fit(faithful.set_axis(names, axis=1), rng=0)
@@ -115,6 +117,26 @@ def test_the_page_says_where_censoring_leaves_it_to_the_prior():
     lives = sb.Observations.censored(fans.hours, right=1 - fans.failed)
     post = sb.fit(lives, sb.PolyaTree(), draws=200, rng=0)
     assert "Values above 11,500 weren't seen" in first_words(fit_report(post, RUN, name="hours"))
+
+
+def test_pages_say_what_was_not_reached():
+    times = np.random.default_rng(0).exponential(900, 100)
+    arms = {
+        arm: sb.Observations.censored(np.minimum(scale * times, 300), right=scale * times > 300)
+        for arm, scale in (("a", 1), ("b", 2))
+    }
+    groups = sb.fit_groups(arms, prior=sb.DirichletProcess(5, stats.lomax(0.1)), draws=100, rng=0)
+    for page in (
+        fit_report(groups["a"], RUN, name="t"),
+        groups_report(groups, RUN, name="t", by="a"),
+    ):
+        assert "is not reached (above 300)" in first_words(page)
+        assert not re.search(r"\de\+\d|\bnan\b|\binf\b", re.sub(r'src="[^"]*"', "", page))
+
+
+def test_resampled_draws_are_not_called_exact():
+    fits = {"a": Diagnostics.of_resampling([100], [80]), "b": Diagnostics(1, 100)}
+    assert [row[1] for row in sampler_table(fits)[1:]] == ["resampled", "exact"]
 
 
 def test_a_page_shows_ratings_as_bars_and_times_in_their_unit():

@@ -4,7 +4,7 @@ import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stickbreak.groups import Groups
     from stickbreak.posterior.column import Posterior
     from stickbreak.posterior.estimate import Estimate
+    from stickbreak.posterior.summary import Summary
     from stickbreak.report import page
 
 _MOST_DRAWN = 8  # curves on one plot
@@ -47,6 +48,10 @@ class Questions:
         list[str] | None, Option(metavar="X", help="The chance of exactly X. Repeatable.")
     ] = None
     level: Annotated[float, Option(metavar="P", help="The intervals' probability.")] = 0.95
+    side: Annotated[
+        Literal["both", "upper", "lower"],
+        Option(help="One-sided upper or lower limits, in the text and JSON."),
+    ] = "both"
     latent: Annotated[
         bool, Option("--latent", help="Answer for the quantity before it was rounded.")
     ] = False
@@ -73,21 +78,30 @@ class Questions:
             )
         return answers
 
+    @property
+    def heading(self) -> str:
+        """Of a column of intervals."""
+        from stickbreak.numerics.text import percent
 
-def _record(estimate: "Estimate", level: float) -> dict[str, object]:
-    """An estimate for JSON. As in the tables, it is the posterior median."""
-    numbers = [estimate.median, *estimate.interval(level), estimate.mean]
-    fields = ("estimate", "low", "high", "mean")
-    record: dict[str, object] = dict(zip(fields, numbers, strict=True))
-    if (unit := estimate.unit) is not None:
-        record["unit"] = str(unit)
-        if unit.dates:
-            record["dates"] = dict(zip(fields, map(str, unit.to_times(numbers)), strict=True))
-    return record
+        return f"{percent(self.level)} {'interval' if self.side == 'both' else 'one-sided'}"
 
+    def texts(self, estimate: "Estimate") -> tuple[str, str]:
+        return estimate.texts(self.level, side=self.side)
 
-def _records(estimates: "Mapping[str, Estimate]", level: float) -> dict[str, object]:
-    return {name: _record(estimate, level) for name, estimate in estimates.items()}
+    def record(self, estimate: "Estimate") -> dict[str, object]:
+        """An estimate for JSON, with the numbers that the tables show."""
+        numbers = [*estimate.shown(self.level, side=self.side), estimate.capped.mean]
+        fields = ("estimate", "low", "high", "mean")
+        record: dict[str, object] = dict(zip(fields, numbers, strict=True))
+        record |= {"beyond_data": estimate.beyond_data, "text": self.texts(estimate)[0]}
+        if (unit := estimate.unit) is not None:
+            record["unit"] = str(unit)
+            if unit.dates:
+                record["dates"] = dict(zip(fields, map(str, unit.to_times(numbers)), strict=True))
+        return record
+
+    def records(self, estimates: "Mapping[str, Estimate]") -> dict[str, object]:
+        return {name: self.record(estimate) for name, estimate in estimates.items()}
 
 
 class Answers:
@@ -96,12 +110,14 @@ class Answers:
     def __init__(self, posterior: "Posterior", questions: Questions, name: str) -> None:
         self.posterior = posterior.latent if questions.latent else posterior
         self.asked, self.level, self.name = questions.ask(self.posterior), questions.level, name
+        self.questions = questions
 
     def show(self) -> None:
         from stickbreak.plots.terminal import sketch
 
-        summary = self.posterior.summary(self.level)
-        header, *rows = replace(summary, estimates=self.asked | summary.estimates).rows()
+        summary, header = self._summary(), ["", "estimate", self.questions.heading]
+        estimates = self.asked | summary.estimates
+        rows = [[name, *self.questions.texts(estimate)] for name, estimate in estimates.items()]
         if self.asked:
             rows.insert(len(self.asked), [""] * len(header))
         width = max(30, min(72, shutil.get_terminal_size().columns - 2))
@@ -111,24 +127,33 @@ class Answers:
         say("\n" + "\n".join(map(in_flags, summary.notes)))
 
     def record(self) -> dict[str, object]:
-        summary = self.posterior.summary(self.level)
+        summary = self._summary()
         return {
             "size": self.posterior.data.size,
             "prior": repr(self.posterior.prior),
             "level": self.level,
-            "answers": _records(self.asked, self.level),
-            "summary": _records(summary.estimates, self.level),
+            "side": self.questions.side,
+            "answers": self.questions.records(self.asked),
+            "summary": self.questions.records(summary.estimates),
             "notes": [in_flags(note) for note in summary.notes],
             "diagnostics": asdict(self.posterior.diagnostics),
         }
 
-    def draw(self, ax: "Axes") -> None:
-        self.posterior.plot(ax=ax, name=self.name, level=self.level)
+    def draw(self, ax: "Axes", kind: str | None) -> None:
+        self.posterior.plot(kind, ax=ax, name=self.name, level=self.level)
 
     def render(self, run: "page.Run") -> str:
         from stickbreak.report.fit import fit_report
 
         return fit_report(self.posterior, run, name=self.name, answers=self.asked, level=self.level)
+
+    def _summary(self) -> "Summary":
+        """With the note on answers beyond the data, even if only a question needs it."""
+        from stickbreak.posterior.summary import beyond_notes
+
+        summary = self.posterior.summary(self.level)
+        notes = (*summary.notes, *beyond_notes(self.posterior, self.asked.values()))
+        return replace(summary, notes=tuple(dict.fromkeys(notes)))
 
 
 def check_reference(reference: str | None, labels: list[str]) -> None:
@@ -145,6 +170,7 @@ class GroupAnswers:
         self, groups: "Groups", questions: Questions, name: str, by: str, reference: str | None
     ) -> None:
         self.level, self.name, self.by = questions.level, name, by
+        self.questions = questions
         self.each = {str(label): Answers(post, questions, name) for label, post in groups.items()}
         self.groups = replace(groups, posteriors={k: v.posterior for k, v in self.each.items()})
         if reference in groups.failed:
@@ -154,25 +180,28 @@ class GroupAnswers:
         self.others = [label for label in self.each if label != self.reference]
 
     def show(self) -> None:
-        from stickbreak.numerics.text import percent
+        from stickbreak.posterior.wording import MARKS
 
-        interval, base = f"{percent(self.level)} interval", self.reference
+        interval, texts, base = self.questions.heading, self.questions.texts, self.reference
         say(f"{self.name} by {self.by}" + (f", compared with {base}" if self.others else ""))
-        for question, numbers in self._numbers().items():
+        answers = self._numbers()
+        for question, numbers in answers.items():
             rows = [[*self._row(base, numbers[base]), "", "", ""]]
             for label in self.others:
                 difference = numbers[label] - numbers[base]
-                contrast = [*difference.texts(self.level), f"{difference.prob_above(0):.3f}"]
+                contrast = [*texts(difference), f"{difference.prob_above(0):.3f}"]
                 rows.append([*self._row(label, numbers[label]), *contrast])
             say()
             header = [question, "values", "estimate", interval, "difference", interval, "P(larger)"]
             print_table(header, rows)
         if self.others:
             chances = {label: self.groups.superiority(base, label) for label in self.others}
-            wins = [[label, *chance.texts(self.level)] for label, chance in chances.items()]
+            wins = [[label, *texts(chance)] for label, chance in chances.items()]
             say()
             print_table(["larger in a random pair", "chance", interval], wins)
         say("\n" + "\n".join(map(in_flags, self._notes())))
+        if any(each.beyond_data for numbers in answers.values() for each in numbers.values()):
+            say(MARKS)
 
     def record(self) -> dict[str, object]:
         numbers, contrasts = self._numbers(), {}
@@ -181,10 +210,10 @@ class GroupAnswers:
             superiority = self.groups.superiority(self.reference, label)
             ratios = {key: b / a for key, (a, b) in pairs.items() if not (a.unit and a.unit.dates)}
             contrasts[label] = {
-                "difference": _records({key: b - a for key, (a, b) in pairs.items()}, self.level),
-                "ratio": _records(ratios, self.level),
+                "difference": self.questions.records({key: b - a for key, (a, b) in pairs.items()}),
+                "ratio": self.questions.records(ratios),
                 "chance_larger": {key: b.prob_above(a) for key, (a, b) in pairs.items()},
-                "superiority": _record(superiority, self.level),
+                "superiority": self.questions.record(superiority),
             }
         return {
             "groups": {label: answers.record() for label, answers in self.each.items()},
@@ -193,11 +222,11 @@ class GroupAnswers:
             "contrasts": contrasts,
         }
 
-    def draw(self, ax: "Axes") -> None:
-        if len(self.groups) > _MOST_DRAWN:
+    def draw(self, ax: "Axes", kind: str | None) -> None:
+        if kind is None and len(self.groups) > _MOST_DRAWN:
             self.groups.plot_contrast("median", ax=ax, level=self.level)
         else:
-            self.groups.plot(ax=ax, name=self.name, level=self.level)
+            self.groups.plot(kind, ax=ax, name=self.name, level=self.level)
 
     def render(self, run: "page.Run") -> str:
         from stickbreak.report.groups import groups_report
@@ -222,7 +251,7 @@ class GroupAnswers:
         return numbers
 
     def _row(self, label: str, estimate: "Estimate") -> list[str]:
-        return [label, f"{self.groups[label].data.size:,}", *estimate.texts(self.level)]
+        return [label, f"{self.groups[label].data.size:,}", *self.questions.texts(estimate)]
 
     def _notes(self) -> list[str]:
         """Each note once, with the groups that it is about unless that is all of them."""
@@ -253,8 +282,8 @@ class Scores:
     def record(self) -> Mapping[str, object]:
         return self.comparison.to_dict()
 
-    def draw(self, ax: "Axes") -> None:
-        self.comparison.plot(ax=ax, name=self.name)
+    def draw(self, ax: "Axes", kind: str | None) -> None:
+        self.comparison.plot(kind, ax=ax, name=self.name)
 
     def render(self, run: "page.Run") -> str:
         from stickbreak.report.comparison import comparison_report

@@ -1,6 +1,7 @@
 """`stickbreak fit`, `compare` and `query`: the commands about one column."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,10 +15,12 @@ from stickbreak.cli.options import (
     Fitting,
     Json,
     PlotFile,
+    PlotKind,
     PriorName,
     Run,
     Save,
     Scheduler,
+    check_plot_kind,
 )
 from stickbreak.cli.output import print_json, say, write_page, write_plot
 from stickbreak.cli.priors import parse_prior
@@ -50,6 +53,7 @@ def fit(
     fitting: Fitting,
     questions: Questions,
     run: Run,
+    plot_kind: PlotKind = None,
     save: Save = None,
     scheduler: Scheduler = None,
     reading: Reading,
@@ -62,6 +66,7 @@ def fit(
     if not by and (reference is not None or scheduler is not None):
         raise ValueError("--reference and --scheduler are for groups, so they need --by.")
     run.check_outputs(expand(files), save)
+    check_plot_kind(plot_kind, run.plot, several=bool(by))
     chosen = parse_prior(prior)
     samples = read_samples(files, reading, roles, by or ())
     options = fitting.options(samples.unit)
@@ -81,7 +86,7 @@ def fit(
         from stickbreak.storage import saving
 
         saving.save(groups if by else posterior, save, inputs=samples.paths)
-    _deliver(answers, samples, run)
+    _deliver(answers, samples, run, plot_kind)
 
 
 def compare(
@@ -91,6 +96,7 @@ def compare(
     prior: PriorNames = None,
     fitting: Fitting,
     run: Run,
+    plot_kind: PlotKind = None,
     reading: Reading,
 ) -> None:
     """Score several priors on a column, and show how far the answers move."""
@@ -98,13 +104,14 @@ def compare(
     from stickbreak.cli.readers.sources import expand
 
     run.check_outputs(expand(files))
+    check_plot_kind(plot_kind, run.plot, several=True)
     priors = {text: parse_prior(text) for text in prior or USUAL_PRIORS}
     if len(priors) < 2:
         raise ValueError("A comparison needs two different priors. Give --prior again.")
     samples = read_samples(files, reading, roles)
     options = fitting.options(samples.unit)
     comparison = stickbreak.compare(samples.groups[""], priors, rng=run.seed, **options)
-    _deliver(Scores(comparison, samples.name), samples, run)
+    _deliver(Scores(comparison, samples.name), samples, run, plot_kind)
 
 
 def query(
@@ -116,12 +123,14 @@ def query(
     reference: Reference = None,
     json: Json = False,
     plot: PlotFile = None,
+    plot_kind: PlotKind = None,
 ) -> None:
     """Ask a saved posterior new questions, without the data and without fitting again."""
     from stickbreak.groups import Groups
 
     Run(plot=plot).check_outputs([file])
     saved = stickbreak.load(file)
+    check_plot_kind(plot_kind, plot, several=isinstance(saved, Groups))
     answers: Answers | GroupAnswers
     if isinstance(saved, Groups):
         answers = GroupAnswers(saved, questions, file.name, "group", reference)
@@ -131,15 +140,17 @@ def query(
         raise ValueError(f"--reference is for groups, and {file} has none. Leave it out.")
     else:
         answers = Answers(saved, questions, file.name)
-    write_plot(plot, [str(file)], answers.draw)
+    write_plot(plot, [str(file)], partial(answers.draw, kind=plot_kind))
     if json:
         print_json(answers.record())
     else:
         answers.show()
 
 
-def _deliver(result: Answers | GroupAnswers | Scores, samples: "Samples", run: Run) -> None:
-    write_plot(run.plot, samples.paths, result.draw)
+def _deliver(
+    result: Answers | GroupAnswers | Scores, samples: "Samples", run: Run, plot_kind: str | None
+) -> None:
+    write_plot(run.plot, samples.paths, partial(result.draw, kind=plot_kind))
     if run.report is not None:
         from stickbreak.report import page
 

@@ -42,6 +42,26 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 PlotFile = Annotated[
     Path | None, Option(metavar="FILE", help="Draw the result to a .png, .svg or .pdf file.")
 ]
+PlotKind = Annotated[
+    str | None,
+    Option(
+        metavar="KIND",
+        help="What --plot draws: density, pmf, cdf, survival, hazard, log-survival or "
+        "return-level; for one fit, also check or predictive.",
+    ),
+]
+
+
+def check_plot_kind(kind: str | None, plot: Path | None, several: bool) -> None:
+    """Refuse, before the work, a kind that one posterior or `several` can't be drawn as."""
+    if kind is None:
+        return
+    if plot is None:
+        raise ValueError("--plot-kind says what --plot draws, so it needs --plot FILE.")
+    from stickbreak.data.validation import check_choice
+    from stickbreak.plots.posterior import ALONE, TOGETHER
+
+    check_choice(kind, "--plot-kind", TOGETHER if several else ALONE)
 
 
 @dataclass(frozen=True)

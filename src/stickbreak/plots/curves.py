@@ -127,7 +127,7 @@ def density(posterior: Posterior, window: Window) -> Curve:
         curve = combine(np.multiply, (curve, window.stretch(x)), POSITIVE)
     position = window.position(x)
     # A density may have a pole on a bound, so the nearest hundredth of the window doesn't count.
-    bounds = window.position(window.inside(np.array(posterior.fit.draws.support)))
+    bounds = window.position(window.inside(np.array(posterior.latent.draws.support)))
     away = abs(position[:, None] - bounds).min(axis=1, initial=np.inf) > 0.01 * np.ptp(position)
     label = "density per tenfold" if window.log else window.per("density")
     return Curve(x, curve, curve.mean, label, curve.mean[away].max())

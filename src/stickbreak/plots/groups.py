@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stickbreak.two_sample import TwoSampleTest
 
 MOST_NAMED = 30
+PALE = "#a6cee4"
 
 
 def plot_estimates(
@@ -43,7 +44,7 @@ def plot_estimates(
     numbers = np.transpose([each.shown(level) for each in estimates.values()])
     view = view_of(numbers, beyond, 0 if zero else None)
     ax.set_xlim(view.low, view.high)
-    colors = [style.FAINT if marked else style.COLORS[0] for marked in beyond]
+    colors = [PALE if marked else style.COLORS[0] for marked in beyond]
     for share, width in ((level, 1.2), (0.5, 3.5)):
         ends = np.transpose([each.shown(share)[1:] for each in estimates.values()])
         width = width if few else width / 4
@@ -59,10 +60,20 @@ def plot_estimates(
     ax.plot(
         medians[~beyond], rows[~beyond], "o", color=style.INK, ms=5 if few else 1, label="median"
     )
+    if beyond.any():
+        ax.plot(medians[beyond], rows[beyond], "o", color=style.MUTED, mfc="w", ms=5 if few else 1)
     for row, each in enumerate(estimates.values()):
         if each.beyond_data and few:
             text, place = each.texts(level)[0], ax.get_yaxis_transform()
-            ax.text(0.99, row, text, transform=place, ha="right", va="bottom", size="small")
+            ax.text(
+                0.99,
+                row - 0.008 * len(rows),
+                text,
+                transform=place,
+                ha="right",
+                va="bottom",
+                size="small",
+            )
     named = slice(None, None, -(-len(rows) // MOST_NAMED))
     ax.set_yticks(rows[named], [style.literal(label) for label in estimates][named])
     ax.set_ylim(len(rows) - 0.5, -0.5)

@@ -52,13 +52,13 @@ def plot(
     limits: Limits | None = None,
     scale: str | None = None,
 ) -> Axes:
-    """Plot one of `KINDS` or `TAILS`; by default bars for counts and ratings, or else the density.
+    """Plot a kind in `ALONE`; by default bars for counts and ratings, and otherwise the density.
 
     `name` labels the x axis. Its `limits` and `scale` ("linear" or "log") are chosen from the data
     unless given: skewed positive data get a log axis, and far outliers are counted in a corner.
     """
     kind = kind or default_kind([posterior], limits)
-    check_choice(kind, "kind", [*KINDS, *TAILS])
+    check_choice(kind, "kind", ALONE)
     check_level(level)
     if kind in TAILS:
         return TAILS[kind](style.axes(ax), [posterior], [None], level, name, limits, scale)
@@ -92,7 +92,7 @@ def overlay(
         kind = default_kind(members, limits)
         if kind == "pmf" and len(members) > MOST_SHADED:
             kind = "cdf"
-    check_choice(kind, "kind", [*CURVES, "pmf", *TAILS])
+    check_choice(kind, "kind", TOGETHER)
     check_level(level)
     named = len(members) <= 2 * len(style.COLORS)
     labels = [style.literal(label) if named else None for label in posteriors]
@@ -235,3 +235,5 @@ KINDS: dict[str, Painter] = {
     "check": predictive.check,
     "predictive": predictive.replicates,
 }
+ALONE = (*KINDS, *TAILS)  # the kinds that `plot` takes
+TOGETHER = (*CURVES, "pmf", *TAILS)  # and `overlay`

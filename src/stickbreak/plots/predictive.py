@@ -15,7 +15,7 @@ from stickbreak.model import Prior
 from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.numerics.text import percent
 from stickbreak.plots import marks, style
-from stickbreak.plots.curves import Binned, step_points
+from stickbreak.plots.curves import Binned, bar_spacing, has_few_values, pmf_values, step_points
 from stickbreak.plots.window import Window, bar_edges, window_for, window_of
 from stickbreak.posterior.column import Posterior
 from stickbreak.posterior.estimate import Estimate
@@ -30,7 +30,7 @@ def residuals(posterior: Posterior, x: Array) -> tuple[Array, Estimate]:
     Censored rows are spread as the fit says, and the fit has seen the data. Both shrink the
     residual, so one that leaves the fresh samples' band is a real misfit.
     """
-    binned = Binned(posterior.data, x)
+    binned = Binned(posterior.records, x)
     masses = _cell_masses(posterior.predictive.cdf(binned.edges))
     expected = binned.expected(masses)
     noise = _noise(posterior, binned.edges, np.broadcast_to(expected, (REPLICATES, binned.cells)))
@@ -56,8 +56,8 @@ def check(ax: Axes, posterior: Posterior, window: Window, level: float) -> str:
 
 def replicates(ax: Axes, posterior: Posterior, window: Window, level: float) -> str:
     """The data's histogram, beside those of fresh samples of that size from the posterior."""
-    edges = bar_edges(posterior, window)
-    binned, draws = Binned(posterior.data, edges), posterior.draws
+    edges = _record_edges(posterior, window)
+    binned, draws = Binned(posterior.records, edges), posterior.draws
     cdfs = draws.cdf(binned.edges)
     observed = binned.observed(_cell_masses(cdfs.mean(axis=0)))
     masses = _cell_masses(cdfs)
@@ -72,6 +72,18 @@ def replicates(ax: Axes, posterior: Posterior, window: Window, level: float) -> 
     ax.vlines(middles, *shares.interval(level), color=style.COLORS[0], lw=1.3, label=interval)
     ax.set_ylim(bottom=0)
     return "share of the sample"
+
+
+def _record_edges(posterior: Posterior, window: Window) -> Array:
+    """A histogram's edges, but with a bar for each level of a scale, or beside a lone row."""
+    if not posterior.has_density and has_few_values([posterior], (window.low, window.high)):
+        x = pmf_values([posterior], window)
+        position, half = window.position(x), bar_spacing(window, x) / 2
+        return window.value(np.concatenate([position[:1] - half, position + half]))
+    if len(posterior.data.counts) == 1:
+        ends = window.inside(np.append(posterior.data.lower, posterior.data.upper))
+        return np.union1d([window.low, window.high], ends)
+    return bar_edges(posterior, window)
 
 
 class PriorPlotOptions(TypedDict, total=False):

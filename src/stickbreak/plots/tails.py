@@ -31,6 +31,7 @@ class Exceedances:
     shares: Array
     censored: Array  # times at which rows were right-censored
     censored_shares: Array
+    least: float  # the smallest share that the sample can show
 
     @classmethod
     def of(cls, posterior: Posterior) -> Exceedances:
@@ -53,11 +54,11 @@ class Exceedances:
 
         shares = (at(before) + at(values)) / 2
         kept = shares > 0.01 / data.size  # the last bar of a histogram leaves nothing
-        return cls(values[kept], shares[kept], censored, np.maximum(at(censored), 0.01 / data.size))
-
-    @property
-    def least(self) -> float:
-        return float(min(self.shares.min(initial=1), self.censored_shares.min(initial=1)))
+        left = np.maximum(at(censored), 0.01 / data.size)
+        least = np.append(shares[kept], left).min(initial=1)
+        if data.points.any() and not len(left):  # even if the largest values are tied
+            least = min(least, 0.5 / data.size)
+        return cls(values[kept], shares[kept], censored, left, float(least))
 
 
 def log_survival(
@@ -125,7 +126,7 @@ def return_levels(
         _points(ax, 1 / sample.censored_shares, sample.censored, color, "right-censored", "^")
     if len(posteriors) == 1 and (last := posteriors[0].reach.last) < posteriors[0].data.support[1]:
         ax.axhline(last, label=marks.DATA_END, **marks.END_LINE)
-    xlabel = "return period: the level is exceeded once in this many values"
+    xlabel = "return period, in values"
     return style.dress(ax, xlabel=xlabel, ylabel=axis_label(name, heights.unit))
 
 
@@ -139,8 +140,8 @@ def _whole_tail(posteriors: Sequence[Posterior], scale: str | None) -> Window:
         window = window_for(posteriors, None, "log")
     low, high = window.position(np.array([window.low, last]))
     bound = max(posterior.data.support[1] for posterior in posteriors)
-    high = min(window.value(high + PAST_THE_DATA * (high - low)), bound)
-    return replace(window, high=float(max(high, window.high)))
+    high = min(float(window.value(high + PAST_THE_DATA * (high - low))), bound)
+    return replace(window, high=max(high, window.high))
 
 
 def _periods(longest: float, limits: Limits | None) -> Window:

@@ -166,7 +166,7 @@ def view_of(numbers: Array, beyond: Mask, reference: float | None) -> Window:
 
 def curve_points(posterior: Posterior, window: Window) -> Array:
     """Even points, more where the data are dense, and both sides of each bound."""
-    bounds = np.array(posterior.fit.draws.support)
+    bounds = np.array(posterior.latent.draws.support)
     sliver = 1e-5 * (window.high - window.low)
     dense = smooth_rows(posterior).quantile(np.linspace(0.005, 0.995, 100))
     x = np.concatenate([window.even(240), bounds - sliver, bounds + sliver, dense])

@@ -44,7 +44,7 @@ from stickbreak.posterior.reach import (
     Reach,
     moved_by_clipping,
 )
-from stickbreak.recording.lattice import Lattice
+from stickbreak.recording.lattice import Lattice, with_limits_in_order
 from stickbreak.recording.model import Recording
 
 if TYPE_CHECKING:
@@ -240,14 +240,18 @@ class Posterior:
 
     @property
     def records(self) -> Observations:
-        """The data as `draws` can give them: a stray value is at the lattice's nearest point."""
+        """The data as `draws` can give them: a stray value is at the lattice's nearest point.
+
+        A limit such as X ≥ 5 becomes X > 4.
+        """
         if self.lattice is None:
             return self.data
-        nearest = self.lattice.value(np.rint(self.lattice.position(self.data.values)))
-        stray = self.data.points.copy()
-        stray[stray] = self.draws.take(np.zeros(1, int)).pmf(self.data.lower[stray])[0] == 0
-        lower, upper = (np.where(stray, nearest, end) for end in (self.data.lower, self.data.upper))
-        return replace(self.data, lower=lower, upper=upper)
+        data = with_limits_in_order(self.data, self.lattice)
+        nearest = self.lattice.value(np.rint(self.lattice.position(data.values)))
+        stray = data.points.copy()
+        stray[stray] = self.draws.take(np.zeros(1, int)).pmf(data.lower[stray])[0] == 0
+        lower, upper = (np.where(stray, nearest, end) for end in (data.lower, data.upper))
+        return replace(data, lower=lower, upper=upper)
 
     @property
     def atoms(self) -> dict[float, Estimate[float]]:

@@ -80,7 +80,7 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         self.draws: Floats = np.asarray(draws)
         self.at = at  # the points of a curve
         self.unit = unit  # if the draws are durations or dates
-        self._limits = limits
+        self.limits = limits  # the least and the most that the quantity can be
         self._origins: tuple[Origin, ...] = (origin or Origin(),)
         # Only for a combination of fits: how it was made, so that it can be paired anew.
         self._recipe: tuple[Operation, tuple[object, ...], Pairing] | None = None
@@ -91,8 +91,8 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
             self._cap(horizon)
 
     def _cap(self, horizon: Support) -> None:
-        below = (self.draws < horizon[0]) & (self._limits[0] == -np.inf)
-        above = (self.draws > horizon[1]) & (self._limits[1] == np.inf)
+        below = (self.draws < horizon[0]) & (self.limits[0] == -np.inf)
+        above = (self.draws > horizon[1]) & (self.limits[1] == np.inf)
         if below.any() or above.any():
             self._capped = copy.copy(self)
             self._capped.draws = np.select([below, above], [-np.inf, np.inf], self.draws)
@@ -175,9 +175,9 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         check_choice(side, "side", ("both", "upper", "lower"))
         low, high = pointwise(self._ordered, level if side == "both" else 2 * level - 1)
         if side == "upper":
-            low = np.full(self.shape, self._limits[0])
+            low = np.full(self.shape, self.limits[0])
         elif side == "lower":
-            high = np.full(self.shape, self._limits[1])
+            high = np.full(self.shape, self.limits[1])
         return self._value(low), self._value(high)
 
     def band(self, level: float = 0.95) -> tuple[Value, Value]:
@@ -186,7 +186,7 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         if self.draws[0].size <= 1:
             return self.interval(level)
         curves = self.draws.reshape(len(self.draws), -1).astype(float, copy=False)
-        low, high = np.clip(simultaneous(curves, level), *self._limits)
+        low, high = np.clip(simultaneous(curves, level), *self.limits)
         return self._value(low.reshape(self.shape)), self._value(high.reshape(self.shape))
 
     @overload
@@ -201,7 +201,7 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         """The median and the interval's ends, as in a table: infinite if they dwarf the data."""
         low, high = map(np.asarray, self.capped.interval(level, side=side))
         # An interval that lies wholly out of sight still starts where the data end.
-        first, last = self._data_ends or (self._limits[1], self._limits[0])
+        first, last = self._data_ends or (self.limits[1], self.limits[0])
         low, high = np.where(low == np.inf, last, low), np.where(high == -np.inf, first, high)
         return self.capped.median, self._value(low), self._value(high)
 
@@ -250,7 +250,7 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         picked = combine(_Pick(index), (self,))
         for each in picked, picked.capped:
             each.at = None if self.at is None else np.asarray(self.at[index])
-            each._limits, each.unit, each._data_ends = self._limits, self.unit, self._data_ends
+            each.limits, each.unit, each._data_ends = self.limits, self.unit, self._data_ends
         return picked
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -334,7 +334,7 @@ def combine(
 
 def _limits(operand: object) -> Support:
     if isinstance(operand, Estimate):
-        return operand._limits
+        return operand.limits
     is_number = isinstance(operand, int | float) and np.isfinite(operand)
     return (cast(float, operand),) * 2 if is_number else WHOLE_LINE
 

@@ -39,15 +39,16 @@ class Region:
         inside = [(low <= x) & (x <= high) for low, high in self.intervals]
         return np.asarray(np.any([np.isin(x, self.points), *inside], axis=0))
 
-    def _end_texts(self, end: float, drawn: Estimate[float]) -> tuple[str, str]:
-        if drawn.beyond_data or drawn.capped is not drawn:
+    def _end_texts(self, end: float, drawn: Estimate[float], side: int) -> tuple[str, str]:
+        """The predictive's end, unless it lies beyond the data with no bound to stop it."""
+        if np.isinf(drawn.limits[side]) and (drawn.beyond_data or drawn.capped is not drawn):
             return drawn.texts()
         return interval_text(end, *drawn.interval(), self.unit)
 
     def _rows(self) -> list[list[str]]:
         rows = [["from", "95% interval", "to", "95% interval"]]
         for (low, high), (start, stop) in zip(self.intervals, self.ends, strict=True):
-            rows.append([*self._end_texts(low, start), *self._end_texts(high, stop)])
+            rows.append([*self._end_texts(low, start, 0), *self._end_texts(high, stop, 1)])
         shown = [value_text(point, self.unit, 6) for point in self.points]
         return rows + [[point, "point mass", point, ""] for point in shown]
 

@@ -20,7 +20,7 @@ from stickbreak.numerics.text import (
     text_table,
 )
 from stickbreak.posterior.column import Posterior
-from stickbreak.posterior.estimate import Estimate, Side
+from stickbreak.posterior.estimate import Estimate
 from stickbreak.posterior.wording import MARKS, plain
 
 if TYPE_CHECKING:
@@ -42,9 +42,9 @@ class Summary:
     def __getitem__(self, name: str) -> Estimate[float]:
         return self.estimates[name]
 
-    def rows(self, side: Side = "both") -> list[list[str]]:
+    def rows(self) -> list[list[str]]:
         """The table as text, header first. An estimate is the posterior median."""
-        body = [[name, *e.texts(self.level, side=side)] for name, e in self.estimates.items()]
+        body = [[name, *e.texts(self.level)] for name, e in self.estimates.items()]
         return [["", "estimate", f"{percent(self.level)} interval"], *body]
 
     def to_pandas(self) -> pd.DataFrame:

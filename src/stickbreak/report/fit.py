@@ -103,7 +103,7 @@ def fit_report(
 
 
 def _in_words(posterior: Posterior, summary: Summary, name: str, level: float) -> str:
-    data, median = posterior.data, page.phrase("median", summary["median"], level)
+    data, median = posterior.records, page.phrase("median", summary["median"], level)
     (below, above), (first, last) = censored_rows(data), data_ends(data)
     sentences = [f"Going by {counted(data.size, 'value')}, the median of {name} is {median}."]
     lowest, highest = summary["5%"], summary["95%"]
@@ -111,7 +111,7 @@ def _in_words(posterior: Posterior, summary: Summary, name: str, level: float) -
         low, high = (page.texts(key, summary[key], level)[0] for key in ("5%", "95%"))
         sentences.append(f"About nine in ten values lie between {low} and {high}.")
     if summary["mean"].beyond_data:
-        sentences.append("The mean depends on values that weren't seen, so the data don't give it.")
+        sentences.append("The mean depends on values that weren't seen, so it rests on the prior.")
     elif np.isinf(summary["mean"].shown(level)).any():
         sentences.append("The data can't rule out rare huge values, so they don't bound the mean.")
     if posterior.atoms:

@@ -99,11 +99,11 @@ def _in_words(
     for key, estimate in numbers[label].items():
         difference = estimate - numbers[reference][key]
         _, low, high = difference.shown(level)
-        if difference.beyond_data:
+        if difference.beyond_data and not np.isfinite(groups[label].data.support).all():
             ours, theirs = (page.texts(key, numbers[k][key], level)[0] for k in (label, reference))
             sentences.append(
                 f"The {page.spoken(key)} is {ours} in {label} and {theirs} in {reference}, so "
-                "the data don't give the difference."
+                "the difference rests on the prior."
             )
             continue
         if not np.isfinite([low, high]).all():
