@@ -10,7 +10,9 @@ from scipy import stats
 import stickbreak as sb
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.priors.tails import with_tails
+from stickbreak.priors import tails
+from stickbreak.priors.tails import Exceedances, pareto_posterior, with_tails
+from tests.calibration import simulation_based
 
 DRAWS = 2000
 
@@ -31,6 +33,21 @@ def censored_at(law, n, end):
 
 def interval(draws):
     return np.quantile(draws, [0.025, 0.975], method="nearest")
+
+
+def pareto_experiment(rng, counts_censored=True):
+    """Forty values from SciPy's law, watched until 32 have failed."""
+    index = np.inf
+    while not tails.INDEX_RANGE[0] < index < tails.INDEX_RANGE[1]:
+        index = tails.INDEX_CENTRE + tails.INDEX_SCALE * rng.standard_t(tails.INDEX_DF)
+    x = np.sort(stats.genpareto.rvs(index, 0, 3, size=40, random_state=rng))[:32]
+    values = Exceedances(x[-1] - x, np.ones(32), x[-1], 8 if counts_censored else 0)
+    return [np.log(3 + index * x[-1]), index], np.transpose(pareto_posterior(values, 200, rng))
+
+
+def test_the_pareto_posterior_is_calibrated():
+    assert simulation_based(pareto_experiment, 400).passed
+    assert simulation_based(lambda rng: pareto_experiment(rng, counts_censored=False), 50).failed
 
 
 def test_the_shape_between_the_ends_is_kept():

@@ -17,7 +17,7 @@ from stickbreak.numerics.arrays import Array, Integers, count_below, pick
 
 FAR_DEPTHS = np.array([7.0, 10, 14, 19, 25, 32])  # panels for integrals, out to a chance of 1e-14
 KEPT_ORDERS = 4  # the body's moments up to this order are worked out together
-TAIL_EDGES = 120
+NEAR_EDGES, FAR_EDGES = 20, 12
 
 
 def pareto_excess(depth: Array, index: Array) -> Array:
@@ -145,11 +145,11 @@ class Tail:
         used = self.mass > 1e-14
         if not used.any():
             return np.empty(0)
-        nearest = np.median(self.excess(0.9 * self.mass[:, None])[used])
-        farthest = np.minimum(self.excess(np.full((1, 1), 1e-14))[used], 1e100)
-        # Half of the points go to the distances that most draws reach.
-        ends = np.maximum([np.quantile(farthest, 0.75), farthest.max()], 1e-300)
-        steps = np.geomspace(max(nearest, 1e-300), ends, TAIL_EDGES // 2).ravel()
+        nearest = np.median(self.excess(0.75 * self.mass[:, None])[used])
+        farthest = self.excess(np.full((1, 1), 1e-14))[used]
+        marks = np.clip([nearest, np.median(farthest), farthest.max()], 1e-300, 1e100)
+        steps = np.geomspace(marks[0], marks[1], NEAR_EDGES)
+        steps = np.append(steps, np.geomspace(marks[1], marks[2], FAR_EDGES))
         return np.asarray(np.median(self.start[used]) + outwards * steps)
 
 
@@ -263,12 +263,17 @@ class Spliced(Densities):
     def _body_edges(self) -> Array:
         return self._in_body(self.inner.edges())
 
-    def edges(self, f: Function | None = None) -> Array:
+    @cached_property
+    def _edges(self) -> Array:
         limits = np.append(self.lower.limit, self.upper.limit)
         outer = np.concatenate([self.lower.edges(-1), self.upper.edges(1), limits])
-        edges = np.union1d(self._body_edges, outer[np.isfinite(outer)])
+        return np.union1d(self._body_edges, outer[np.isfinite(outer)])
+
+    def edges(self, f: Function | None = None) -> Array:
+        if f is None:
+            return self._edges
         few = self.spread(16)
-        return quadrature.refine(edges, few.cdf, few.pdf, f)
+        return quadrature.refine(self._edges, few.cdf, few.pdf, f)
 
     def _body_moments(self, most: int) -> tuple[float, Array]:
         """A central point, and the body's moments about it: (draws, orders from 0 to `most`)."""

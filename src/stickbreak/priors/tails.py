@@ -17,11 +17,11 @@ from scipy import special
 from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.spliced import Spliced, Tail, pareto_depth
+from stickbreak.distributions.spliced import Spliced, Tail, pareto_depth, pareto_excess
 from stickbreak.numerics.arrays import Array, Mask
 
 # The prior
-WINDOW = 2 / 3  # the index is learnt from the outermost n^WINDOW values
+WINDOW, WIDEST_WINDOW = 2 / 3, 1000  # the index is learnt from the outermost n^WINDOW values
 INDEX_CENTRE, INDEX_SCALE, INDEX_DF = 0.15, 0.3, 4  # its prior is Student's law
 EVEN_ODDS = 20  # an index that is learnt from so many values lasts for ever in half of the draws
 LOOSE = 0.15  # the share of draws whose tail owes nothing to their own bulk
@@ -32,8 +32,9 @@ NEVER = 1e6  # those who never fail do so this many times more slowly
 
 # Its computation
 DEPTHS = np.array([0, 0.02, 0.1, 0.3, 0.6, 1, 2.3, 4.6])  # the last is two decades out
-PROPOSALS = 3000
-LARGEST_INDEX = 5.0
+INDEX_RANGE = (-1.0, 5.0)
+GRID = 40  # cells a side
+NEGLIGIBLE = 12.0  # in log posterior
 READ_DRAWS = 64
 
 
@@ -92,10 +93,13 @@ class Side:
         return self.bulk.sf(points) if self.outwards > 0 else self.bulk.cdf(points)
 
 
-class ParetoDraws(NamedTuple):
-    log_scale: Array  # at the end of the data
-    index: Array
-    count: float  # of the values that they were learnt from
+class Exceedances(NamedTuple):
+    """The values past a threshold. Distances are measured inwards from the end of the data."""
+
+    distances: Array
+    counts: Array
+    threshold: float  # its distance
+    censored: float  # the count beyond the end
 
 
 def _draw_tail(side: Side, rng: np.random.Generator) -> Tail:
@@ -123,17 +127,19 @@ def _draw_shape(
     side: Side, own_mass: Array, loose: Mask, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each draw's log scale at DEPTHS, and its index from there on."""
-    size, n, pareto = len(loose), side.data.size, _fit_pareto(side, rng)
+    size, n, outermost = len(loose), side.data.size, _outermost(side)
+    fitted_scale, fitted_index = pareto_posterior(outermost, size, rng)
     hidden = float(np.clip(own_mass.mean(), 0.1 / n, 1 - 0.5 / n))
-    first = np.where(loose, pareto.log_scale, _own_log_scale(side, own_mass, pareto.log_scale))
+    first = np.where(loose, fitted_scale, _own_log_scale(side, own_mass, fitted_scale))
     extra = np.where(loose, rng.normal(0, LOOSE_SD, size), 0)
-    drift = np.outer(pareto.index, DEPTHS) + np.outer(extra, np.minimum(DEPTHS, 1))
+    drift = np.outer(fitted_index, DEPTHS) + np.outer(extra, np.minimum(DEPTHS, 1))
     log_scales = first[:, None] + drift + _wander(hidden, size, rng)
 
     # A gap before a second mode looks like a power tail, so the bulk has to agree that it is one.
     own_index = 1 / side.bulk.tail_indices()[:, int(side.outwards > 0)]
-    lasts = rng.random(size) < pareto.count / (pareto.count + EVEN_ODDS)
-    index = np.where(lasts, np.clip(pareto.index, 0, own_index), 0.0)
+    count = outermost.counts.sum()
+    lasts = rng.random(size) < count / (count + EVEN_ODDS)
+    index = np.where(lasts, np.clip(fitted_index, 0, own_index), 0.0)
 
     if side.is_censored and side.bound == np.inf:
         cured = rng.random(size) < hidden**2 / 2
@@ -161,11 +167,11 @@ def _wander(hidden: float, size: int, rng: np.random.Generator) -> Array:
     return np.cumsum(steps, axis=1)
 
 
-def _outermost(side: Side) -> tuple[Array, Array, float, float]:
-    """Stand-ins for the outermost values: their distances from the end, and their counts.
+def _outermost(side: Side) -> Exceedances:
+    """Stand-ins for the outermost values.
 
-    Then the distance of the threshold, and the count beyond the end. They are quantiles of the
-    bulk's predictive, which has read the rounding, censoring and late entry already.
+    They are quantiles of the bulk's predictive, which has read the rounding, censoring and late
+    entry already.
     """
     n, outwards = side.data.size, side.outwards
     ranks = np.geomspace(0.5 / n, 1, 32)
@@ -174,29 +180,43 @@ def _outermost(side: Side) -> tuple[Array, Array, float, float]:
     few = replace(side, bulk=side.bulk.spread(READ_DRAWS))
     chances = few.beyond(side.end - outwards * grid).mean(axis=0)
 
-    count = min(n**WINDOW, n / 2)
+    count = min(n**WINDOW, n / 2, WIDEST_WINDOW)
     mass = max((chances[-1] - chances[0]) * count / n, 1e-15)
     cuts = np.linspace(0, 1, 25) ** 2
     distances = np.interp(chances[0] + mass * (cuts[1:] + cuts[:-1]) / 2, chances, grid)
     threshold = max(float(np.interp(chances[0] + mass, chances, grid)), 1e-9 * side.span)
-    return distances, count * np.diff(cuts), threshold, count * chances[0] / mass
+    return Exceedances(distances, count * np.diff(cuts), threshold, count * chances[0] / mass)
 
 
-def _fit_pareto(side: Side, rng: np.random.Generator) -> ParetoDraws:
-    """The posterior of a generalised Pareto law for the outermost values, by resampling."""
-    distances, counts, threshold, censored = _outermost(side)
-    index = INDEX_CENTRE + INDEX_SCALE * rng.standard_t(INDEX_DF, PROPOSALS)
-    index = np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
-    # In place of the scale, propose the depth of the data's end, which hardly depends on the index.
-    count = counts.sum()
-    spread = min(3 / np.sqrt(count), 2)
-    depth = np.log1p(count / max(censored, 0.3)) * np.exp(rng.uniform(-spread, spread, PROPOSALS))
-    rate = depth * special.exprel(index * depth)  # the threshold's distance, over the scale there
-    depths = pareto_depth(np.outer(rate, 1 - distances / threshold), index[:, None])
-    log_likelihood = count * np.log(rate) - (1 + index) * (depths @ counts) - censored * depth
-    jacobian = 1 / special.exprel(-index * depth)  # the prior is flat in the log scale
-    weights = special.softmax(log_likelihood + np.log(jacobian))
+def pareto_posterior(
+    values: Exceedances, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draws of a generalised Pareto law's log scale at the end of the data, and of its index.
 
-    chosen = rng.choice(PROPOSALS, len(side.bulk), p=weights)
-    log_scale = np.log(threshold / rate) + index * depth
-    return ParetoDraws(log_scale[chosen], index[chosen], count)
+    They come from a grid, which a first pass narrows. Its axes are the index and the log of the
+    end's depth below the threshold, since those two hardly depend on each other.
+    """
+    likely_depth = np.log1p(values.counts.sum() / max(values.censored, 0.3))
+    low, high = np.transpose([INDEX_RANGE, np.log(likely_depth) + np.array([-2.5, 2.5])])
+    middles = (np.indices((GRID, GRID)).reshape(2, -1).T + 0.5) / GRID
+    for _ in range(2):
+        cells, step = low + (high - low) * middles, (high - low) / GRID
+        logs = _log_posterior(values, cells[:, 0], np.exp(cells[:, 1]))
+        likely = cells[logs > logs.max() - NEGLIGIBLE]
+        low = np.maximum(likely.min(axis=0) - step, low)
+        high = np.minimum(likely.max(axis=0) + step, high)
+    chosen = rng.choice(cells, size, p=special.softmax(logs))
+    index, log_depth = (chosen + step * rng.uniform(-0.5, 0.5, chosen.shape)).T
+    return np.log(values.threshold / pareto_excess(np.exp(log_depth), -index)), index
+
+
+def _log_posterior(values: Exceedances, index: Array, depth: Array) -> Array:
+    """On the axes of `pareto_posterior`, under a prior that is flat in the log scale."""
+    distances, counts, threshold, censored = values
+    reach = pareto_excess(depth, index)  # from the threshold to the end, in units of the scale
+    depths = pareto_depth(np.outer(reach, 1 - distances / threshold), index[:, None])
+    depths = np.minimum(depths, depth[:, None])
+    likelihood = counts.sum() * np.log(reach) - (1 + index) * (depths @ counts) - censored * depth
+    prior = -(INDEX_DF + 1) / 2 * np.log1p(((index - INDEX_CENTRE) / INDEX_SCALE) ** 2 / INDEX_DF)
+    log_jacobian = -np.log(special.exprel(-index * depth))
+    return np.asarray(likelihood + prior + log_jacobian)
