@@ -68,7 +68,7 @@ def gini(draws: Distributions) -> Array:
     above = 1 - (np.cumsum(weights, axis=1) - weights / 2)
     with np.errstate(invalid="ignore"):
         smaller = 2 * _mean(nodes * above, weights)  # E min(X, X′)
-    return np.where(np.isfinite(means), np.maximum(1 - smaller / means, 0), 1.0)
+        return np.where(np.isfinite(means), np.maximum(1 - smaller / means, 0), 1.0)
 
 
 def entropy(draws: Distributions) -> Array:
