@@ -104,6 +104,8 @@ def test_a_one_sided_interval_runs_to_the_quantitys_own_limit():
     assert (post.sf(5) - post.sf(9)).interval(side="upper")[0] == -1
     assert (post.std() / post.expect()).interval(side="upper")[0] == 0
     assert post.quantile(0.5).texts(side="lower")[1].endswith(" or more")
+    precise = sb.Estimate(np.linspace(68, 69, 999), limits=(0, np.inf))
+    assert precise.texts(side="upper") == ("68.50", "0 to 68.95")
 
 
 def test_infinite_draws_combine_without_nan():

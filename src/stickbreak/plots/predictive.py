@@ -71,6 +71,7 @@ def replicates(ax: Axes, posterior: Posterior, window: Window, level: float) -> 
     interval = f"{percent(level)} of fresh samples"
     ax.vlines(middles, *shares.interval(level), color=style.COLORS[0], lw=1.3, label=interval)
     ax.set_ylim(bottom=0)
+    ax.set_xlim(min(window.low, edges[0]), max(window.high, edges[-1]))
     return "share of the sample"
 
 

@@ -215,7 +215,7 @@ class Estimate(NDArrayOperatorsMixin, Generic[Value]):
         median, low, high = (float(np.asarray(x)) for x in self.shown(level, side=side))
         beyond, ends = bool(self.beyond_data), self._data_ends
         return answer_texts(
-            median, low, high, self.unit, beyond=beyond, data_ends=ends, suffix=suffix
+            median, low, high, self.unit, beyond=beyond, data_ends=ends, side=side, suffix=suffix
         )
 
     def to_pandas(self: Estimate, level: float = 0.95) -> pd.DataFrame:

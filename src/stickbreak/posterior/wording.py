@@ -31,11 +31,18 @@ def answer_texts(
     *,
     beyond: bool = False,
     data_ends: Support | None = None,
+    side: str = "both",
     suffix: str = "",
 ) -> tuple[str, str]:
     """The estimate and the interval. `data_ends` are given for a quantile, which may pass them."""
-    dates = unit is not None and unit.dates
-    value, start, stop = _numbers([median, low, high], unit if dates else None, suffix)
+    dates = unit if unit is not None and unit.dates else None
+    # The quantity's own limit says nothing of how many digits the estimate deserves.
+    drawn = [median, median if side == "upper" else low, median if side == "lower" else high]
+    value, start, stop = _numbers(drawn, dates, suffix)
+    if side == "upper":
+        start = plain(low, 6, dates) + suffix
+    elif side == "lower":
+        stop = plain(high, 6, dates) + suffix
     if np.isinf(low) and np.isinf(high):
         interval = UNBOUNDED
     elif np.isinf(high):
