@@ -216,6 +216,7 @@ def _fit_column(
     learns_sign = (
         not support_given and is_set_from_data(prior) and learns_recording(prior, resolution)
     )
+    learns_sign &= data.unit is None or not data.unit.dates  # their zero is arbitrary
     if learns_sign:
         data = with_non_detects_above_zero(data)
     reading = interpret(data, prior, resolution)

@@ -89,3 +89,8 @@ def test_data_that_show_no_shape_get_a_wide_answer(prior, data, at, chance):
     assert np.ptp(post.sf(at).interval()) > 0.02
     if chance is not None:
         assert (1 - post.pmf(at)).mean == pytest.approx(chance.mean(), rel=0.5)
+
+
+def test_dates_may_lie_before_1970():
+    days = np.datetime64("1970-01-01") + np.array([1, 2, 40, 300, 700, 30, 90])
+    assert sb.fit(days, sb.PolyaTree(), rng=0).cdf(np.datetime64("1969-12-01")).mean > 0.005

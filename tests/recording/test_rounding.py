@@ -73,3 +73,9 @@ def test_rounding_alone_makes_no_point_mass(size):
 
 def test_ratings_are_discrete():
     assert atoms_of(np.repeat([1, 2, 3, 4, 5], [30, 4, 9, 40, 120])) == [1, 2, 3, 4, 5]
+
+
+def test_the_commonest_of_many_favourites_is_no_point_mass():
+    rng = np.random.default_rng(0)
+    for inches in rng.normal(68, 3, (10, 600)):
+        assert atoms_of(np.where(rng.random(600) < 0.8, inches.round(), inches.round(3))) == []

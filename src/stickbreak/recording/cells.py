@@ -96,7 +96,13 @@ class Blocks:
 
     @property
     def heaped_share(self) -> float:
+        """The share of rows that lie in blocks with favourites."""
         return float(self.rows.counts @ self.heaped[self._of_row] / self.data.size)
+
+    @property
+    def favourite_share(self) -> float:
+        """The share of rows that lie on favourite values, chance ties aside."""
+        return float(self._own_counts(self.heaped[self._of_row]).sum() / self.data.size)
 
     @cached_property
     def _of_row(self) -> Integers:

@@ -22,6 +22,7 @@ from stickbreak.recording.steps import Steps
 if TYPE_CHECKING:
     from stickbreak.model import Prior
 
+WORTH_A_NOTE = 0.005  # a share of the rows
 MISFIT = 0.25  # the share of rows among favourites at which the steps have explained too little
 
 
@@ -58,10 +59,10 @@ class Reading:
             notes.append("Weights are sampling weights: intervals have the design-based variance.")
         if self.lattice is not None and self.latent is not None:
             notes.append(f"Values are taken as rounded to the nearest {self._steps()}.")
-        if self.blocks is not None and (heaped := self.blocks.heaped_share) > 0:
+        if self.blocks is not None and self.blocks.favourite_share >= WORTH_A_NOTE:
             notes.append(
-                f"Ties that no even step explains affect {heaped:.0%} of the values. Answers about "
-                "records keep those ties, and the density smooths over them."
+                "Values are tied in a way that no even step explains. "
+                "Answers about records keep those ties, and the density smooths over them."
             )
         if self.split is not None:
             count = len(self.split.values)

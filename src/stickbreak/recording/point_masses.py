@@ -51,10 +51,12 @@ def split_atoms(
     rows = replace(rows, counts=np.maximum(evened, 1).astype(np.int64))
     excess = np.zeros_like(rows.counts)
     for _ in range(8):  # a point mass can hide a smaller one next to it
-        excess, before = _excess(rows, excess), excess
-        if (excess == before).all():
+        apparent, significant = _excess(rows, excess)
+        if (excess == apparent * significant).all():
             break
-    found = _dominant(excess, np.isin(rows.lower, values[[0, -1]]))
+        excess = apparent * significant
+    found = _dominant(apparent, np.isin(rows.lower, values[[0, -1]]))
+    found = found[excess[found] > 0]
     if not len(found):
         return None
     split = _split(data, rows.lower[found], excess[found] / rows.counts[found])
@@ -77,8 +79,8 @@ def _dominant(excess: Integers, extreme: Mask) -> Integers:
     return np.union1d(largest[:count], np.flatnonzero(extreme & (excess > 0)))
 
 
-def _excess(rows: Observations, known: Integers) -> Integers:
-    """How much of each row's count is a point mass.
+def _excess(rows: Observations, known: Integers) -> tuple[Integers, Mask]:
+    """What each row has beyond its neighbours, if that is far more, and whether it is significant.
 
     Only repeats are compared, not the room between values, so the test needs no lattice and isn't
     misled by data that were rounded to significant figures.
@@ -96,9 +98,10 @@ def _excess(rows: Observations, known: Integers) -> Integers:
     # The more point masses there are, the less each must prove (Benjamini and Hochberg).
     allowed = FALSE_DISCOVERIES * (1 + np.count_nonzero(known)) / len(tied)
     is_atom = (chance < allowed) & (room > 0).any(axis=0)
-    excess = np.zeros_like(known)
-    excess[tied] = is_atom * np.maximum(0, count - explained)
-    return excess
+    excess, significant = np.zeros_like(known), np.zeros(len(known), bool)
+    excess[tied] = np.where(is_atom | (count > FAR_MORE * explained), count - explained, 0).clip(0)
+    significant[tied] = is_atom
+    return excess, significant
 
 
 def _neighbours(repeats: Integers, rows: Integers) -> Array:
