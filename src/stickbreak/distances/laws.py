@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -205,16 +205,12 @@ class AtomTable(Distributions):
 
     distribution: Any
 
-    def __len__(self) -> int:
-        return 1
+    per_draw = ()
 
     @property
     def support(self) -> Support:
         low, high = self.distribution.support()
         return float(low), float(high)
-
-    def take(self, indices: Integers) -> Self:
-        return self
 
     @cached_property
     def points(self) -> Array:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.predictive import density_of
 from stickbreak.numerics import quadrature
-from stickbreak.numerics.arrays import Array, Integers, count_below, pick
+from stickbreak.numerics.arrays import Array, count_below, pick
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +25,13 @@ class WithAtoms(Distributions):
     smooth: Distributions | None = None
     slack: float = 0.0  # a point this far below a value counts as that value
 
-    def __len__(self) -> int:
-        return len(self.masses)
+    per_draw: ClassVar[tuple[str, ...]] = ("masses", "smooth")
 
     @property
     def support(self) -> Support:
-        ends = (
-            self.values[0] - self.slack,
-            self.values[-1],
-            *(() if self.smooth is None else self.smooth.support),
-        )
+        ends = [self.values[0] - self.slack, self.values[-1]]
+        if self.smooth is not None:
+            ends += self.smooth.support
         return float(min(ends)), float(max(ends))
 
     @cached_property
@@ -46,10 +43,6 @@ class WithAtoms(Distributions):
     def smooth_mass(self) -> Array:
         """Shape (draws, 1)."""
         return 1 - self._cumulative[:, -1:]
-
-    def take(self, indices: Integers) -> Self:
-        smooth = None if self.smooth is None else self.smooth.take(indices)
-        return replace(self, masses=self.masses[indices], smooth=smooth)
 
     def breaks(self) -> Array:
         return self.values if self.smooth is None else np.union1d(self.values, self.smooth.breaks())
@@ -67,9 +60,8 @@ class WithAtoms(Distributions):
         return np.asarray(np.minimum(self._atoms_up_to(x) + self._smooth("cdf", x), 1))
 
     def _sf(self, x: Array) -> Array:
-        return np.asarray(
-            np.minimum(self._cumulative[:, -1:] - self._atoms_up_to(x) + self._smooth("sf", x), 1)
-        )
+        atoms = self._cumulative[:, -1:] - self._atoms_up_to(x)
+        return np.asarray(np.minimum(atoms + self._smooth("sf", x), 1))
 
     def _pmf(self, x: Array) -> Array:
         atom = np.maximum(np.searchsorted(self.values - self.slack, x, side="right") - 1, 0)
@@ -112,7 +104,6 @@ class WithAtoms(Distributions):
 
     def _moment(self, order: int, about: Array) -> Array:
         atoms = np.sum(self.masses * (self.values - about[:, None]) ** order, axis=1)
-        rest = (
-            0 if self.smooth is None else self.smooth_mass[:, 0] * self.smooth.moment(order, about)
-        )
-        return np.asarray(atoms + rest)
+        if self.smooth is not None:
+            atoms += self.smooth_mass[:, 0] * self.smooth.moment(order, about)
+        return np.asarray(atoms)

@@ -4,28 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Distributions, Function
-from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array
 
 
 @dataclass(frozen=True, eq=False)
 class Average(Distributions):
     draws: Distributions
 
-    def __len__(self) -> int:
-        return 1
+    per_draw = ()
 
     @property
     def support(self) -> Support:
         return self.draws.support
-
-    def take(self, indices: Integers) -> Self:
-        return self
 
     def _mean(self, curve: Callable[[Array], Array], x: Array) -> Array:
         chunks = np.array_split(x[0], 1 + x.size * len(self.draws) // CHUNK_VALUES)

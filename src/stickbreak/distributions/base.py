@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self, TypeAlias
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,17 +32,26 @@ class Distributions(ABC):
     also gets points beyond the support.
     """
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    # A dataclass names the fields that have an entry for each draw: arrays, batches or None. A
+    # batch of one names none. Any other class writes its own `__len__` and `take`.
+    per_draw: ClassVar[tuple[str, ...]]
+
+    def __len__(self) -> int:
+        return len(getattr(self, self.per_draw[0])) if self.per_draw else 1
 
     @property
     @abstractmethod
     def support(self) -> Support:
         """Bounds that hold every draw's mass."""
 
-    @abstractmethod
     def take(self, indices: Integers) -> Self:
         """The draws with these numbers."""
+        taken = {
+            name: value[indices] if isinstance(value, np.ndarray) else value.take(indices)
+            for name in self.per_draw
+            if (value := getattr(self, name)) is not None
+        }
+        return replace(self, **taken) if taken else self  # type: ignore[type-var]
 
     def spread(self, most: int) -> Self:
         """A few draws from across the batch."""
@@ -124,12 +134,7 @@ class Distributions(ABC):
         return np.asarray(np.sum(terms, axis=1, where=weights > 0))
 
     def _evaluate(
-        self,
-        method: Curve,
-        points: ArrayLike,
-        domain: Support,
-        below: float,
-        above: float,
+        self, method: Curve, points: ArrayLike, domain: Support, below: float, above: float
     ) -> Array:
         x = np.atleast_2d(np.asarray(points, float))
         check_query(len(self), x.shape[1])

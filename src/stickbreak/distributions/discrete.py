@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -33,16 +32,11 @@ class Discrete(Distributions):
     weights: Array
     bounds: Support
 
-    def __len__(self) -> int:
-        return len(self.atoms)
+    per_draw = ("atoms", "weights", "tree")
 
     @property
     def support(self) -> Support:
         return self.bounds
-
-    def take(self, indices: Integers) -> Self:
-        tree = self.tree.take(indices)
-        return replace(self, tree=tree, atoms=self.atoms[indices], weights=self.weights[indices])
 
     def breaks(self) -> Array:
         return self.upper

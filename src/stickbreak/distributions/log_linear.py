@@ -11,7 +11,7 @@ import numpy as np
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.numerics import quadrature
-from stickbreak.numerics.arrays import Array, Integers, pick
+from stickbreak.numerics.arrays import Array, pick
 
 SLIGHT = 0.05  # standard deviations of the log density
 
@@ -34,17 +34,13 @@ class LogLinear(Densities):
     log_densities: Array  # (draws, nodes), up to a constant
     decay: Array  # (draws, 2): how fast it falls beyond the first node and the last
 
-    def __len__(self) -> int:
-        return len(self.log_densities)
+    per_draw = ("log_densities", "decay")
 
     @cached_property
     def support(self) -> Support:
         bounded = np.isinf(self.decay).all(axis=0)
         low, high = np.where(bounded, self.nodes[[0, -1]], [-np.inf, np.inf])
         return float(low), float(high)
-
-    def take(self, indices: Integers) -> Self:
-        return replace(self, log_densities=self.log_densities[indices], decay=self.decay[indices])
 
     def decay_rates(self) -> Array:
         return self.decay

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy import special
 
-from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.data.validation import WHOLE_LINE
 from stickbreak.distributions.base import Densities
 from stickbreak.numerics import roots
-from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers, evenly
+from stickbreak.numerics.arrays import CHUNK_VALUES, Array, evenly
 from stickbreak.numerics.elementary import exp, normal_tail
 from stickbreak.numerics.jit import kernel
 
@@ -47,28 +48,20 @@ class Mixture(Densities):
     means: Array
     sds: Array
 
+    support = WHOLE_LINE
+    per_draw = ("weights", "means", "sds")
+
     def __post_init__(self) -> None:
-        for name in ("weights", "means", "sds"):
+        for name in self.per_draw:
             object.__setattr__(self, name, np.array(getattr(self, name), float, order="C", ndmin=2))
         shapes = {self.weights.shape, self.means.shape, self.sds.shape}
         if len(shapes) > 1:
             raise ValueError(f"weights, means and sds have the shapes {shapes}; give them one.")
         self.sds[self.weights == 0] = 1.0
 
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    @property
-    def support(self) -> Support:
-        return WHOLE_LINE
-
-    def take(self, indices: Integers) -> Self:
-        rows = {name: getattr(self, name)[indices] for name in ("weights", "means", "sds")}
-        return replace(self, **rows)
-
+    @abstractmethod
     def _component(self, curve: str, t: Array, location: Array, scale: Array) -> Array:
         """The components' "logpdf", "cdf" or "sf"."""
-        raise NotImplementedError
 
     def log_shares(self, lower: Array, upper: Array) -> Array:
         """log(weight × likelihood) of each row under each component: (draws, rows, components).
@@ -91,13 +84,10 @@ class Mixture(Densities):
         total = np.zeros((len(self), x.shape[1]))
         for k, weights in enumerate(self.weights.T):
             used = np.flatnonzero(weights)
-            arguments = (
-                x[used] if len(x) > 1 else x,
-                self.means[used, k, None],
-                self.sds[used, k, None],
-            )
+            points = x[used] if len(x) > 1 else x
+            means, sds = self.means[used, k, None], self.sds[used, k, None]
             with np.errstate(over="ignore", divide="ignore"):
-                values = self._component(curve, *arguments)
+                values = self._component(curve, points, means, sds)
             total[used] += weights[used, None] * (np.exp(values) if curve == "logpdf" else values)
         return total
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from stickbreak.distributions.base import Densities, Function
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.partition import Partition
 from stickbreak.numerics import quadrature
-from stickbreak.numerics.arrays import Array, Integers, count_below, pick
+from stickbreak.numerics.arrays import Array, count_below, pick
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +23,11 @@ class Piecewise(Densities):
     partition: Partition
     masses: Array  # (draws, cells)
 
-    def __len__(self) -> int:
-        return len(self.masses)
+    per_draw = ("masses",)
 
     @property
     def support(self) -> Support:
         return self.partition.support
-
-    def take(self, indices: Integers) -> Self:
-        return replace(self, masses=self.masses[indices])
 
     def breaks(self) -> Array:
         return np.unique(self.partition.edges[1:-1])
@@ -91,9 +87,8 @@ class Piecewise(Densities):
     def _moment(self, order: int, about: Array) -> Array:
         nodes, shares, cells = self.partition.rule(None)
         centre, total = np.median(about), np.zeros(len(self))
-        factor = 1.0  # the binomial theorem, so that the nodes are summed once for all draws
+        # The binomial theorem, so that the nodes are summed once for all draws
         for k in range(order + 1):
             means = np.bincount(cells, shares * (nodes - centre) ** k, self.masses.shape[1])
-            total += factor * (self.masses @ means) * (centre - about) ** (order - k)
-            factor *= (order - k) / (k + 1)
+            total += math.comb(order, k) * (self.masses @ means) * (centre - about) ** (order - k)
         return total

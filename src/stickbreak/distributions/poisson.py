@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from stickbreak.data.validation import Support
+from stickbreak.data.validation import POSITIVE
 from stickbreak.distributions.base import Distributions, Function
-from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.arrays import Array
 
 MAX_NODES = 2000
 
@@ -36,15 +35,8 @@ class PoissonMixture(Distributions):
     weights: Array
     rates: Array
 
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    @property
-    def support(self) -> Support:
-        return 0.0, math.inf
-
-    def take(self, indices: Integers) -> Self:
-        return replace(self, weights=self.weights[indices], rates=self.rates[indices])
+    support = POSITIVE
+    per_draw = ("weights", "rates")
 
     def _sum(self, curve: Callable[[Array, Array], Array], x: Array) -> Array:
         total = np.zeros((len(self), x.shape[1]))
@@ -61,10 +53,8 @@ class PoissonMixture(Distributions):
 
     def _pmf(self, x: Array) -> Array:
         whole = (x >= 0) & (x == np.floor(x))
-        counts = np.where(whole, x, 0)
-        return np.where(
-            whole, self._sum(lambda k, rate: np.exp(poisson_logpmf(k, rate)), counts), 0
-        )
+        chances = self._sum(lambda k, rate: np.exp(poisson_logpmf(k, rate)), np.where(whole, x, 0))
+        return np.where(whole, chances, 0)
 
     def _ppf(self, p: Array) -> Array:
         largest = np.max(self.rates, axis=1, where=self.weights > 0, initial=0, keepdims=True)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Distributions, Function
-from stickbreak.numerics.arrays import Array, Integers, count_below
+from stickbreak.numerics.arrays import Array, count_below
 
 ROUNDING = 1 - 2.0**-46  # so that the quantile of a count's own CDF is that count
 
@@ -23,15 +22,11 @@ class _Moved(Distributions):
     cuts: Array
     masses: Array
 
-    def __len__(self) -> int:
-        return len(self.masses)
+    per_draw = ("masses", "inner")
 
     @property
     def support(self) -> Support:
         return self.inner.support
-
-    def take(self, indices: Integers) -> Self:
-        return replace(self, inner=self.inner.take(indices), masses=self.masses[indices])
 
     @cached_property
     def _tables(self) -> tuple[Array, Array, Array]:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities
-from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,15 +17,11 @@ class Truncated(Densities):
     inner: Densities
     bounds: Support
 
-    def __len__(self) -> int:
-        return len(self.inner)
+    per_draw = ("inner",)
 
     @property
     def support(self) -> Support:
         return self.bounds
-
-    def take(self, indices: Integers) -> Self:
-        return replace(self, inner=self.inner.take(indices))
 
     @cached_property
     def _kept(self) -> Array:
@@ -52,6 +47,5 @@ class Truncated(Densities):
         return np.asarray(self.inner.logpdf(x) - np.log(self._kept))
 
     def _ppf(self, p: Array) -> Array:
-        return np.clip(
-            self.inner.ppf(self.inner.cdf(self.bounds[0]) + p * self._kept), *self.bounds
-        )
+        levels = self.inner.cdf(self.bounds[0]) + p * self._kept
+        return np.clip(self.inner.ppf(levels), *self.bounds)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.warps import Affine, Asinh, Log, Straightened, Unit, Warp
-from stickbreak.numerics.arrays import Array, Integers
+from stickbreak.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +21,12 @@ class Warped(Densities):
     inner: Densities
     warp: Warp
 
-    def __len__(self) -> int:
-        return len(self.inner)
+    per_draw = ("inner",)
 
     @cached_property
     def support(self) -> Support:
         low, high = self.warp.inverse(np.array(self.inner.support, float))
         return float(low), float(high)
-
-    def take(self, indices: Integers) -> Self:
-        return replace(self, inner=self.inner.take(indices))
 
     def _cdf(self, x: Array) -> Array:
         return self.inner.cdf(self.warp.forward(x))

@@ -117,9 +117,8 @@ class Probit(Warp):
         return np.asarray(np.where(t < 0, self.low + gap, self.high - gap))
 
     def log_slope(self, x: Array) -> Array:
-        return np.asarray(
-            self.forward(x) ** 2 / 2 + np.log(np.sqrt(2 * np.pi) / (self.high - self.low))
-        )
+        at_centre = np.log(np.sqrt(2 * np.pi) / (self.high - self.low))
+        return np.asarray(self.forward(x) ** 2 / 2 + at_centre)
 
 
 @dataclass(frozen=True)
@@ -182,9 +181,8 @@ class Unit(Warp, HoldsScipy):
     @cached_property
     def _is_linear(self) -> bool:
         """SciPy's own uniform is several times slower than the arithmetic."""
-        return getattr(getattr(self.distribution, "dist", None), "name", None) == "uniform" and (
-            self.support == self._base.support
-        )
+        family = getattr(self.distribution, "dist", None)
+        return getattr(family, "name", None) == "uniform" and self.support == self._base.support
 
     def forward(self, x: Array) -> Array:
         if self._is_linear:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -142,14 +142,13 @@ class Heaped(WithAtoms):
 
     latent: Distributions
 
+    per_draw = (*WithAtoms.per_draw, "latent")
+
     @property
     def support(self) -> Support:
         assert self.smooth is not None
         low, high = self.smooth.support
         return min(low, float(self.values[0])), max(high, float(self.values[-1]))
-
-    def take(self, indices: Integers) -> Self:
-        return replace(super().take(indices), latent=self.latent.take(indices))
 
     def logpdf(self, x: ArrayLike) -> Array:
         assert isinstance(self.latent, Densities | WithAtoms)
@@ -164,8 +163,7 @@ class Rounded(Distributions):
     lattice: Lattice
     bounds: Support = WHOLE_LINE
 
-    def __len__(self) -> int:
-        return len(self.latent)
+    per_draw = ("latent",)
 
     @cached_property
     def _ends(self) -> tuple[float, float]:
@@ -178,9 +176,6 @@ class Rounded(Distributions):
         # Wide enough that a value recorded with some slack counts as inside.
         low, high = self.round(np.array(self.latent.support))
         return max(float(low) - self.lattice.noise, self.bounds[0]), float(high)
-
-    def take(self, indices: Integers) -> Self:
-        return replace(self, latent=self.latent.take(indices))
 
     def round(self, x: Array) -> Array:
         nearest = np.ceil(self.lattice.position(x) - 0.5)
