@@ -1,6 +1,7 @@
 """The conjugate models against reference values, enumeration and quadrature."""
 
 import itertools
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -222,3 +223,9 @@ def test_bayes_rules():
 def test_refusals(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_normal_hyperprior_keeps_its_parameters_when_pickled():
+    model = pickle.loads(pickle.dumps(cj.HierarchicalNormal(mean=stats.Normal(mu=5, sigma=2))))
+    assert model.distribution.mean() == pytest.approx(5)
+    assert model.distribution.var() == pytest.approx(4 + 1, rel=1e-3)

@@ -13,6 +13,7 @@ from stickbreak.data.validation import Column, as_finite, check_number
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.predictive import Predictive
+from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.inference.hyperpriors import Learnable, check_learnable
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.tabulation import tabulate
@@ -64,7 +65,7 @@ class NormalNormal:
 
 
 @dataclass(frozen=True)
-class HierarchicalNormal:
+class HierarchicalNormal(HoldsScipy):
     """`NormalNormal`, with a continuous SciPy distribution for either `mean` or `variance`.
 
     The law of θ is then a mixture of normals over that hyperparameter, found by quadrature.
@@ -99,7 +100,8 @@ class HierarchicalNormal:
         if not len(x := as_finite(data, "data")):
             return 0.0
         # The mean is sufficient, so p(data)/p(mean) = p(data | θ)/p(mean | θ) at any θ.
-        after, theta = self.update(x), self.update(x).average
+        after = self.update(x)
+        theta = after.average
         logs = stats.norm.logpdf(x, theta, np.sqrt(self.noise_variance)).sum() + after._table[2]
         return float(logs - after._log_fit(theta, 0.0) + self._log_fit(theta, 0.0) - self._table[2])
 
@@ -165,10 +167,10 @@ class HierarchicalNormal:
 
         if is_scipy(self.mean):
             centre, scale = self._centre
-            return tabulate(
-                log_density, *np.clip(np.arcsinh((np.array(law.support) - centre) / scale), -40, 40)
-            )
-        return tabulate(log_density, *np.log(np.clip(law.support, 1e-200, 1e200)))
+            ends = np.clip(np.arcsinh((np.array(law.support) - centre) / scale), -40, 40)
+        else:
+            ends = np.log(np.clip(law.support, 1e-200, 1e200))
+        return tabulate(log_density, *ends)
 
     def _mixture(self, extra: float) -> Predictive:
         edges, chances, _ = self._table

@@ -54,28 +54,27 @@ def reduce(data: Observations, limit: int | None = None, most: int = 0) -> Cells
     rows = rows if data.entry is None else rows.merged()
     wide = overlapping(rows)
     if np.count_nonzero(wide) > limit:
-        censored, entries = _on_landmarks(data, wide, limit)
+        censored, (entries, entry_counts) = _on_landmarks(data, wide, limit)
     else:
-        censored, entries = rows.take(wide), _entries(data, limit)
-    walls = _shared_times(censored, *entries)
-    narrow = _merge_runs(rows.take(~wide) if wide.any() else rows, limit, most, walls)
-    nothing = np.zeros_like(censored.counts)
+        censored, (entries, entry_counts) = rows.take(wide), _entries(data, limit)
+    walls = _shared_times(censored, entries, entry_counts)
+    narrow = rows.take(~wide) if wide.any() else rows
+    lower, upper, counts, mean, variance, exact = _merge_runs(narrow, limit, most, walls)
     # Beyond the first row's end and the last row's start, nothing shows that there is any mass.
-    first = min(narrow[1].min(initial=np.inf), censored.upper.min(initial=np.inf))
-    last = max(narrow[0].max(initial=-np.inf), censored.lower.max(initial=-np.inf))
+    first = min(upper.min(initial=np.inf), censored.upper.min(initial=np.inf))
+    last = max(lower.max(initial=-np.inf), censored.lower.max(initial=-np.inf))
     points = censored.values if first == last else np.clip(censored.values, *sorted((first, last)))
-    extra = (censored.lower, censored.upper, censored.counts, points, nothing * np.nan)
-    lower, upper, counts, mean, variance = map(np.concatenate, zip(narrow[:5], extra, strict=True))
     return Cells(
-        lower,
-        upper,
-        counts.astype(np.int64),
-        mean,
-        variance,
-        np.arange(len(counts)) >= len(narrow[0]),
-        np.concatenate([narrow[5], nothing]),
-        *entries,
-        data.support,
+        lower=np.append(lower, censored.lower),
+        upper=np.append(upper, censored.upper),
+        counts=np.append(counts, censored.counts).astype(np.int64),
+        mean=np.append(mean, points),
+        variance=np.append(variance, np.full(len(points), np.nan)),
+        wide=np.repeat([False, True], [len(counts), len(points)]),
+        exact_counts=np.append(exact, np.zeros_like(censored.counts)),
+        entries=entries,
+        entry_counts=entry_counts,
+        support=data.support,
     )
 
 
@@ -113,6 +112,7 @@ def _shared_times(censored: Observations, entries: Array, entry_counts: Integers
 
 
 def _merge_runs(rows: Observations, limit: int, most: int, walls: Array) -> tuple[Array, ...]:
+    """The narrow cells' lower and upper ends, counts, means, variances and exact counts."""
     values, counts, plain = rows.values, rows.counts, rows.points.all()
     exact = counts if plain else counts * rows.points
     spread = np.zeros(len(counts)) if plain else (rows.upper - rows.lower) ** 2 / 12
@@ -122,7 +122,7 @@ def _merge_runs(rows: Observations, limit: int, most: int, walls: Array) -> tupl
     after = np.searchsorted(rows.upper, walls, side="right")
     walls, after = (each[(after > 0) & (after < len(counts))] for each in (walls, after))
     edges[after] = np.minimum(walls, rows.lower[after])
-    cuts = choose(counts, edges, limit, most)
+    cuts = _choose_cuts(counts, edges, limit, most)
     # A cut that is close to a wall gives way to it.
     steps = np.gradient(cuts)
     crowded = np.searchsorted(after, cuts + steps / 2) > np.searchsorted(after, cuts - steps / 2)
@@ -156,7 +156,7 @@ def landmarks(values: Array, limit: int) -> Array:
     return np.unique(finite[np.rint(ranks).astype(int)])
 
 
-def nearest(grid: Array, values: Array) -> Integers:
+def _nearest(grid: Array, values: Array) -> Integers:
     return np.searchsorted(grid[:-1] + MIDDLE * np.diff(grid), values)
 
 
@@ -187,13 +187,13 @@ def _entries(data: Observations, limit: int) -> tuple[Array, Integers]:
     entry, counts = data.entry[late], data.counts[late]
     grid = np.unique(entry)
     grid = grid if len(grid) <= limit else landmarks(entry, max(limit // 2, FEWEST))
-    group = nearest(grid, entry)
+    group = _nearest(grid, entry)
     totals = np.bincount(group, counts, len(grid))
     offsets = np.bincount(group, counts * (entry - grid[group]), len(grid)) / totals
     return grid + offsets, totals.astype(np.int64)
 
 
-def choose(counts: Integers, edges: Array, limit: int, most: int) -> Integers:
+def _choose_cuts(counts: Integers, edges: Array, limit: int, most: int) -> Integers:
     """Cuts for about `limit` cells, or up to `most` if those would hide detail."""
     below = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=below[1:])

@@ -8,7 +8,7 @@ import numpy as np
 from stickbreak.data.histogram import BUCKETS, Plan, Tally, make_plan, observations, stacked
 from stickbreak.data.observations import Observations
 from stickbreak.data.units import Times, TimeUnit, choose_unit
-from stickbreak.data.validation import NanPolicy, as_column, check_nan_policy, read_column
+from stickbreak.data.validation import NanPolicy, as_column, read_column
 from stickbreak.numerics.arrays import Array, Integers
 
 Result = TypeVar("Result")
@@ -30,7 +30,6 @@ def observe(
     collection: object, nan_policy: NanPolicy = "raise", unit: str | TimeUnit | None = None
 ) -> Observations:
     """The observations in a Dask collection of one column, computed on the current scheduler."""
-    check_nan_policy(nan_policy)
     parts = _partitions(collection)
     chosen = unit if isinstance(unit, TimeUnit) else choose_unit(unit, first_times(collection))
     counts, sample, missing, infinite = _reduce(

@@ -187,9 +187,8 @@ def choose_unit(
             )
     if fixed := [column for column in timed if isinstance(column, TimeUnit)]:
         return min(fixed, key=lambda unit: unit.nanoseconds)
-    return TimeUnit(
-        _natural_unit([each for each in timed if isinstance(each, Times)], dates), dates
-    )
+    times = [column for column in timed if isinstance(column, Times)]
+    return TimeUnit(_natural_unit(times, dates), dates)
 
 
 def _natural_unit(columns: list[Times], dates: bool) -> str:

@@ -83,10 +83,8 @@ def _over_atoms(kind: Divergence, pair: Pair, log_p: Array, log_q: Array) -> Arr
     endless = isinstance(table, AtomTable) and np.isinf(table.support).any()
     if kind.bounded or not endless or not len(pair.atoms):
         return np.asarray(total)
-    reach, terms = (
-        abs(pair.atoms - pair.centre),
-        np.where(underflow, 0, abs(kind.raw(log_p, log_q))),
-    )
+    reach = abs(pair.atoms - pair.centre)
+    terms = np.where(underflow, 0, abs(kind.raw(log_p, log_q)))
     outer, inner = (terms[:, reach > reach.max() / parts].sum(axis=1) for parts in (2, 4))
     ratio = outer / (inner - outer)
     beyond = np.where(ratio < 1 - quadrature.FLAT, outer * ratio / (1 - ratio), np.inf)

@@ -345,9 +345,8 @@ class Pair:
         if len(lattices) < 2:
             return False
         first, second = lattices
-        return bool(first.holds(second.value(np.array([0.0, 1.0]))).all()) and bool(
-            np.isclose(first.step, second.step, rtol=1e-9, atol=0)
-        )
+        same_step = np.isclose(first.step, second.step, rtol=1e-9, atol=0)
+        return bool(same_step and first.holds(second.value(np.array([0.0, 1.0]))).all())
 
     def settled(self, x: Array) -> Array:
         """Points moved out of the slack around lattice points, where only one law has jumped."""

@@ -58,7 +58,7 @@ def test_the_rigid_tree_stalls():
 def test_measures_are_those_of_the_posterior():
     truth, functions = lab.smooth_truth(1), [np.sin, lambda x: x > 0.3]
     post = sb.fit(truth.rvs(300, 0), TREE, draws=200, rng=0)
-    found = Assessment.of(truth, "hellinger", 0.9, functions, 0.02).measure(post, 0.1)
+    found = Assessment(truth, "hellinger", 0.9, functions, 0.02).measure(post, 0.1)
     errors = sb.distances.hellinger(truth, post).draws
     assert np.mean(errors <= found["radius"]) == 0.9
     assert 0 < found["outside_ball"] == np.mean(errors >= 0.1) < 1
@@ -108,15 +108,17 @@ def test_theory_is_read_from_the_prior():
     assert exponent(sb.PolyaTree(strength=lambda k: k**2), lab.smooth_truth(1)) is None
 
 
-def test_any_executor_gives_the_same_results():
+# SciPy unpickles a bare Normal as the standard one, so a study must send it with care.
+@pytest.mark.parametrize("truth", [lab.two_bumps(), stats.Normal(mu=5)], ids=["bumps", "normal"])
+def test_any_executor_gives_the_same_results(truth):
     def prior(n):
         return sb.PolyaTree(NORMAL, int(np.log2(n)) - 2, lab.holder_strength(1))
 
-    serial = lab.contraction(prior, lab.two_bumps(), **SMALL)
+    serial = lab.contraction(prior, truth, **SMALL)
     spawn = multiprocessing.get_context("spawn")
     for pool in (ThreadPoolExecutor(3), ProcessPoolExecutor(1, spawn)):
         with pool:
-            study = lab.contraction(prior, lab.two_bumps(), executor=pool, **SMALL)
+            study = lab.contraction(prior, truth, executor=pool, **SMALL)
         np.testing.assert_equal(study.measures, serial.measures)
 
 

@@ -194,4 +194,4 @@ def matches(cell: str, pattern: str) -> str:
 def case(cases: Mapping[str, str | int], otherwise: str | int) -> str:
     """SQL for the result of the first condition that holds."""
     branches = " ".join(f"WHEN {condition} THEN {result}" for condition, result in cases.items())
-    return f"CASE {branches} ELSE {otherwise} END" if cases else str(otherwise)
+    return f"CASE {branches} ELSE {otherwise} END"

@@ -15,7 +15,7 @@ from stickbreak.cli.readers.scan import TOTALS_REMEDY, Account, Scan, scan_files
 from stickbreak.cli.readers.text import folded
 from stickbreak.data import histogram
 from stickbreak.data.grouping import MAX_GROUPS
-from stickbreak.data.observations import Observations
+from stickbreak.data.observations import Observations, RowOptions
 from stickbreak.data.units import TimeUnit
 from stickbreak.data.validation import refuse_rows
 from stickbreak.numerics.arrays import Array, Integers
@@ -158,17 +158,17 @@ def _observe(scan: Scan, columns: Columns, roles: Roles) -> tuple[dict[str, Obse
     if roles.event_value and (data["event"] != Side.EXACT).all():
         raise ValueError(f"No row of --event is {roles.event_value!r}. Check --event-value.")
 
-    def observe(rows: Integers | slice) -> Observations:
-        low, extra = lower[rows], (data.get(role) for role in ("counts", "weights", "entry"))
-        counts, weights, entry = (None if each is None else each[rows] for each in extra)
-        high = low if upper is lower else upper[rows]
-        return Observations.intervals(low, high, counts=counts, weights=weights, entry=entry)
+    def observe(rows: Integers) -> Observations:
+        return _observations({role: column[rows] for role, column in data.items()}).merged()
 
+    if "upper" in data:  # an empty end is open
+        lower, upper = data.get("lower", np.full(len(positions), np.nan)), data["upper"]
+        data["lower"] = np.where(np.isnan(lower), -np.inf, lower)
+        data["upper"] = np.where(np.isnan(upper), np.inf, upper)
     try:
-        lower, upper = _ends(data)
         if roles.cumulative:
-            _separate_buckets(lower, upper, data["counts"], list(members.values()))
-        whole = observe(slice(None))  # so that a bad row is numbered as in the file, not its group
+            _separate_buckets(data["lower"], data["upper"], data["counts"], list(members.values()))
+        whole = _observations(data)  # so that a bad row is numbered as in the file, not its group
     except ValueError as error:
         if not (match := re.search(r" at row (\d+)", str(error))):
             raise
@@ -178,24 +178,20 @@ def _observe(scan: Scan, columns: Columns, roles: Roles) -> tuple[dict[str, Obse
         return {"": whole.merged()}, account
     if empty := [label for label, rows in members.items() if not whole.counts[rows].any()]:
         account.notes.append(f"These groups count nothing, so they have no fit: {shown(empty)}.")
-    return {k: observe(rows).merged() for k, rows in members.items() if k not in empty}, account
+    return {k: observe(rows) for k, rows in members.items() if k not in empty}, account
 
 
-def _ends(data: dict[str, Array]) -> tuple[Array, Array]:
-    """Each row's (lower, upper]; one array twice if all the values are exact."""
+def _observations(data: dict[str, Array]) -> Observations:
+    counts, weights, entry = map(data.get, ("counts", "weights", "entry"))
+    extra = RowOptions(counts=counts, weights=weights, entry=entry)
     if "upper" in data:
-        lower, upper = data.get("lower", np.full(len(data["upper"]), np.nan)), data["upper"]
-        return np.where(np.isnan(lower), -np.inf, lower), np.where(np.isnan(upper), np.inf, upper)
+        return Observations.intervals(data["lower"], data["upper"], **extra)
     values, sides = data["column"], [data[role] for role in ("side", *MARKS) if role in data]
     if not np.any(sides):
-        return values, values
+        return Observations.exact(values, **extra)
     least, most = np.min(sides, axis=0), np.max(sides, axis=0)
-    both = (least < 0) & (most > 0)
-    refuse_rows(both, values, "data", "it is marked as both left and right censored")
-    # X < v is X ≤ the float before v, and X ≥ v is X > that float.
-    shifted = (least == Side.BELOW) | (most == Side.AT_LEAST)
-    ends = np.where(shifted, np.nextafter(values, -np.inf), values)
-    return np.where(least < 0, -np.inf, ends), np.where(most > 0, np.inf, ends)
+    strict = (least == Side.BELOW) | (most == Side.ABOVE)
+    return Observations.censored(values, left=least < 0, right=most > 0, strict=strict, **extra)
 
 
 def _separate_buckets(lower: Array, upper: Array, counts: Array, groups: list[Integers]) -> None:

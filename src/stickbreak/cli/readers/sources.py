@@ -182,9 +182,8 @@ class Opener:
         call = f"read_parquet(FILES, hive_partitioning = false, filename = '__file') AS t({places})"
         types = [row[1] for row in self._ask(path, f"DESCRIBE FROM {call}")]
         metadata = dict(self._ask(path, "SELECT key, value FROM parquet_kv_metadata(FILES)"))
-        durations = (
-            _arrow_durations(metadata[b"ARROW:schema"]) if b"ARROW:schema" in metadata else {}
-        )
+        arrow = metadata.get(b"ARROW:schema")
+        durations = _arrow_durations(arrow) if arrow else {}
         fields = [
             _parquet_field(n, f"c{i}", types[i], durations.get(i)) for i, n in enumerate(names)
         ]

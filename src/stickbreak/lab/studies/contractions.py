@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import Literal, Protocol, TypeAlias, TypedDict, Unpack
 
@@ -18,10 +18,11 @@ from stickbreak.distances.laws import Law, Operand, Single, law_of
 from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.predictive import Predictive
+from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.fitting import fit
 from stickbreak.lab.arguments import Metric, Sizes, check_sizes, metric_name, name_of
 from stickbreak.lab.studies.rates import matching_sieve, theoretical_rate
-from stickbreak.lab.studies.replicates import Location, Measures, run_replicates
+from stickbreak.lab.studies.replicates import Location, Measures, run_study
 from stickbreak.lab.studies.study import Study, Theory
 from stickbreak.lab.truths import law_of_truth, sample
 from stickbreak.model import Prior
@@ -91,25 +92,21 @@ def contraction(
     priors = {n: _prior_for(prior, n) for n in check_sizes(sizes)}
     last = priors[max(priors)]
     name = metric_name(distance or ("hellinger" if last.capabilities.density else "kolmogorov"))
-    assessment = Assessment.of(
-        truth, name, level, functions, check_positive(tolerance, "tolerance")
-    )
+    assessment = Assessment(truth, name, level, functions, check_positive(tolerance, "tolerance"))
     balls = {n: check_positive(ball(n) if callable(ball) else ball, "ball") for n in priors}
     if isinstance(theory, int | float):
         theory = Theory(check_positive(theory, "theory"))
     theory = theory or theoretical_rate(last, truth, name)
     subject = name_of(prior) if prior is last else f"{type(last).__name__} (varying with n)"
     title = f"{subject} on {name_of(truth)}"
-    measures, seed = run_replicates(
-        {n: partial(_replicate, assessment, priors[n], balls[n], options, n) for n in priors},
-        replicates,
-        f"{title}, {name}, level {level}, ball {name_of(ball)}, {name_of(options)}",
-        rng=rng,
-        executor=executor,
-        checkpoint=checkpoint,
-        progress=progress,
+    settings = f"{name}, level {level}, ball {name_of(ball)}, {name_of(options)}"
+    experiments = {
+        n: partial(_replicate, assessment, priors[n], balls[n], options, n) for n in priors
+    }
+    study = run_study(
+        title, name, settings, experiments, replicates, rng, executor, checkpoint, progress
     )
-    return Study(title, name, np.array(list(priors)), measures, seed, theory)
+    return replace(study, theory=theory)
 
 
 def _prior_for(prior: Prior | Callable[[int], Prior], n: int) -> Prior:
@@ -174,16 +171,10 @@ def merging(
     measure = partial(_disagreement, (first, second), truth, law, name, options)
     experiments = {n: partial(measure, n) for n in check_sizes(sizes)}
     title = f"{name_of(first)} and {name_of(second)} on {name_of(truth)}"
-    measures, seed = run_replicates(
-        experiments,
-        replicates,
-        f"{title}, {name}, {name_of(options)}",
-        rng=rng,
-        executor=executor,
-        checkpoint=checkpoint,
-        progress=progress,
+    settings = f"{name}, {name_of(options)}"
+    return run_study(
+        title, name, settings, experiments, replicates, rng, executor, checkpoint, progress
     )
-    return Study(title, name, np.array(list(experiments)), measures, seed)
 
 
 def _disagreement(
@@ -204,38 +195,24 @@ def _disagreement(
     return {"disagreement": between(distance, belief(priors[0], x), belief(priors[1], x))}
 
 
-@dataclass(frozen=True, eq=False)
-class Assessment:
+class Assessment(HoldsScipy):
     """Measures posteriors against a truth, about which it works everything out once."""
 
-    truth: Single
-    law: Law
-    distance: str
-    level: float
-    grid: Array
-    checked: Array
-    functions: Sequence[Function]
-    means: Array  # of the functions
-    tolerance: float
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         truth: Single,
         distance: str,
         level: float,
         functions: Sequence[Function],
         tolerance: float,
-    ) -> Assessment:
-        law = law_of_truth(truth)
-        functions = [functions] if callable(functions) else list(functions)
-        means = np.array([law.batch.expect(f)[0] for f in functions])
-        if not np.isfinite(means).all():
+    ) -> None:
+        self.truth, self.law = truth, law_of_truth(truth)
+        self.distance, self.level, self.tolerance = distance, level, tolerance
+        self.functions = [functions] if callable(functions) else list(functions)
+        self.means = np.array([self.law.batch.expect(f)[0] for f in self.functions])
+        if not np.isfinite(self.means).all():
             raise ValueError("One of the functions has no finite mean; give bounded functions.")
-        checked = np.unique(law.batch.ppf(CHECKED))
-        return cls(
-            truth, law, distance, level, quantile_grid(law), checked, functions, means, tolerance
-        )
+        self.grid, self.checked = quantile_grid(self.law), np.unique(self.law.batch.ppf(CHECKED))
 
     def measure(self, posterior: Posterior, ball: float) -> Measures:
         draws = posterior.draws.spread(MEASURED_DRAWS)

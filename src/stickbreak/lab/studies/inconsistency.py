@@ -17,7 +17,7 @@ from stickbreak.data.validation import Column, as_finite, check_positive
 from stickbreak.distances.laws import Single
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution
 from stickbreak.lab.arguments import Sizes, check_sizes, name_of
-from stickbreak.lab.studies.replicates import Location, Measures, run_replicates
+from stickbreak.lab.studies.replicates import Location, Measures, run_study
 from stickbreak.lab.studies.study import Study
 from stickbreak.lab.truths import sample, two_bumps
 from stickbreak.numerics.arrays import Array, Seed
@@ -81,10 +81,8 @@ def location_posterior(
             middles, halves, pairs = _pairs(values, counts, low, high)
             atoms.append(middles)
             atom_logs.append(curve(middles) + np.log(pairs / (4 * concentration)) - log_g(halves))
-    where, masses = (
-        np.concatenate(points + atoms),
-        special.softmax(np.concatenate(logs + atom_logs)),
-    )
+    where = np.concatenate(points + atoms)
+    masses = special.softmax(np.concatenate(logs + atom_logs))
     order = np.argsort(where)
     return LocationPosterior(where[order], masses[order], masses[sum(map(len, points)) :].sum())
 
@@ -115,16 +113,10 @@ def diaconis_freedman(
     measure = partial(_measure, truth, centre, model, check_positive(ball, "ball"))
     experiments = {size: partial(measure, size) for size in check_sizes(sizes)}
     title = f"Diaconis-Freedman, {'symmetrised' if symmetrised else 'plain'}, base {name_of(base)}"
-    measures, seed = run_replicates(
-        experiments,
-        replicates,
-        f"{title}, M {concentration}, truth {name_of(truth)}, ball {ball}",
-        rng=rng,
-        executor=executor,
-        checkpoint=checkpoint,
-        progress=progress,
+    settings = f"M {concentration}, truth {name_of(truth)}, ball {ball}"
+    return run_study(
+        title, "location", settings, experiments, replicates, rng, executor, checkpoint, progress
     )
-    return Study(title, "location", np.array(list(experiments)), measures, seed)
 
 
 def _measure(

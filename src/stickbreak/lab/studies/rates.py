@@ -40,7 +40,8 @@ def theoretical_rate(prior: Prior, truth: Single, distance: str = "hellinger") -
     if isinstance(prior, Bernstein) and s >= 2 and (prior.order is None or is_scipy(prior.order)):
         return Theory(1 / 3, 5 / 6)
     if isinstance(prior, PolyaTree) and (t := _tree_smoothness(prior)):
-        return Theory(*2 * [min(s, t, 1) / (2 * t + 1)])
+        exponent = min(s, t, 1) / (2 * t + 1)
+        return Theory(exponent, log_power=exponent)
     if isinstance(prior, ExponentialFamily) and (t := _series_smoothness(prior, s)):
         return Theory(min(s, t) / (2 * t + 1))
     return None
@@ -50,9 +51,8 @@ def _tree_smoothness(prior: PolyaTree) -> float | None:
     """t, if a_k grows as k·4^(kt)."""
     if not callable(prior.strength):
         return None
-    return _steady(
-        np.log(listed(prior.strength, 12, "strength")[7:] / np.arange(8, 13)) / np.log(4)
-    )
+    growth = listed(prior.strength, 12, "strength")[7:] / np.arange(8, 13)
+    return _steady(np.log(growth) / np.log(4))
 
 
 def _series_smoothness(prior: ExponentialFamily, s: float) -> float | None:

@@ -16,7 +16,8 @@ import numpy as np
 from stickbreak.data.validation import check_whole
 from stickbreak.distributions.scipy_adapter import Job
 from stickbreak.inference.chains import progress_bar
-from stickbreak.numerics.arrays import Array, Seed
+from stickbreak.lab.studies.study import Study
+from stickbreak.numerics.arrays import Seed
 
 Measures: TypeAlias = dict[str, float]
 Experiment: TypeAlias = Callable[[np.random.Generator], Measures]
@@ -27,17 +28,18 @@ MAX_REPLICATES = 100_000
 FORMAT = "stickbreak study 1"
 
 
-def run_replicates(
+def run_study(
+    title: str,
+    distance: str,
+    settings: str,
     experiments: Mapping[int, Experiment],
     replicates: int,
-    settings: str,
-    *,
     rng: Seed,
     executor: Executor | None,
     checkpoint: Location | None,
     progress: bool | None,
-) -> tuple[dict[str, Array], int]:
-    """Each measure as an array of shape (sizes, replicates), and the seed that repeats them.
+) -> Study:
+    """Run the experiment of each size. The title and the `settings` identify a checkpoint.
 
     A replicate's random numbers depend only on the seed, its size and its number. So the order of
     work doesn't matter, and a checkpoint also serves a study with more sizes or replicates.
@@ -46,7 +48,8 @@ def run_replicates(
     journal = None if checkpoint is None else Journal(Path(checkpoint))
     seed = _seed(journal.seed() if journal and rng is None else rng)
     keys = [(size, number) for size in experiments for number in range(replicates)]
-    done = journal.resume({"format": FORMAT, "seed": seed, "settings": settings}) if journal else {}
+    header = {"format": FORMAT, "seed": seed, "settings": f"{title}, {settings}"}
+    done = journal.resume(header) if journal else {}
     if journal and (reused := done.keys() & set(keys)):
         first = min(reused)
         journal.verify(done[first], _run(experiments[first[0]], seed, first))
@@ -59,7 +62,8 @@ def run_replicates(
                 journal.record(key, measures)
             show(f"Replicate {count:,} of {len(keys):,}", count / len(keys))
     shape = (len(experiments), replicates)
-    return {name: np.reshape([done[k][name] for k in keys], shape) for name in done[keys[0]]}, seed
+    table = {name: np.reshape([done[k][name] for k in keys], shape) for name in done[keys[0]]}
+    return Study(title, distance, np.array(list(experiments)), table, seed)
 
 
 def _seed(rng: Seed) -> int:
@@ -75,12 +79,11 @@ def _run(experiment: Experiment, seed: int, key: Key) -> Measures:
 def _results(
     experiments: Mapping[int, Experiment], seed: int, keys: list[Key], executor: Executor | None
 ) -> Generator[tuple[Key, Measures], None, None]:
+    work = {key: Job(partial(_run, experiments[key[0]], seed, key)) for key in keys}
     if executor is None:
-        yield from ((key, _run(experiments[key[0]], seed, key)) for key in keys)
+        yield from ((key, job()) for key, job in work.items())
         return
-    jobs = {
-        executor.submit(Job(partial(_run, experiments[key[0]], seed, key))): key for key in keys
-    }
+    jobs = {executor.submit(job): key for key, job in work.items()}
     try:
         yield from ((jobs[job], job.result()) for job in as_completed(jobs))
     finally:

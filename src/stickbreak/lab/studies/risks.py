@@ -13,12 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from stickbreak.conjugate import Dirichlet, FinitePolyaTree
-from stickbreak.data.validation import (
-    check_choice,
-    check_level,
-    check_positive,
-    check_whole,
-)
+from stickbreak.data.validation import check_choice, check_level, check_positive, check_whole
 from stickbreak.distances.laws import Single
 from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.lab.results import Simulated

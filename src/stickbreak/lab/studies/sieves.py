@@ -131,7 +131,7 @@ def mixture_mle(
 
 def _reduced(x: Column | Observations, limit: int) -> Likelihood:
     """Two points a cell, which keep its mean and variance."""
-    data = observe(x, counts=None, weights=None, nan_policy="raise")[0].merged()
+    data = observe(x)[0].merged()
     if not data.is_exact:
         raise ValueError("The sieve estimators need exact values, and x has intervals.")
     reduced = cells.reduce(data, limit)

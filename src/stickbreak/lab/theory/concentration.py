@@ -11,10 +11,7 @@ from scipy import special
 
 from stickbreak.data.validation import check_choice, check_level, check_positive
 from stickbreak.distances.laws import Single
-from stickbreak.lab.arguments import (
-    Terms,
-    check_size,
-)
+from stickbreak.lab.arguments import Terms, check_size
 from stickbreak.lab.results import Quantity, Simulated
 from stickbreak.lab.theory.divergences import Ball
 from stickbreak.lab.theory.masses import (

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from stickbreak.distances.laws import Law
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution
+from stickbreak.distributions.scipy_adapter import HoldsScipy
 from stickbreak.distributions.warps import Warp
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.normals import Normals
@@ -75,7 +76,7 @@ class HasDensity(Protocol):
 
 
 @dataclass(frozen=True, init=False)
-class Parametric:
+class Parametric(HoldsScipy):
     """`family(*parameters)`, each parameter with its own independent prior.
 
     `Parametric(stats.norm, stats.norm())` is N(θ, 1) with θ ~ N(0, 1). The family takes arrays of

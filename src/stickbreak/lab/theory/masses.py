@@ -14,9 +14,7 @@ from scipy import special
 from stickbreak.data.validation import check_choice, check_positive, check_whole
 from stickbreak.distances.comparing import MEASURES, each_draw
 from stickbreak.distances.laws import Law, Single
-from stickbreak.lab.arguments import (
-    name_of,
-)
+from stickbreak.lab.arguments import name_of
 from stickbreak.lab.results import Simulated
 from stickbreak.lab.theory.divergences import BALLS, Ball, Parametric, TruthQuadrature, divergence
 from stickbreak.lab.theory.splitting import RUNS, Level, descend
@@ -32,9 +30,8 @@ NEGLIGIBLE = 5.0  # a part of the prior whose log mass is this far below the res
 FINEST = 1e-7  # smaller radii are lost in the rounding of a divergence
 
 AnyPrior: TypeAlias = Prior | Parametric
-Floor: TypeAlias = Callable[
-    [float], float
-]  # the log mass at which to give up, for each squared radius
+# For each squared radius, the log mass at which to give up.
+Floor: TypeAlias = Callable[[float], float]
 
 
 @overload

@@ -14,10 +14,7 @@ from stickbreak.data.validation import check_choice, check_positive, check_whole
 from stickbreak.distances import divergences
 from stickbreak.distances.comparing import between, each_draw
 from stickbreak.distances.laws import Law, Single, law_of
-from stickbreak.lab.arguments import (
-    Metric,
-    metric_name,
-)
+from stickbreak.lab.arguments import Metric, metric_name
 from stickbreak.lab.results import Quantity
 from stickbreak.lab.truths import sample
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Mask, Seed
@@ -224,11 +221,8 @@ def complement_test(
     ball tests. Its bounds hold for everything within those balls.
     """
     name = _check_distance(distance)
-    null, laws, measure = (
-        law_of(truth),
-        [law_of(each) for each in alternatives],
-        partial(between, name),
-    )
+    null, laws = law_of(truth), list(map(law_of, alternatives))
+    measure = partial(between, name)
     check_positive(radius, "radius")
     left = sorted(
         (apart, k) for k, law in enumerate(laws) if (apart := measure(null, law)) >= radius

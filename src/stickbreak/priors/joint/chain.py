@@ -80,9 +80,8 @@ class JointChain:
         state = self.allocation, self.base, self.concentration, self.discount
         if attempts:
             split_or_merge(*state, attempts, split_rate, self.rng)
-        gibbs_sweep(
-            *state, np.arange(len(self.allocation.rows)) if visits is None else visits, self.rng
-        )
+        visits = np.arange(len(self.allocation.rows)) if visits is None else visits
+        gibbs_sweep(*state, visits, self.rng)
         if self.prior.learns_base:
             _, _, sizes, _, means, whiteners, _ = self.allocation
             kappa, df = update_base(sizes, means, whiteners, self.base, self.rng)

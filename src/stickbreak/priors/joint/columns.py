@@ -128,7 +128,8 @@ def check_reach(rows: Array, centre: Array, spread: Array, names: Names) -> None
 def check_independent(standard: Array, names: Names) -> None:
     """Name the first standardised column that is a linear function of those before it."""
     factor = np.linalg.qr(standard - standard.mean(axis=0), mode="r") / np.sqrt(len(standard))
-    for j in np.flatnonzero(np.abs(np.diag(factor)) < FINEST)[:1]:
+    if (dependent := np.abs(np.diag(factor)) < FINEST).any():
+        j = dependent.argmax()
         slopes = np.abs(np.linalg.solve(factor[:j, :j], factor[:j, j]))
         others = tuple(names[k] for k in np.flatnonzero(slopes > 1e-4 * slopes.max()))
         raise ValueError(

@@ -23,7 +23,6 @@ from stickbreak.priors.joint.columns import Names
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.joint.posterior import JointPosterior
 from stickbreak.priors.joint.start import start_chain
-from stickbreak.priors.joint.ties import find_repeats
 from stickbreak.priors.mixture.prior import DPMixture
 
 MAX_ENTRIES = 20_000_000  # draws × columns²: 160 MB for each component
@@ -50,7 +49,7 @@ def fit_joint(
     order = np.lexsort(rows.T)  # so that the caller's order doesn't matter
     sample = np.repeat(rows[order], tally[order], axis=0)
     key = zlib.crc32(sample[:1000].tobytes(), int(sampling.rng.integers(2**32)))
-    repeats = find_repeats(sample, resolution, sampling.rng) if prior.base is None else None
+    repeats = ties.find_repeats(sample, resolution, sampling.rng) if prior.base is None else None
     if repeats:
         sample = repeats.rows
     block = 1 if prior.kernel == "diagonal" else len(names)
@@ -118,11 +117,8 @@ def _learnt_base(sample: Array, names: Names, block: int) -> tuple[Array, Array,
         )
     centre, spread = columns.centre_and_spread(sample, names)
     rounding = np.full(d, columns.FINEST**2)
-    return (
-        centre,
-        spread,
-        Base(np.zeros(d), 0.04, block + 2.0 + min(50, 2 * d), np.eye(d), rounding, block),
-    )
+    df = block + 2.0 + min(50, 2 * d)
+    return centre, spread, Base(np.zeros(d), 0.04, df, np.eye(d), rounding, block)
 
 
 def _given_base(base: NormalInverseWishart, d: int, block: int) -> tuple[Array, Array, Base]:
@@ -137,9 +133,8 @@ def _given_base(base: NormalInverseWishart, d: int, block: int) -> tuple[Array, 
     if block == 1 and np.count_nonzero(scale) > d:
         raise ValueError('scale has entries off its diagonal; zero them, or use kernel="normal".')
     spread = np.sqrt(np.diag(scale))
-    standard = Base(
-        np.zeros(d), base.kappa, base.df, scale / spread / spread[:, None], np.zeros(d), block
-    )
+    scale = scale / spread / spread[:, None]
+    standard = Base(np.zeros(d), base.kappa, base.df, scale, np.zeros(d), block)
     return np.array(base.mean), spread, standard
 
 

@@ -179,12 +179,7 @@ def collapsed_sweep(
     rng: np.random.Generator,
 ) -> None:
     """Reallocate every row given the others. The normals must be drawn anew afterwards."""
-    rows, labels, sizes, moments = (
-        allocation.rows,
-        allocation.labels,
-        allocation.sizes,
-        allocation.moments,
-    )
+    rows, labels, sizes, moments = allocation[:4]
     d, slots = rows.shape[1], len(sizes)
     # Each slot's predictive for a newcomer (0) and for a member (1), worked out when first needed.
     means, whiteners = np.empty((slots, d)), np.empty((slots, 2, d, d))
@@ -314,12 +309,7 @@ def split_or_merge(
 
     Only a share `split_rate` of the splits is followed up, since they cost far more than merges.
     """
-    rows, labels, sizes, moments = (
-        allocation.rows,
-        allocation.labels,
-        allocation.sizes,
-        allocation.moments,
-    )
+    rows, labels, sizes, moments = allocation[:4]
     n, d = rows.shape
     for _ in range(attempts):
         i, j = int(rng.random() * n), int(rng.random() * n)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers
 from stickbreak.priors.joint.tiles import TILE, score_normals
@@ -89,10 +90,8 @@ class JointMixtures:
         residuals = np.einsum("kij,kj->ki", self.whiteners[:, :, :-1], values - self.means[:, :-1])
         sds = 1 / self.whiteners[:, -1, -1]
         logs = self._log_peaks + np.log(sds) - np.sum(residuals[:, :-1] ** 2, axis=1) / 2
-        weights = self.padded(logs, -np.inf)
-        weights = np.exp(weights - weights.max(axis=1, keepdims=True))
+        weights = special.softmax(self.padded(logs, -np.inf), axis=1)
         means = self.means[:, -1] - sds * residuals[:, -1]
-        weights /= weights.sum(axis=1, keepdims=True)
         return weights, self.padded(means, means[0]), self.padded(sds, sds[0])
 
     def log_components(self, rows: Array) -> Array:

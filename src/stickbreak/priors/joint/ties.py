@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stickbreak.numerics.arrays import Array, Integers, Mask
-from stickbreak.priors.joint import ties
 from stickbreak.priors.joint.base import Base, draw_component
 from stickbreak.priors.joint.moves import Allocation, add_rows, gibbs_sweep
 from stickbreak.recording.point_masses import whole_counts
@@ -29,7 +28,7 @@ ENOUGH = 25  # rows a column, below which the chain is not thinned
 
 def cell_widths(rows: Array, resolution: Resolution) -> Array:
     """The step to which each column is recorded. With "auto", 0 for a column without ties."""
-    if is_automatic(resolution):
+    if _is_automatic(resolution):
         return np.array([_typical_step(column) for column in rows.T])
     try:
         widths = np.broadcast_to(np.asarray(resolution, float), rows.shape[1]).copy()
@@ -43,11 +42,11 @@ def cell_widths(rows: Array, resolution: Resolution) -> Array:
     return widths
 
 
-def is_automatic(resolution: Resolution) -> bool:
+def _is_automatic(resolution: Resolution) -> bool:
     return isinstance(resolution, str) and resolution == "auto"
 
 
-def typical_gap(values: Array) -> float:
+def _typical_gap(values: Array) -> float:
     """Between sorted, distinct values: the step, if they fill a fair share of a lattice."""
     return float(np.quantile(np.diff(values), 0.25, method="lower")) if len(values) > 1 else 0.0
 
@@ -56,7 +55,7 @@ def _typical_step(column: Array) -> float:
     values, counts = np.unique(column, return_counts=True)
     if len(values) in (1, len(column)):
         return 0.0
-    step = typical_gap(values)
+    step = _typical_gap(values)
     top = counts.argmax()
     around = counts[max(top - 1, 0) : top + 2].sum() - counts[top]
     if counts[top] >= max(0.05 * len(column), 5 * around):
@@ -81,9 +80,9 @@ def find_repeats(rows: Array, resolution: Resolution, rng: np.random.Generator) 
     distinct, counts = rows[starts], np.diff(starts, append=len(rows))
     if np.sum(counts > 1) < max(3, 0.01 * len(counts)) or len(counts) <= rows.shape[1] + 1:
         return None
-    steps = np.array([ties.typical_gap(np.unique(column)) for column in distinct.T])
-    if not ties.is_automatic(resolution):
-        given = ties.cell_widths(rows, resolution)
+    steps = np.array([_typical_gap(np.unique(column)) for column in distinct.T])
+    if not _is_automatic(resolution):
+        given = cell_widths(rows, resolution)
         if not given.any():  # the caller says that the values are exact
             return None
         steps = np.maximum(steps, given)
