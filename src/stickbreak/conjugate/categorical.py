@@ -71,7 +71,7 @@ class Dirichlet:
     @property
     def mean(self) -> Array:
         """Also the chances of the next observation."""
-        return np.asarray(self.alpha / self.concentration)
+        return self.alpha / self.concentration
 
     @property
     def covariance(self) -> Array:

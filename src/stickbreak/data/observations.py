@@ -193,7 +193,7 @@ class Observations:
             low[blank] = high[blank] = 0 if blank.all() else np.median(low[~blank])
         high -= low
         high /= 2
-        return np.asarray(np.add(low, high, out=low))
+        return np.add(low, high, out=low)
 
     @property
     def amounts(self) -> Array:

@@ -93,7 +93,7 @@ def _hash(values: Array) -> Array:
     bits = (values + 0.0).view(np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))
+    return bits ^ (bits >> np.uint64(31))
 
 
 def _bucket(hashes: Array) -> Integers:

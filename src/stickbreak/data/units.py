@@ -121,7 +121,7 @@ class Times:
         return "dates" if self.dates else "durations"
 
     def numbers(self, unit: TimeUnit) -> Array:
-        return np.asarray(_in_unit(self.ticks, self.tick, unit) + self.blanks)
+        return _in_unit(self.ticks, self.tick, unit) + self.blanks
 
 
 def is_date(cell: object) -> bool:

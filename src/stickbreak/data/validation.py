@@ -98,7 +98,7 @@ def series_values(values: object) -> Array | None:
     if not isinstance(series, nw.Series):
         return None
     if not series.null_count():
-        return np.asarray(series.to_numpy())
+        return series.to_numpy()
     missing, present = series.is_null().to_numpy(), series.drop_nulls().to_numpy()
     cells = np.zeros(len(series), present.dtype)
     cells[~missing] = present
@@ -135,7 +135,7 @@ def _read(array: Array, name: str) -> Array | Times:
         column = _read(array.filled(np.nan) if array.dtype == object else array.data, name)
         if isinstance(column, Times):
             return replace(column, blanks=column.blanks + blanks)
-        return np.asarray(column + blanks)
+        return column + blanks
     if array.dtype.kind in "OUS":
         return _read_cells(array.tolist(), name)
     if array.dtype.kind in "mM":

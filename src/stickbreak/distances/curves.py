@@ -83,4 +83,4 @@ def wasserstein(pair: Pair) -> Array:
             )
             rungs, rest = quadrature.follow_tail(gap, points, distances, RESOLVED * distances)
             edges, beyond = np.union1d(edges[side * edges < side * rungs[0]], rungs), beyond + rest
-    return np.asarray(quadrature.integrate(rule, edges, pair.effort).total + beyond)
+    return quadrature.integrate(rule, edges, pair.effort).total + beyond

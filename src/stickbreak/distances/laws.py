@@ -253,7 +253,7 @@ class AtomTable(Distributions):
         return np.cumsum(np.append(self._masses, self._power_tail[0])[::-1])[::-1]
 
     def breaks(self) -> Array:
-        return np.asarray(self.points[self._masses > 1e-12])
+        return self.points[self._masses > 1e-12]
 
     def _sf(self, x: Array) -> Array:
         above = self._above[np.searchsorted(self.points, x, side="right")] / self._above[0]
@@ -358,4 +358,4 @@ class Pair:
     def before(self, x: Array) -> Array:
         """Points just short of jumps at x."""
         slack = max((4 * r.lattice.slack * r.lattice.step for r in self.roundings), default=0)
-        return np.asarray(np.nextafter(x - slack, -np.inf))
+        return np.nextafter(x - slack, -np.inf)

@@ -57,7 +57,7 @@ class WithAtoms(Distributions):
         return np.asarray(self.smooth_mass * getattr(self.smooth, method)(x))
 
     def _cdf(self, x: Array) -> Array:
-        return np.asarray(np.minimum(self._atoms_up_to(x) + self._smooth("cdf", x), 1))
+        return np.minimum(self._atoms_up_to(x) + self._smooth("cdf", x), 1)
 
     def _sf(self, x: Array) -> Array:
         atoms = self._cumulative[:, -1:] - self._atoms_up_to(x)
@@ -76,7 +76,7 @@ class WithAtoms(Distributions):
         if self.smooth is None:
             return np.full((len(self), np.atleast_2d(x).shape[1]), -np.inf)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.smooth_mass) + density_of(self.smooth).logpdf(x))
+            return np.log(self.smooth_mass) + density_of(self.smooth).logpdf(x)
 
     def _ppf(self, p: Array) -> Array:
         passed = count_below(self.cdf(self.values), p)

@@ -48,7 +48,7 @@ class Discrete(Distributions):
     @property
     def _total(self) -> Array:
         """One, but for rounding."""
-        return np.asarray(self.tree.total + self._cumulative[:, -1:])
+        return self.tree.total + self._cumulative[:, -1:]
 
     def _on_rows(self, x: Array) -> Array:
         """The rows' mass up to x."""
@@ -124,15 +124,13 @@ class Discrete(Distributions):
 
     def _run_means(self, feature: Array, firsts: Integers) -> Array:
         shapes = self.tree.shapes
-        return np.asarray(
-            np.add.reduceat(shapes * feature, firsts) / np.add.reduceat(shapes, firsts)
-        )
+        return np.add.reduceat(shapes * feature, firsts) / np.add.reduceat(shapes, firsts)
 
     def expect(self, f: Function) -> Array:
         f_values = quadrature.call(f, self._values)
         on_atoms = _weighted_sum(self.weights, quadrature.call(f, self.atoms))
         if len(f_values) <= EXACT_ROWS:
-            return np.asarray(_weighted_sum(self._plain_rule[1], f_values) + on_atoms)
+            return _weighted_sum(self._plain_rule[1], f_values) + on_atoms
         firsts = self._runs(f_values)
         means = self._run_means(f_values, firsts)
         chunks = min(len(self), 1 + len(self) * len(firsts) // CHUNK_VALUES)

@@ -95,7 +95,7 @@ class LogLinear(Densities):
 
     @property
     def _last_tail(self) -> Array:
-        return np.asarray(np.exp(self._tables.logs[:, -1:]) / self.decay[:, 1:])
+        return np.exp(self._tables.logs[:, -1:]) / self.decay[:, 1:]
 
     def _ends(self, piece: Array) -> tuple[Array, Array]:
         return np.maximum(piece - 1, 0), np.minimum(piece, len(self.nodes) - 1)

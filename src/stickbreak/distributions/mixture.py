@@ -78,7 +78,7 @@ class Mixture(Densities):
                 for c in ("cdf", "sf")
             )
             logs[:, ~exact] = np.log(np.where(low > means, above, below))
-            return np.asarray(logs + np.log(self.weights[:, None]))
+            return logs + np.log(self.weights[:, None])
 
     def _sum(self, curve: str, x: Array) -> Array:
         total = np.zeros((len(self), x.shape[1]))

@@ -58,7 +58,7 @@ class ReweightedCounts(_Moved):
     """For draws on the whole numbers."""
 
     def _pmf(self, x: Array) -> Array:
-        return np.asarray(self._at(np.searchsorted(self.cuts, x))[2] * self.inner.pmf(x))
+        return self._at(np.searchsorted(self.cuts, x))[2] * self.inner.pmf(x)
 
     def _ppf(self, p: Array) -> Array:
         old, new, factor = self._at(count_below(self._tables[1][:, 1:], p * ROUNDING))

@@ -28,7 +28,7 @@ class Truncated(Densities):
         return self.inner.mass(np.array(self.bounds[:1]), np.array(self.bounds[1:]))
 
     def _share(self, mass: Array) -> Array:
-        return np.asarray(np.clip(mass / self._kept, 0, 1))
+        return np.clip(mass / self._kept, 0, 1)
 
     def _cdf(self, x: Array) -> Array:
         return self._share(self.inner.cdf(x) - self.inner.cdf(self.bounds[0]))
@@ -44,7 +44,7 @@ class Truncated(Densities):
         return np.where(np.isinf(self.bounds), self.inner.tail_indices(), np.inf)
 
     def _logpdf(self, x: Array) -> Array:
-        return np.asarray(self.inner.logpdf(x) - np.log(self._kept))
+        return self.inner.logpdf(x) - np.log(self._kept)
 
     def _ppf(self, p: Array) -> Array:
         levels = self.inner.cdf(self.bounds[0]) + p * self._kept

@@ -83,7 +83,7 @@ class Log(Warp):
 
     def forward(self, x: Array) -> Array:
         above, below = self._logs(x)
-        return np.asarray(above - below)
+        return above - below
 
     def inverse(self, t: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -134,7 +134,7 @@ class Straightened(Warp):
         ends = np.array([self.low, self.high])
         slopes = np.ones(2)
         slopes[np.isfinite(ends)] = np.exp(self.inner.log_slope(ends[np.isfinite(ends)]))
-        return np.asarray(excess * np.where(excess < 0, *slopes**power))
+        return excess * np.where(excess < 0, *slopes**power)
 
     def forward(self, x: Array) -> Array:
         held = np.clip(x, self.low, self.high)

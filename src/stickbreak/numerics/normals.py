@@ -64,7 +64,7 @@ def log_gammas(shape: Array, rng: Variates) -> Array:
             logs = log_gamma_quantile(shape, rng.standard_normal(shape.shape))
             return np.where(shape > 0, logs, -np.inf)
         logs = np.log(rng.standard_gamma(shape + 1))
-        return np.asarray(logs - rng.standard_exponential(shape.shape) / shape)
+        return logs - rng.standard_exponential(shape.shape) / shape
 
 
 def log_gamma_quantile(shape: Array | float, z: Array) -> Array:

@@ -45,7 +45,7 @@ def first_sticks(
     kept = _kept_shares(
         concentration, None if discounts is None else discounts[:, None], stick, rng
     )
-    return np.asarray(-np.diff(np.cumprod(kept, axis=1), prepend=1, append=0))
+    return -np.diff(np.cumprod(kept, axis=1), prepend=1, append=0)
 
 
 def mean_remainders(concentration: float, discount: float, sticks: int) -> Array:
@@ -59,9 +59,9 @@ def _kept_shares(
 ) -> Array:
     """The share of the remainder that break number `stick` leaves."""
     if discount is not None:
-        return np.asarray(rng.beta(concentration + stick * discount, 1 - discount))
+        return rng.beta(concentration + stick * discount, 1 - discount)
     with np.errstate(divide="ignore", over="ignore"):  # no concentration leaves nothing
-        return np.asarray(np.exp(-rng.standard_exponential(concentration.shape) / concentration))
+        return np.exp(-rng.standard_exponential(concentration.shape) / concentration)
 
 
 def by_owner(owners: Integers, values: Array, size: int, fill: float = 0.0) -> Array:

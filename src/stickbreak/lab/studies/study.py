@@ -35,7 +35,7 @@ class Theory:
     log_power: float = 0.0
 
     def __call__(self, n: Array) -> Array:
-        return np.asarray(np.log(n) ** self.log_power / n**self.exponent)
+        return np.log(n) ** self.log_power / n**self.exponent
 
     def apparent_exponent(self, sizes: Array) -> float:
         """The slope that this rate shows over these sizes, where its log factor flattens it."""

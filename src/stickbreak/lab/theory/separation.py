@@ -255,4 +255,4 @@ def _log_likelihoods(p: Law, q: Law, samples: Array) -> Array:
         for row, law in zip(logs, (p, q), strict=True):
             if law.density is not None:
                 row[smooth] = law.logpdf(x[smooth])[0]
-    return np.asarray(logs[:, back].reshape(2, *samples.shape))
+    return logs[:, back].reshape(2, *samples.shape)

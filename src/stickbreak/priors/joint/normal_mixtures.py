@@ -116,7 +116,7 @@ class JointMixtures:
         for start in range(0, size, step):
             part = slice(start, start + step)
             rows[part] = np.einsum("kij,kj->ki", self.factors[chosen[part]], rows[part])
-        return np.asarray(rows + self.means[chosen])
+        return rows + self.means[chosen]
 
     def _log_terms(self, rows: Array) -> Array:
         block = 1 if self.diagonal else self.means.shape[1]
