@@ -5,11 +5,12 @@ from __future__ import annotations
 import dataclasses
 import sys
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 Result = TypeVar("Result")
+Parts: TypeAlias = tuple[str, dict[str, Any]]
 
 NEW_STYLE_CLASSES = ("Normal", "Logistic", "Uniform", "Binomial")
 _INFRASTRUCTURE = "scipy.stats._distribution_infrastructure"
@@ -22,48 +23,63 @@ def is_discrete(distribution: object) -> bool:
     return hasattr(distribution, "pmf")
 
 
-def take_apart(distribution: Any) -> tuple[Any, ...] | None:
-    """What kind of SciPy distribution this is, then its parts; None if it is the user's code."""
+def take_apart(distribution: Any) -> Parts | None:
+    """What kind of SciPy distribution this is, and its parts; None if it is the user's code.
+
+    The kinds and the parts have the names that docs/format.md gives them.
+    """
     from scipy import stats
 
     classic = stats.rv_continuous | stats.rv_discrete
     if type(distribution) is stats.rv_histogram:
-        return "histogram", *distribution._histogram, distribution._density
+        heights, edges = map(np.asarray, distribution._histogram)
+        density = _plain(distribution._density)
+        return "histogram", {"heights": heights, "edges": edges, "density": density}
     if isinstance(distribution, classic):
         if type(distribution).__name__ == "rv_sample":
-            return "table", distribution.xk, distribution.pk
-        return ("family", distribution.name) if _is_stock(distribution) else None
+            return "table", {"values": distribution.xk, "masses": distribution.pk}
+        return ("family", {"name": distribution.name}) if _is_stock(distribution) else None
     if not type(distribution).__module__.startswith("scipy.stats."):
         return None
     if isinstance(getattr(distribution, "dist", None), classic):
-        return "frozen", distribution.dist, distribution.args, distribution.kwds
+        arguments, keywords = list(map(_plain, distribution.args)), _plain(distribution.kwds)
+        return "frozen", {"inner": distribution.dist, "arguments": arguments, "keywords": keywords}
     if type(distribution) is stats.Mixture:
-        return "mixture", distribution.components, distribution.weights
+        return "mixture", {"parts": distribution.components, "weights": distribution.weights}
     if hasattr(distribution, "_original_parameters"):
         return _take_variable_apart(distribution)
     return None
 
 
-def _take_variable_apart(variable: Any) -> tuple[Any, ...] | None:
-    name, given = type(variable).__name__, dict(variable._original_parameters)
+def _take_variable_apart(variable: Any) -> Parts | None:
+    name, given = type(variable).__name__, _plain(variable._original_parameters)
     if name == "StandardNormal":
-        return "variable", "Normal", {}
+        name, given = "Normal", {}
     if name in NEW_STYLE_CLASSES:
-        return "variable", name, given
+        return "variable", {"name": name, "arguments": [], "keywords": given}
     if name == "ShiftedScaledDistribution":
-        return "affine", variable._dist, given.get("loc", 0.0), given.get("scale", 1.0)
+        loc, scale = given.get("loc", 0.0), given.get("scale", 1.0)
+        return "affine", {"inner": variable._dist, "loc": loc, "scale": scale}
     if name == "TruncatedDistribution":
-        return "truncate", variable._dist, given.get("lb", -np.inf), given.get("ub", np.inf)
+        support = [given.get("lb", -np.inf), given.get("ub", np.inf)]
+        return "truncate", {"inner": variable._dist, "support": support}
     if name == "FoldedDistribution":
-        return "abs", variable._dist
+        return "abs", {"inner": variable._dist}
     if name == "MonotonicTransformedDistribution" and variable._g in (np.exp, np.log):
-        return variable._g.__name__, variable._dist
+        return variable._g.__name__, {"inner": variable._dist}
     # make_distribution borrows the bound methods of the classic family that it wraps.
     for method in vars(type(variable)).values():
         family: Any = getattr(method, "__self__", None)
         if _is_stock(family):
-            return "variable", family.name, given
+            return "variable", {"name": family.name, "arguments": [], "keywords": given}
     return None
+
+
+def _plain(value: object) -> Any:
+    """NumPy's numbers and arrays as Python's, alone or in a dictionary."""
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    return np.asarray(value).tolist()
 
 
 def _is_stock(family: Any) -> bool:

@@ -185,43 +185,14 @@ def _read_wide_base(fields: Fields) -> WideBase:
 
 
 def _write_scipy(distribution: object, where: str) -> Record:
-    def plain(value: object) -> object:
-        return np.asarray(value).tolist()
-
-    def parameters(arguments: tuple[object, ...], keywords: dict[str, object]) -> Record:
-        named = {name: plain(value) for name, value in keywords.items()}
-        return {"arguments": list(map(plain, arguments)), "keywords": named}
-
-    match take_apart(distribution):
-        case "family", name:
-            return {"form": "scipy-family", "name": name}
-        case "frozen", family, arguments, keywords:
-            inner = _write_scipy(family, where)
-            return {"form": "scipy-frozen", "inner": inner, **parameters(arguments, keywords)}
-        case "variable", name, keywords:
-            return {"form": "scipy-variable", "name": name, **parameters((), keywords)}
-        case "histogram", heights, edges, density:
-            arrays = {"heights": np.asarray(heights), "edges": np.asarray(edges)}
-            return {"form": "scipy-histogram", **arrays, "density": plain(density)}
-        case "table", values, masses:
-            return {"form": "scipy-table", "values": values, "masses": masses}
-        case "affine", inner, loc, scale:
-            inner = _write_scipy(inner, where)
-            return {
-                "form": "scipy-affine",
-                "inner": inner,
-                "loc": plain(loc),
-                "scale": plain(scale),
-            }
-        case "truncate", inner, low, high:
-            inner = _write_scipy(inner, where)
-            return {"form": "scipy-truncate", "inner": inner, "support": plain([low, high])}
-        case "abs" | "exp" | "log" as function, inner:
-            return {"form": f"scipy-{function}", "inner": _write_scipy(inner, where)}
-        case "mixture", components, weights:
-            parts = [_write_scipy(component, where) for component in components]
-            return {"form": "scipy-mixture", "parts": parts, "weights": weights}
-    raise not_data(distribution, where)
+    if (found := take_apart(distribution)) is None:
+        raise not_data(distribution, where)
+    kind, record = found
+    if "inner" in record:
+        record["inner"] = _write_scipy(record["inner"], where)
+    if "parts" in record:
+        record["parts"] = [_write_scipy(part, where) for part in record["parts"]]
+    return {"form": f"scipy-{kind}", **record}
 
 
 def _read_scipy(fields: Fields, skipped: list[Fields] | None = None) -> Any:
@@ -256,12 +227,8 @@ def _read_scipy(fields: Fields, skipped: list[Fields] | None = None) -> Any:
                 return stats.truncate(inner, low, high)
             skipped.append(fields)
             return inner
-        case "scipy-abs":
-            return stats.abs(inner)
-        case "scipy-exp":
-            return stats.exp(inner)
-        case "scipy-log":
-            return stats.log(inner)
+        case "scipy-abs" | "scipy-exp" | "scipy-log":
+            return getattr(stats, fields.form.removeprefix("scipy-"))(inner)
         case "scipy-mixture":
             parts = [_read_scipy(part, skipped) for part in fields.children("parts")]
             return stats.Mixture(parts, weights=fields.array("weights", len(parts)))

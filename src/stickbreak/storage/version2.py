@@ -23,10 +23,7 @@ _CLASSES = {
         None,
         "draws prior parameters predictive log_evidence loo diagnostics notes>model_notes",
     ),
-    "Posterior": (
-        "posterior",
-        "data origin seen>fitted_data rows resolution notes>data_notes",
-    ),
+    "Posterior": ("posterior", "data origin seen>fitted_data rows resolution notes>data_notes"),
     "JointPosterior": (
         "joint-posterior",
         "draws prior columns rows counts learnt>parameters diagnostics origin notes",
@@ -57,27 +54,14 @@ _CLASSES = {
     "StraightenedWarp": ("straightened", "inner low+high>ends"),
     "Plateau": ("plateau", "centre scale start+stop>flat shoulder"),
 }
-_PUBLIC_NAMES = {
-    "AdaptivePolyaTree": "AdaptivePolyaTree",
-    "Auto": "Auto",
-    "Bernstein": "Bernstein",
-    "DirichletProcess": "DirichletProcess",
-    "DPMixture": "DPMixture",
-    "ExponentialFamily": "ExponentialFamily",
-    "LogSpline": "LogSpline",
-    "PolyaTree": "PolyaTree",
-    "TailFree": "TailFree",
-    "NormalInverseGamma": "NormalInverseGamma",
-    "NormalInverseWishart": "NormalInverseWishart",
-    "BoundedBase": "kernels.BoundedBase",
-    "BetaKernel": "kernels.Beta",
-    "GammaKernel": "kernels.Gamma",
-    "LognormalKernel": "kernels.Lognormal",
-    "NormalKernel": "kernels.Normal",
-    "PoissonKernel": "kernels.Poisson",
-    "WeibullKernel": "kernels.Weibull",
-}
-_KERNELS = {"kernels.Beta": "beta", "kernels.Gamma": "gamma", "kernels.Weibull": "weibull"}
+# These are saved by their public names. A kernel's is under `kernels`, without "Kernel".
+_PRIORS = (
+    "AdaptivePolyaTree Auto Bernstein DirichletProcess DPMixture ExponentialFamily LogSpline "
+    "PolyaTree TailFree NormalInverseGamma NormalInverseWishart"
+)
+_KERNELS = (
+    "BoundedBase BetaKernel GammaKernel LognormalKernel NormalKernel PoissonKernel WeibullKernel"
+)
 _FIT = ("draws", "prior", "predictive", "log_evidence", "loo", "diagnostics", "model_notes")
 
 
@@ -105,8 +89,11 @@ def migrated(document: dict[str, Json]) -> Json:
 
 
 def _object(name: str, old: dict[str, Json]) -> Json:
-    if name in _PUBLIC_NAMES:
-        return {"form": "constructor", "name": _PUBLIC_NAMES[name], "arguments": old}
+    if name in _PRIORS.split():
+        return {"form": "constructor", "name": name, "arguments": old}
+    if name in _KERNELS.split():
+        public_name = f"kernels.{name.removesuffix('Kernel')}"
+        return {"form": "constructor", "name": public_name, "arguments": old}
     if name not in _CLASSES:
         raise ValueError(f"unknown class {name!r}")
     form, fields = _CLASSES[name]
@@ -124,7 +111,7 @@ def _restructured(name: str, old: dict[str, Json]) -> dict[str, Json]:
         case "NormalMixture":
             return {"kernel": "normal"}
         case "KernelMixture":
-            return {"kernel": _KERNELS[old["family"]["name"]]}
+            return {"kernel": old["family"]["name"].removeprefix("kernels.").lower()}
         case "Piecewise" | "DeepTree":
             cells = old["partition" if name == "Piecewise" else "whole"]
             return {"base": cells["base"], "edges": cells["edges"]}
