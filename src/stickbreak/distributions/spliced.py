@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy import special
@@ -84,7 +83,8 @@ class Tail:
         piece = np.searchsorted(self.depths[1:], depth)
         further = pareto_excess(depth - self.depths[piece], pick(self._slopes, piece))
         with np.errstate(over="ignore"):
-            return pick(self._knots, piece) + np.exp(pick(self.log_scales, piece)) * further
+            further = np.exp(pick(self.log_scales, piece)) * further
+        return np.asarray(pick(self._knots, piece) + further)
 
     @cached_property
     def _factor(self) -> Array:
@@ -112,7 +112,7 @@ class Tail:
     def tail_index(self) -> Array:
         """α, if the tail falls like |x|^−α."""
         power = np.isinf(self.limit) & (self.mass > 0) & (self.index > 0)
-        return np.divide(1, self.index, out=np.full(len(power), np.inf), where=power)
+        return np.asarray(np.divide(1, self.index, out=np.full(len(power), np.inf), where=power))
 
     @cached_property
     def _rule(self) -> tuple[Array, Array]:
@@ -161,16 +161,11 @@ class Spliced(Densities):
     lower: Tail
     upper: Tail
 
-    def __len__(self) -> int:
-        return len(self.inner)
+    per_draw = ("inner", "lower", "upper")
 
     @cached_property
     def support(self) -> Support:
         return float(self.lower.limit.min()), float(self.upper.limit.max())
-
-    def take(self, indices: Integers) -> Self:
-        lower, upper = self.lower.take(indices), self.upper.take(indices)
-        return replace(self, inner=self.inner.take(indices), lower=lower, upper=upper)
 
     @cached_property
     def _starts(self) -> tuple[Array, Array]:
@@ -189,7 +184,8 @@ class Spliced(Densities):
     def _factor(self) -> Array:
         """By which `inner`'s density is multiplied."""
         kept = 1 - self._cut_off[0] - self._cut_off[1]
-        return np.divide(self._body_mass, kept, out=np.zeros_like(kept), where=kept > 1e-15)
+        factor = np.divide(self._body_mass, kept, out=np.zeros_like(kept), where=kept > 1e-15)
+        return np.asarray(factor)
 
     def _excesses(self, x: Array) -> list[tuple[Tail, Integers, Array]]:
         """Each tail, the columns of x that reach it in some draw, and how far they do."""
