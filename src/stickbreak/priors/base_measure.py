@@ -51,12 +51,20 @@ def check_base(base: ScipyDistribution | None) -> None:
 
 
 def place(
-    prior: OnAxis, data: Observations, *, flat: bool, reach: float | None = None
+    prior: OnAxis,
+    data: Observations,
+    *,
+    flat: bool,
+    reach: float | None = None,
+    shown: bool = False,
 ) -> tuple[Observations, Unit]:
-    """The data within the prior's own bounds, and the axis for them."""
+    """The data within the prior's own bounds, and the axis for them.
+
+    If `shown`, a default base spans only the stretch in which the rows show that there is mass.
+    """
     if prior.support is not None:
         data = _confine(data, as_support(prior.support))
-    base = _spanning_base(data, flat, reach) if prior.base is None else prior.base
+    base = _spanning_base(data, flat, reach, shown) if prior.base is None else prior.base
     axis = _axis(base, data.support)
     return _confine(data, axis.support), axis
 
@@ -156,7 +164,9 @@ def fitted_base(data: Observations) -> ScipyDistribution:
     return base
 
 
-def _spanning_base(data: Observations, flat: bool, reach: float | None) -> ScipyDistribution:
+def _spanning_base(
+    data: Observations, flat: bool, reach: float | None, shown: bool
+) -> ScipyDistribution:
     """Uniform on a bounded support, and otherwise a shape that spans the data without fitting them.
 
     A base that fitted the data would leave the posterior too sure of it. It is flat across them, or
@@ -165,6 +175,8 @@ def _spanning_base(data: Observations, flat: bool, reach: float | None) -> Scipy
     if _is_uniform(data, flat):
         return uniform(data.support)
     extremes = _distinct_extremes(data)
+    if shown and data.upper.min() < data.lower.max():
+        extremes = np.array([data.upper.min(), data.lower.max()])
     censored = np.isinf(data.lower).any() or np.isinf(data.upper).any()
     if censored:
         extremes = extremes + _unseen(data, extremes)
@@ -253,13 +265,13 @@ def _truncated_moments(ends: Array) -> Array:
 
 
 def beyond_the_data(data: Observations, survival: Callable[[float], Array]) -> tuple[str, ...]:
-    """A note, if right censoring leaves much of the mass to the base."""
+    """A note, if right censoring leaves much of the mass to the prior."""
     if data.upper.max() < np.inf:
         return ()
     end = data.extremes[1]
     note = (
         f"{(share := survival(end).mean()):.0%} of the mass lies beyond {end:.6g}, where the data "
-        "end. It follows the base there, so the mean and the upper quantiles depend on the base."
+        "end. Only the prior shapes it there, and the mean and the upper quantiles rest on that."
     )
     return (note,) if share >= 0.02 else ()
 

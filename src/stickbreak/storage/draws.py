@@ -29,6 +29,7 @@ from stickbreak.priors.dirichlet_process.urn import Urn
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.log_density.draws import LogSeries
 from stickbreak.priors.trees.deep import DeepTree
+from stickbreak.priors.widening import SplicedAverage
 from stickbreak.storage.forms import (
     BOUNDS,
     FLAG,
@@ -280,6 +281,7 @@ FORMS: dict[str, Form[Any]] = {
     "spliced": declared(
         Spliced, inner=batch(Densities), lower=part(_TAIL, "draws"), upper=part(_TAIL, "draws")
     ),
+    "spliced-average": declared(SplicedAverage, draws=batch(Spliced), body=batch(Densities, 1)),
     "blend": Form(Blend, _write_blend, _read_blend),
 }
 DRAWS: Form[Distributions] = one_of("draws", FORMS)

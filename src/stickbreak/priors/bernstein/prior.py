@@ -12,7 +12,6 @@ from scipy import special
 from stickbreak.data import cells
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support, check_whole
-from stickbreak.distributions.base import Densities
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe, is_scipy
 from stickbreak.distributions.warped import Warped
 from stickbreak.distributions.warps import Unit
@@ -29,8 +28,8 @@ from stickbreak.priors.bernstein.basis import unit_terms
 from stickbreak.priors.bernstein.draws import BernsteinDensities
 from stickbreak.priors.bernstein.hamiltonian import Laplace
 from stickbreak.priors.bernstein.sampler import BernsteinChain, PriorTables
-from stickbreak.priors.hidden_tails import with_doubt_beyond
 from stickbreak.priors.non_centred import Part, Quadrature, draw_learnable
+from stickbreak.priors.widening import widened
 
 MAX_ORDER = 1000  # binomial coefficients overflow from 1,030 on
 LEARNS_UP_TO = 500  # observations; beyond that, moves between orders are rarely accepted
@@ -123,18 +122,13 @@ class Bernstein(Prior):
                 "The chains disagree on the order, so its interval is unreliable; "
                 "the diagnostics are of the density."
             )
-        draws: Densities
-        draws = plain = Warped(batch(trace), axis)
-        if self.concentration is None:
-            # One that was set, not learnt, leaves the tail next to no doubt of its own.
-            drift = 1.0 if is_scipy(prior.concentration) else 3.0
-            draws = with_doubt_beyond(draws, data, drift, sampling.rng)
-        notes += beyond_the_data(data, draws.sf)
+        draws, mean = Warped(batch(trace), axis), Warped(batch(trace).mean(), axis)
+        notes += beyond_the_data(data, mean.sf)
         log_evidence = None
         if not is_scipy(prior.concentration):
             log_evidence = evidence.exact_log_evidence(data, axis, tables)
-        mean = Warped(batch(trace).mean(), axis) if draws is plain else None
-        return Fit(draws, prior, parameters, mean, log_evidence, None, diagnostics, tuple(notes))
+        result = Fit(draws, prior, parameters, mean, log_evidence, None, diagnostics, tuple(notes))
+        return widened(result, data, sampling.rng) if self.concentration is None else result
 
     def draw(self, size: int, *, rng: Seed = None) -> Warped:
         """Draws from the prior. With no base and no support they are on [0, 1]."""
@@ -183,7 +177,13 @@ class Bernstein(Prior):
     def _set_from(self, data: Observations, reduced: cells.Cells, placed: Unit) -> Bernstein:
         """The prior for a large sample, with what was left out set and not learnt."""
         order, concentration = self.order, self.concentration
-        if order is None:
+        if order is None and _is_blurred(reduced):
+            # The evidence can hardly see a steep rise through such rows, so it must not decide
+            # alone. A flat base gives the rise as many components as the peak.
+            placed = base_measure.place(self, data, flat=False, shown=True)[1]
+            order = evidence.choose_order(reduced, polynomial_axis(placed))[1]
+            order = min(2 * order, evidence.highest_order(data.size))
+        elif order is None:
             options = [placed]
             if self.base is None and isinstance(placed.distribution, Plateau):
                 # A closer bell resolves the bulk better, and the tails worse.
@@ -213,6 +213,13 @@ class Bernstein(Prior):
             log_orders = np.log(order_chances(self.order))
         base = nodes if axis is placed else placed.forward(axis.inverse(nodes))
         return PriorTables(nodes, base, log_orders, np.log(at_scores(self.concentration, SCORES)))
+
+
+def _is_blurred(reduced: cells.Cells) -> bool:
+    """Whether nearly all rows are intervals, and many of them overlap others."""
+    size = reduced.counts.sum()
+    overlapping = reduced.counts[reduced.wide & np.isfinite(reduced.upper)].sum()
+    return bool(reduced.exact_counts.sum() < size / 10 and overlapping > size / 4)
 
 
 def _cell_masses(placed: Unit, orders: Array) -> Array:

@@ -18,7 +18,6 @@ from stickbreak.data.validation import (
     check_whole,
     refuse_rows,
 )
-from stickbreak.distributions.base import Densities
 from stickbreak.distributions.fixed import ScipyDistribution, describe, is_scipy
 from stickbreak.distributions.warped import Warped
 from stickbreak.inference.chains import Run, Sampling, Trace
@@ -28,13 +27,13 @@ from stickbreak.numerics.arrays import Array, Seed
 from stickbreak.numerics.normals import Normals, Variates
 from stickbreak.priors import base_measure
 from stickbreak.priors.base_measure import beyond_the_data
-from stickbreak.priors.hidden_tails import with_doubt_beyond
 from stickbreak.priors.log_density import bases
 from stickbreak.priors.log_density.draws import LogSeries
 from stickbreak.priors.log_density.laplace import ScalePrior, fit_scores
 from stickbreak.priors.log_density.likelihood import GridLikelihood, on_grid
 from stickbreak.priors.log_density.sampling import SeriesChain
 from stickbreak.priors.non_centred import Part, Quadrature, draw_learnable
+from stickbreak.priors.widening import widened
 from stickbreak.recording.likelihood import Likelihood
 
 MAX_TERMS = 1024
@@ -130,16 +129,17 @@ class ExponentialFamily(Prior):
         }
         note = f"The data show finer detail than {terms} terms can follow; pass a larger terms=."
         given = None if self.scales is None else self.given_scales(terms)
-        draws: Densities = Warped(LogSeries(trace["theta"], self.basis, nodes), axis)
-        if self.scales is None and self.amplitude is None:
-            draws = with_doubt_beyond(draws, data, 1.0, sampling.rng)
-        return Fit(
+        draws = Warped(LogSeries(trace["theta"], self.basis, nodes), axis)
+        result = Fit(
             draws,
             replace(prior, scales=given, terms=terms),
             parameters,
             diagnostics=diagnostics,
             notes=((note,) if cramped else ()) + beyond_the_data(data, draws.sf),
         )
+        if self.scales is None and self.amplitude is None:
+            return widened(result, data, sampling.rng)
+        return result
 
     def draw(self, size: int, *, rng: Seed = None) -> Warped:
         """Draws from the prior. With no base and no support they are on [0, 1]."""

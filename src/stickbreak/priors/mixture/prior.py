@@ -16,7 +16,6 @@ from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.mixture import Mixture
 from stickbreak.distributions.truncated import Truncated
-from stickbreak.distributions.warped import Warped, straight_beyond
 from stickbreak.distributions.warps import Affine
 from stickbreak.inference.chains import BUDGET, Run, Sampling, Trace
 from stickbreak.inference.hyperpriors import (
@@ -35,6 +34,7 @@ from stickbreak.priors.mixture.kernels import NAMED, Kernel, Normal, Poisson
 from stickbreak.priors.mixture.rows import coarse_cells, fine_cells, lay_out
 from stickbreak.priors.mixture.target import BASE, CONCENTRATION, DISCOUNT
 from stickbreak.priors.non_centred import Part, Quadrature, draw_learnable
+from stickbreak.priors.widening import widened
 
 if TYPE_CHECKING:
     from stickbreak.priors.joint import NormalInverseWishart
@@ -82,7 +82,8 @@ class DPMixture(Prior):
         return Capabilities(density=not counts, clusters=True, tables=True)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        return self.start(data, sampling)(np.inf)
+        result = self.start(data, sampling)(np.inf)
+        return widened(result, data, sampling.rng) if self.base is None else result
 
     def start(self, data: Observations, sampling: Sampling, *, coarse: bool = False) -> MixtureRun:
         """Start the chains. Calling the result runs them on, within a budget of sweeps a draw.
@@ -239,7 +240,6 @@ class MixtureRun:
         self, prior: DPMixture, data: Observations, sampling: Sampling, coarse: bool
     ) -> None:
         kernel, base = prior.kernel_and_base()
-        self.unbounded = data.support == WHOLE_LINE == kernel.support
         # Numbers that are given in the data's units keep their meaning only on the data's own axis.
         in_data_units = isinstance(base, NormalInverseGamma) or kernel.fixed_scale is not None
         if not in_data_units and kernel.support == WHOLE_LINE:
@@ -303,10 +303,7 @@ class MixtureRun:
     def _on_data_axis(self, mixture: Mixture) -> Distributions:
         if self.truncate:
             return Truncated(mixture, self.data.support)
-        draws = self.resolved.kernel.from_line(mixture, self.data.support)
-        if self.unbounded and isinstance(draws, Warped):
-            return straight_beyond(draws, self.data.extremes)
-        return draws
+        return self.resolved.kernel.from_line(mixture, self.data.support)
 
 
 def _default_concentration(size: int) -> Learnable:

@@ -27,6 +27,7 @@ from stickbreak.priors.trees import layout
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
 from stickbreak.priors.trees.rows import Rows
 from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits, draw_state, pass_up
+from stickbreak.priors.widening import check_widen, widened
 
 DEPTH, MAX_DEPTH = 11, 15
 LOOSE_LEVELS = 2
@@ -57,6 +58,8 @@ class AdaptivePolyaTree(Prior):
         a ν above 4. By default none or, if the base is left out, 2: a base that was fitted to the
         data would otherwise be taken for the truth.
     shifts : how many trees are averaged.
+    widen : whether a fit's draws get a looser shape inside coarse bars and new tails beyond the
+        data. By default they do if `base` is left out.
     """
 
     base: ScipyDistribution | None = None
@@ -67,11 +70,13 @@ class AdaptivePolyaTree(Prior):
     loose: int | None = None
     shifts: int = 32
     anchors: layout.Anchors | None = None
+    widen: bool | None = None
 
     capabilities = Capabilities(updates=True)
 
     def __post_init__(self) -> None:
         check_base(self.base)
+        check_widen(self.widen)
         check_whole(self.shifts, "shifts", 1, MAX_SHIFTS)
         if self.depth is not None:
             check_whole(self.depth, "depth", 1, MAX_DEPTH)
@@ -101,10 +106,13 @@ class AdaptivePolyaTree(Prior):
         if loose is None:
             loose = LOOSE_LEVELS if self.base is None else 0
         prior = replace(self, base=rows.whole.base, depth=depth, loose=loose)
+        if self.widen is None and self.base is None:
+            prior = replace(prior, widen=True)
         stop, stickiness = prior._learn(rows, trees[len(trees) // 8 :: max(1, len(trees) // 4)])
         used = layout.anchors_used(anchors, trees)
         prior = replace(prior, stop=stop, stickiness=stickiness, anchors=used)
-        return fit_trees(prior, prior._splits(stop, stickiness), trees, rows, sampling)
+        result = fit_trees(prior, prior._splits(stop, stickiness), trees, rows, sampling)
+        return widened(result, data, sampling.rng) if prior.widen else result
 
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 11 if it has none."""

@@ -93,4 +93,4 @@ def fit_deep(prior: Prior, strengths: Array, rows: Rows, sampling: Sampling) -> 
         parents, above = children, here
     tree = (rows.whole, strengths, occupied, counts)
     draws, mean = deep_draws(*tree, sampling.draws, sampling.rng), deep_draws(*tree, 1, None)
-    return Fit(draws, prior, {}, mean, float(evidence), base + held_out[leaf], notes=rows.notes)
+    return Fit(draws, prior, {}, mean, float(evidence), base + held_out[leaf])

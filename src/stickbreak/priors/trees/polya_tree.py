@@ -30,6 +30,7 @@ from stickbreak.priors.trees.deep import deep_draws, fit_deep
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
 from stickbreak.priors.trees.rows import Rows
 from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits
+from stickbreak.priors.widening import check_widen, widened
 
 MAX_DEPTH = 50
 LISTED_DEPTH = 12  # deeper trees make their splits on demand
@@ -60,6 +61,8 @@ class PolyaTree(Prior):
     tails : the strength of the splits of the outermost cells, from level 2 on. By default that of
         their level or, if `base` and `strength` are both left out, 1: a tail holds too few values
         to correct a base that was only guessed.
+    widen : whether a fit's draws get a looser shape inside coarse bars and new tails beyond the
+        data. By default they do if `base` and `strength` are left out.
     """
 
     base: ScipyDistribution | None = None
@@ -67,11 +70,13 @@ class PolyaTree(Prior):
     strength: Sequence[float] | Callable[[int], float] | None = None
     anchors: layout.Anchors | None = None
     tails: float | None = None
+    widen: bool | None = None
 
     capabilities = Capabilities(updates=True)
 
     def __post_init__(self) -> None:
         check_base(self.base)
+        check_widen(self.widen)
         if self.depth is not None:
             check_whole(self.depth, "depth", 1, MAX_DEPTH)
         if self.anchors is not None:
@@ -101,6 +106,13 @@ class PolyaTree(Prior):
         return np.array([_strength(given, k) for k in range(1, depth + 1)])
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
+        prior = self
+        if self.widen is None and self.base is None and self.strength is None:
+            prior = replace(self, widen=True)
+        result = prior._tree_posterior(data, sampling)
+        return widened(result, data, sampling.rng) if prior.widen else result
+
+    def _tree_posterior(self, data: Observations, sampling: Sampling) -> Fit:
         rows, depth = Rows.of(data, self.base), self.depth
         if depth is None and not isinstance(self.strength, tuple):
             depth = layout.default_depth(data.size, 10)

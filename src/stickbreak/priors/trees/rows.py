@@ -39,12 +39,11 @@ class Rows:
     whole: Partition  # the tree's root
     data: Observations
     likelihood: Likelihood
-    notes: tuple[str, ...]
 
     @classmethod
     def of(cls, data: Observations, base: ScipyDistribution | None) -> Rows:
         # No cells are spent before the first entry, and rows that entered then need no sampler.
-        data, notes = from_first_entry(data)
+        data = from_first_entry(data)[0]
         whole = Partition.whole(fitted_base(data) if base is None else base, data.support)
         low, high = whole.support
         outside = (data.upper < low) | (data.lower > high)
@@ -54,7 +53,7 @@ class Rows:
                 f"data has {data.values[outside][0]:.12g}, where the base {describe(whole.base)} "
                 "has no mass; widen the base, or leave it out."
             )
-        return cls(whole, data, Likelihood.of(data), notes)
+        return cls(whole, data, Likelihood.of(data))
 
     @property
     def values(self) -> Array:

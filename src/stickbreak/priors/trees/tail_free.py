@@ -24,6 +24,7 @@ from stickbreak.priors.trees import layout
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
 from stickbreak.priors.trees.rows import Rows
 from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits
+from stickbreak.priors.widening import check_widen, widened
 
 MAX_DEPTH = 12
 REACH = 30.0  # of the grids, in logits
@@ -48,6 +49,8 @@ class TailFree(Prior):
     depth : by default that of `partition` or `splits`, or else log₂ n from 4 to 8.
     tails : the law of the splits of the outermost cells, from level 2 on. By default that of their
         level or, if `splits`, `partition` and `base` are all left out, the uniform.
+    widen : whether a fit's draws get a looser shape inside coarse bars and new tails beyond the
+        data. By default they do if `splits`, `partition` and `base` are left out.
     """
 
     splits: (
@@ -57,11 +60,13 @@ class TailFree(Prior):
     base: ScipyDistribution | None = None
     depth: int | None = None
     tails: ScipyDistribution | None = None
+    widen: bool | None = None
 
     capabilities = Capabilities(updates=True)
 
     def __post_init__(self) -> None:
         check_base(self.base)
+        check_widen(self.widen)
         if isinstance(self.splits, list):
             object.__setattr__(self, "splits", tuple(self.splits))
         if self.depth is not None:
@@ -83,15 +88,18 @@ class TailFree(Prior):
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
         rows, laws = Rows.of(data, self.base), self._laws(layout.default_depth(data.size, 8))
         prior = replace(self, splits=laws, base=rows.whole.base, depth=len(laws))
-        if all(given is None for given in (self.splits, self.partition, self.base, self.tails)):
+        if self.splits is None and self.partition is None and self.base is None:
             from scipy import stats
 
-            prior = replace(prior, tails=stats.beta(1, 1))
+            prior = replace(
+                prior, tails=self.tails or stats.beta(1, 1), widen=self.widen is not False
+            )
         if self.partition is None and (anchors := rows.anchors(own_cuts=True)) is not None:
             cuts = layout.halving(rows.whole, len(laws), anchors).partition.edges[1:-1]
             prior = replace(prior, partition=cuts.tolist())
         tree = prior._tree(rows.whole, len(laws), sampling.draws)
-        return fit_trees(prior, TabulatedSplits(laws, prior.tails), [tree], rows, sampling)
+        result = fit_trees(prior, TabulatedSplits(laws, prior.tails), [tree], rows, sampling)
+        return widened(result, data, sampling.rng) if prior.widen else result
 
     def draw(self, size: int, *, rng: Seed = None) -> Densities:
         """Draws from the prior: on [0, 1] if it has no base, and of depth 8 if it has none."""

@@ -1,0 +1,144 @@
+"""Widen a default prior wherever no row can tell one place from another.
+
+A smooth prior that is tuned to the data is as sure of the shape inside a coarse bar, or between two
+rounds of visits, as of the shape that it saw. The likelihood involves only the total mass of such a
+*gap*. So each draw's density in it is multiplied by a random curve that keeps that total, and the
+result is the exact posterior of the wider prior. `with_tails` does the like beyond the data's ends.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from stickbreak.data.observations import Observations
+from stickbreak.distributions.average import AverageDensity
+from stickbreak.distributions.base import Densities
+from stickbreak.distributions.reweighted import Reweighted
+from stickbreak.distributions.spliced import Spliced
+from stickbreak.model import Fit
+from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.quadrature import Curve
+from stickbreak.priors.tails import with_tails
+
+CANDIDATES = 256  # gaps whose mass is looked at
+LEAST_ROWS = 5  # expected in a gap; the posterior of a lighter one is wide already
+NARROWEST = 0.4  # in normal scores; across less, a smooth density can't stray enough to matter
+TILT, MOST_TILT = 0.7, 2.0  # the random curve's size: this many squared widths, up to a limit
+PIECES = 12
+WAVES = 4
+GRID = 49
+
+
+def check_widen(widen: object) -> None:
+    if not (widen is None or isinstance(widen, bool)):
+        raise ValueError(f"widen is {widen!r}; give True or False, or leave it out.")
+
+
+def widened(fit: Fit, data: Observations, rng: np.random.Generator) -> Fit:
+    """The same fit, looser in the data's gaps and beyond their ends. Counts stay as they are."""
+    if not isinstance(fit.draws, Densities):
+        return fit
+    body, mean = with_gaps(fit.draws, data, rng), fit.predictive
+    if isinstance(mean, Densities) and isinstance(body, Reweighted) and body is not fit.draws:
+        mean = Reweighted(mean, body.cuts, body.masses.mean(axis=0, keepdims=True))
+    draws = with_tails(body, data, rng)
+    if isinstance(mean, Densities) and isinstance(draws, Spliced):
+        mean = SplicedAverage(draws, mean)
+    return replace(fit, draws=draws, predictive=mean)
+
+
+def with_gaps(draws: Densities, data: Observations, rng: np.random.Generator) -> Densities:
+    """The same mass in every gap between the rows' ends, with a looser shape in the wide ones."""
+    if data.is_exact:
+        return draws
+    few = draws.spread(16)
+    gaps, widths = _wide_gaps(few, data)
+    if len(gaps) == 0:
+        return draws
+    edges = _pieces(few, gaps)
+    cuts = np.unique(edges)
+    masses = np.maximum(np.diff(draws.cdf(cuts), prepend=0, append=1), 0)
+    for gap_edges, width in zip(edges, widths, strict=True):
+        first, last = np.searchsorted(cuts, gap_edges[[0, -1]])
+        inside = masses[:, first + 1 : last + 1]
+        size = min(TILT * width**2, MOST_TILT)
+        tilted = inside * np.exp(size * _curves(*inside.shape, rng))
+        inside[:] = tilted * (inside.sum(axis=1) / (tilted.sum(axis=1) + 1e-300))[:, None]
+    return Reweighted(draws, cuts, masses)
+
+
+def _wide_gaps(draws: Densities, data: Observations) -> tuple[Array, Array]:
+    """Their ends, (gaps, 2), and their widths in normal scores."""
+    times = [data.lower, data.upper] + ([] if data.entry is None else [data.entry])
+    ends = np.sort(np.concatenate(times))
+    ends = ends[(ends > data.support[0]) & (ends < data.support[1])]
+    ends = ends[np.diff(ends, prepend=-np.inf) > 0]
+    if len(ends) < 2:
+        return np.empty((0, 2)), np.empty(0)
+    # Of many ends, only the longest step in each run of neighbours can be a wide gap.
+    runs = np.array_split(np.diff(ends), min(CANDIDATES, len(ends) - 1))
+    starts = np.cumsum([0, *map(len, runs[:-1])]) + [run.argmax() for run in runs]
+    gaps = np.column_stack([ends[starts], ends[starts + 1]])
+    below = draws.cdf(gaps.ravel()).mean(axis=0).reshape(gaps.shape)
+    least = 0.5 / (data.size + 1)
+    widths = np.ptp(special.ndtri(np.clip(below, least, 1 - least)), axis=1)
+    wide = (widths >= NARROWEST) & (data.size * np.ptp(below, axis=1) >= LEAST_ROWS)
+    return gaps[wide], widths[wide]
+
+
+def _pieces(draws: Densities, gaps: Array) -> Array:
+    """Edges, (gaps, PIECES + 1), that are spaced half by length and half by mass."""
+    grids = np.linspace(gaps[:, 0], gaps[:, 1], GRID, axis=1)
+    below = draws.cdf(grids.ravel()).mean(axis=0).reshape(grids.shape)
+    shares = (below - below[:, :1]) / np.ptp(below, axis=1, keepdims=True)
+    places, steps = (shares + np.linspace(0, 1, GRID)) / 2, np.linspace(0, 1, PIECES + 1)
+    edges = np.array([np.interp(steps, *pair) for pair in zip(places, grids, strict=True)])
+    edges[:, [0, -1]] = gaps
+    return edges
+
+
+def _curves(size: int, pieces: int, rng: np.random.Generator) -> Array:
+    """The first terms of a Brownian motion's cosine series, at the pieces' middles."""
+    waves = np.arange(1, WAVES + 1)[:, None]
+    cosines = np.cos(np.pi * waves * (np.arange(pieces) + 0.5) / pieces) / waves
+    return np.asarray(rng.standard_normal((size, WAVES)) @ cosines)
+
+
+@dataclass(frozen=True, eq=False)
+class SplicedAverage(AverageDensity):
+    """The mean of draws with new tails. Between the tails it has the closed form `body`'s shape."""
+
+    draws: Spliced
+    body: Densities  # a batch of one
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.array([self.draws.lower.start.max(), self.draws.upper.start.min()])
+
+    @cached_property
+    def _rescaling(self) -> tuple[float, float]:
+        """The offset and the factor that make the body's CDF meet the tails'."""
+        old, new = self.body.cdf(self._ends)[0], self.draws.cdf(self._ends).mean(axis=0)
+        factor = np.ptp(new) / np.ptp(old) if np.ptp(old) > 0 else 1.0
+        return float(new[0] - factor * old[0]), float(factor)
+
+    def _joined(self, x: Array, in_body: Array, in_tails: Curve) -> Array:
+        outside = (x[0] < self._ends[0]) | (x[0] > self._ends[1])
+        if outside.any():
+            in_body[:, outside] = in_tails(x[:, outside])
+        return in_body
+
+    def _cdf(self, x: Array) -> Array:
+        offset, factor = self._rescaling
+        return self._joined(x, np.clip(offset + factor * self.body.cdf(x), 0, 1), super()._cdf)
+
+    def _sf(self, x: Array) -> Array:
+        offset, factor = self._rescaling
+        return self._joined(x, np.clip(1 - offset - factor * self.body.cdf(x), 0, 1), super()._sf)
+
+    def _pdf(self, x: Array) -> Array:
+        return self._joined(x, self._rescaling[1] * self.body.pdf(x), super()._pdf)
