@@ -28,6 +28,8 @@ CANDIDATES = 256  # gaps whose mass is looked at
 LEAST_ROWS = 5  # expected in a gap; the posterior of a lighter one is wide already
 NARROWEST = 0.4  # in normal scores; across less, a smooth density can't stray enough to matter
 TILT, MOST_TILT = 0.7, 2.0  # the random curve's size: this many squared widths, up to a limit
+OVERSHOOT = 2.0  # values expected beyond an end, where the count itself suggests one
+SHAPELESS = 1e-9  # less mass than this is lost in a CDF's rounding error
 PIECES = 12
 WAVES = 4
 GRID = 49
@@ -42,9 +44,12 @@ def widened(fit: Fit, data: Observations, rng: np.random.Generator) -> Fit:
     """The same fit, looser in the data's gaps and beyond their ends. Counts stay as they are."""
     if not isinstance(fit.draws, Densities):
         return fit
-    body, mean = with_gaps(fit.draws, data, rng), fit.predictive
-    if isinstance(mean, Densities) and isinstance(body, Reweighted) and body is not fit.draws:
-        mean = Reweighted(mean, body.cuts, body.masses.mean(axis=0, keepdims=True))
+    body, mean = fit.draws, fit.predictive
+    for step in (with_gaps, without_overshoot):
+        moved = step(body, data, rng)
+        if moved is not body and isinstance(moved, Reweighted) and isinstance(mean, Densities):
+            mean = Reweighted(mean, moved.cuts, moved.masses.mean(axis=0, keepdims=True))
+        body = moved
     draws = with_tails(body, data, rng)
     if isinstance(mean, Densities) and isinstance(draws, Spliced):
         mean = SplicedAverage(draws, mean)
@@ -69,6 +74,24 @@ def with_gaps(draws: Densities, data: Observations, rng: np.random.Generator) ->
         tilted = inside * np.exp(size * _curves(*inside.shape, rng))
         inside[:] = tilted * (inside.sum(axis=1) / (tilted.sum(axis=1) + 1e-300))[:, None]
     return Reweighted(draws, cuts, masses)
+
+
+def without_overshoot(draws: Densities, data: Observations, rng: np.random.Generator) -> Densities:
+    """Give an end that no row passed the mass Beta(1, n) beyond it, if the draws put far more.
+
+    A stiff prior can't fall as fast as some data end, and is then sure of values that never came.
+    """
+    first, last = data.extremes
+    beyond = np.column_stack([draws.cdf(first), draws.sf(last)])
+    # Late entry hides early values, so their absence shows nothing.
+    closed = [data.entry is None and data.lower[0] >= first, data.upper.max() <= last]
+    overshot = np.array(closed) & (data.size * beyond.mean(axis=0) > OVERSHOOT)
+    if first == last or not overshot.any():
+        return draws
+    records = rng.dirichlet([1, 1, data.size], len(draws))[:, :2]
+    below, above = np.where(overshot & (beyond > SHAPELESS), records, beyond).T
+    masses = np.column_stack([below, np.maximum(1 - below - above, 0), above])
+    return Reweighted(draws, data.extremes, masses)
 
 
 def _wide_gaps(draws: Densities, data: Observations) -> tuple[Array, Array]:
