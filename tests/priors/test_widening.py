@@ -64,7 +64,7 @@ def test_a_polynomial_follows_a_steep_rise_through_wide_intervals():
 @pytest.mark.parametrize("prior", PRIORS[:4], ids=repr)
 def test_skewed_data_that_end_abruptly_keep_their_spread(prior):
     x = np.exp(np.random.default_rng(0).uniform(-10, 0, 5000))
-    post = sb.fit(x, prior, draws=400, rng=0)
+    post = sb.fit(x, prior, rng=0)
     assert holds(post.sf(x.max()), 1 / len(x))
     assert holds(post.std(), x.std(), 0.99)
     assert post.std().interval()[1] < 1.3 * x.std()
@@ -85,7 +85,8 @@ def test_an_update_stays_wide_and_keeps_its_closed_forms(prior, tmp_path):
     assert post.prior.widen
     assert post.log_evidence == plain.log_evidence
     assert_array_equal(post.loo().pointwise, plain.loo().pointwise)
-    ratios = post.predictive.pdf(x) / plain.predictive.pdf(x)
+    middle = np.linspace(-0.5, 0.5, 9)
+    ratios = post.predictive.pdf(middle) / plain.predictive.pdf(middle)
     assert_allclose(ratios, ratios[0])
     beyond = x.max() + np.array([0, 0.5])
     assert_allclose(post.predictive.sf(beyond), post.sf(beyond).mean)

@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from stickbreak.data.cells import overlapping
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.average import AverageDensity
 from stickbreak.distributions.base import Densities
@@ -77,21 +78,45 @@ def with_gaps(draws: Densities, data: Observations, rng: np.random.Generator) ->
 
 
 def without_overshoot(draws: Densities, data: Observations, rng: np.random.Generator) -> Densities:
-    """Give an end that no row passed the mass Beta(1, n) beyond it, if the draws put far more.
+    """Near an end that the draws pass and no row did, take the masses from the counts alone.
 
-    A stiff prior can't fall as fast as some data end, and is then sure of values that never came.
+    A stiff prior can't fall as fast as some data end. It takes mass from the outermost values, and
+    is then sure of values that never came. So the mass beyond becomes Beta(1, n), and bins of those
+    values get their Dirichlet posterior. Unlike `with_gaps`, this replaces part of the fit.
     """
     first, last = data.extremes
-    beyond = np.column_stack([draws.cdf(first), draws.sf(last)])
+    ends = np.array([np.nextafter(first, -np.inf), last])
+    beyond = np.column_stack([draws.cdf(ends[0]), draws.sf(last)])
     # Late entry hides early values, so their absence shows nothing.
     closed = [data.entry is None and data.lower[0] >= first, data.upper.max() <= last]
-    overshot = np.array(closed) & (data.size * beyond.mean(axis=0) > OVERSHOOT)
+    expected = np.where(closed, data.size * beyond.mean(axis=0), 0)
+    overshot = expected > OVERSHOOT
     if first == last or not overshot.any():
         return draws
-    records = rng.dirichlet([1, 1, data.size], len(draws))[:, :2]
-    below, above = np.where(overshot & (beyond > SHAPELESS), records, beyond).T
-    masses = np.column_stack([below, np.maximum(1 - below - above, 0), above])
-    return Reweighted(draws, data.extremes, masses)
+    inner_cuts, counts = _outer_bins(data, np.where(overshot, expected, 0))
+    cuts = np.concatenate([ends[:1], inner_cuts, ends[1:]])
+    gammas = rng.standard_gamma(np.concatenate([[1], counts, [1]]), (len(draws), len(cuts) + 1))
+    beyond = np.where(overshot, gammas[:, [0, -1]] / gammas.sum(axis=1, keepdims=True), beyond)
+    within = gammas[:, 1:-1] * ((1 - beyond.sum(axis=1)) / gammas[:, 1:-1].sum(axis=1))[:, None]
+    masses = np.column_stack([beyond[:, 0], np.maximum(within, 0), beyond[:, 1]])
+    old = np.maximum(np.diff(draws.cdf(cuts), prepend=0, append=1), 0)
+    shapeless = ((old < SHAPELESS) & (masses > SHAPELESS)).any(axis=1, keepdims=True)
+    return Reweighted(draws, cuts, np.where(shapeless, old, masses))
+
+
+def _outer_bins(data: Observations, excesses: Array) -> tuple[Array, Array]:
+    """Cuts between rows, at doubling ranks from each end, and the counts that they part.
+
+    An excess of e values stands out from the noise of about e² values, so they go that far in.
+    """
+    if data.entry is not None or overlapping(data).any():
+        return np.empty(0), np.array([float(data.size)])
+    ranks, running = 2 ** np.arange(2, 40), np.cumsum(data.counts)
+    low, high = (ranks[ranks <= min(4 * excess**2, data.size / 4)] for excess in excesses)
+    rows = np.unique(np.searchsorted(running, np.append(low, data.size - high)))
+    rows = rows[rows < len(running) - 1]
+    cuts = data.upper[rows] + (data.lower[rows + 1] - data.upper[rows]) / 2
+    return cuts, np.diff(running[rows], prepend=0, append=data.size).astype(float)
 
 
 def _wide_gaps(draws: Densities, data: Observations) -> tuple[Array, Array]:

@@ -104,8 +104,11 @@ def shows_no_shape(data: Observations, resolution: float | str) -> str | None:
 
 
 def is_set_from_data(prior: Prior) -> bool:
-    """A base of the user's own says where values can lie, so that isn't guessed from the data."""
-    return getattr(prior, "base", None) is None
+    """A base of the user's own says where values can lie, so that isn't guessed from the data.
+
+    A tree's `widen` marks a base that an earlier fit set, as in an update.
+    """
+    return getattr(prior, "base", None) is None or bool(getattr(prior, "widen", False))
 
 
 def learns_recording(prior: Prior, resolution: float | str) -> bool:

@@ -74,7 +74,8 @@ def test_band_algebra_matches_lapack(size, seed):
 
 
 def test_the_predictive_is_the_mean_of_draws_of_many_orders():
-    post, u = sb.fit(X, sb.Bernstein(), support=(0, 1), draws=100, rng=0), np.linspace(0, 1, 21)
+    prior, u = sb.Bernstein().with_hyperpriors(), np.linspace(0, 1, 21)
+    post = sb.fit(X, prior, support=(0, 1), draws=100, rng=0)
     assert len(set(post.draws.inner.orders)) > 10
     assert_allclose(post.predictive.pdf(u), post.pdf(u).mean, rtol=1e-10)
 

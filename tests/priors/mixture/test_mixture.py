@@ -94,7 +94,8 @@ def test_an_outlier_leaves_the_bulk_alone(base):
 @pytest.mark.parametrize("size", [50, 1000])
 def test_empty_components_dont_blow_up_the_moments(size, support):
     x = np.random.default_rng(0).gamma(5, size=size)
-    post = sb.fit(x, sb.DPMixture(), support=support, rng=0)
+    own_tails = sb.DPMixture(base=sb.kernels.BoundedBase())
+    post = sb.fit(x, own_tails, support=support, rng=0)
     resamples = np.random.default_rng(1).choice(x, (2000, size))
     for estimate, statistic, most in [(post.expect(), np.mean, 1.5), (post.std(), np.std, 2.5)]:
         bootstrap = np.ptp(np.quantile(statistic(resamples, axis=1), [0.025, 0.975]))
@@ -171,7 +172,6 @@ def test_prior_draws_have_the_process_moments(discount):
         (lambda: sb.fit([-1.5, 2.1, 4], sb.DPMixture(kernel="gamma")), "-1.5"),
         (lambda: sb.fit([0.5, 0.2, 4], sb.DPMixture(kernel="beta")), "data has 4"),
         (lambda: sb.fit([1.5, 2, 4], sb.DPMixture(kernel="poisson")), "1.5.*whole numbers"),
-        (lambda: sb.fit([2.0], sb.DPMixture(), resolution=0), "DirichletProcess"),
         (lambda: sb.fit(np.arange(5e3), sb.DPMixture(1e6), **QUICK), "1,024 components"),
     ],
 )
