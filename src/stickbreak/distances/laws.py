@@ -17,7 +17,7 @@ from stickbreak.distributions.predictive import Predictive
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.quadrature import Effort
 from stickbreak.posterior.column import Posterior
-from stickbreak.priors.dirichlet_process.urn import Urn
+from stickbreak.priors.dirichlet_process.draws import Urn
 from stickbreak.recording.model import Rounded
 
 Single: TypeAlias = ScipyDistribution | Predictive  # one distribution, not a batch of draws

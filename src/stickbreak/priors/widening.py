@@ -3,7 +3,8 @@
 A smooth prior that is tuned to the data is as sure of the shape inside a coarse bar, or between two
 rounds of visits, as of the shape that it saw. The likelihood involves only the total mass of such a
 *gap*. So each draw's density in it is multiplied by a random curve that keeps that total, and the
-result is the exact posterior of the wider prior. `with_tails` does the like beyond the data's ends.
+result is the exact posterior of the wider prior. `with_tails` does the like beyond the data's ends,
+once `without_overshoot` has checked the mass out there against the counts.
 """
 
 from __future__ import annotations

@@ -25,7 +25,7 @@ from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warped import Warped
 from stickbreak.numerics.arrays import Integers
 from stickbreak.priors.bernstein.draws import BernsteinDensities
-from stickbreak.priors.dirichlet_process.urn import Urn
+from stickbreak.priors.dirichlet_process.draws import Urn
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.log_density.draws import LogSeries
 from stickbreak.priors.trees.deep import DeepTree

@@ -9,7 +9,8 @@ from scipy import special, stats
 
 import stickbreak as sb
 from stickbreak.distributions.lazy_tree import LazyTree
-from stickbreak.priors.dirichlet_process import masses, sampler, within
+from stickbreak.priors.dirichlet_process import masses, sampler
+from stickbreak.priors.dirichlet_process.draws import REMAINDER
 from tests import ROOT, calibration
 
 X = np.array([0.1, 0.15, 0.4, 0.8, 0.85])
@@ -67,7 +68,7 @@ def test_prior_draws_have_the_process_covariance_and_ties():
     expected = [0, 0, 0.5 * special.ndtr(-1) / 2.5, 1 / 2.5]
     assert calibration.matches(seen, expected).passed
     sticks = np.count_nonzero(draws.weights, axis=1)
-    assert calibration.matches(sticks, 1 - 1.5 * np.log(within.REMAINDER)).passed
+    assert calibration.matches(sticks, 1 - 1.5 * np.log(REMAINDER)).passed
     assert_allclose(draws.weights.sum(axis=1), 1, atol=1e-14)
 
 

@@ -8,8 +8,7 @@ blocks' masses, and within each block the process is conjugate to the exact valu
     blocks.py    the blocks, and the likelihood of their masses
     masses.py    those masses' posterior: Beta hazards, or the weighted bootstrap
     sampler.py   the same by MCMC, for rows that are censored on both sides
-    within.py    the draws within each block
-    urn.py       the predictive
+    draws.py     the draws within each block, and the predictive
 
 References
 ----------

@@ -27,8 +27,8 @@ from stickbreak.priors.dirichlet_process.base import (
     unknown_scale,
 )
 from stickbreak.priors.dirichlet_process.blocks import Blocks, into_blocks
+from stickbreak.priors.dirichlet_process.draws import fill
 from stickbreak.priors.dirichlet_process.masses import Masses, block_masses
-from stickbreak.priors.dirichlet_process.within import fill
 
 MAX_CONCENTRATION = 1e9
 

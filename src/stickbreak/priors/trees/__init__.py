@@ -7,8 +7,7 @@ posterior is then exact. Any other row, and late entry, need a sampler for the s
     adaptive_polya_tree.py   Beta splits whose precisions form a Markov chain down the tree
     tail_free.py             splits with any distribution, by quadrature
     splits.py                what those three have in common
-    layout.py                where the cuts are
-    rows.py                  the likelihood's terms, counted on a tree
+    layout.py                where the cuts are, and the likelihood's terms counted between them
     posterior.py             the posterior of one tree, or the average of several
     target.py, sampler.py    the log density of the sampled splits, and the chain on it
     deep.py                  trees with too many leaves to list

@@ -24,8 +24,8 @@ from stickbreak.numerics.jit import kernel
 from stickbreak.numerics.rising import log_split_evidence
 from stickbreak.priors.base_measure import check_base
 from stickbreak.priors.trees import layout
+from stickbreak.priors.trees.layout import Rows
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
-from stickbreak.priors.trees.rows import Rows
 from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits, draw_state, pass_up
 from stickbreak.priors.widening import check_widen, widened
 

@@ -15,7 +15,7 @@ from stickbreak.inference.chains import Sampling
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.rising import log_excess
-from stickbreak.priors.trees.rows import Rows
+from stickbreak.priors.trees.layout import Rows
 
 
 def leaf_of(position: Array) -> Integers:

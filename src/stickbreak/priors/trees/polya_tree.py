@@ -27,8 +27,8 @@ from stickbreak.priors.base_measure import check_base
 from stickbreak.priors.non_centred import Nodes, Part, Quadrature
 from stickbreak.priors.trees import layout
 from stickbreak.priors.trees.deep import deep_draws, fit_deep
+from stickbreak.priors.trees.layout import Rows
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
-from stickbreak.priors.trees.rows import Rows
 from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits
 from stickbreak.priors.widening import check_widen, widened
 

@@ -16,8 +16,7 @@ from stickbreak.model import Fit, Prior
 from stickbreak.numerics import binary_trees
 from stickbreak.numerics.arrays import Array
 from stickbreak.priors.base_measure import beyond_the_data
-from stickbreak.priors.trees.layout import Layout
-from stickbreak.priors.trees.rows import Rows
+from stickbreak.priors.trees.layout import Layout, Rows
 from stickbreak.priors.trees.sampler import sample_trees
 from stickbreak.priors.trees.splits import Splits
 

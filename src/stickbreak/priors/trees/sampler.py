@@ -25,8 +25,7 @@ from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.elementary import draw_log_gamma
 from stickbreak.numerics.jit import kernel
 from stickbreak.numerics.linalg import add, cholesky, solve_lower, solve_upper
-from stickbreak.priors.trees.layout import Layout
-from stickbreak.priors.trees.rows import Tally
+from stickbreak.priors.trees.layout import Layout, Tally
 from stickbreak.priors.trees.splits import LogitPrior, Splits, draw_state, pass_up
 from stickbreak.priors.trees.target import (
     Target,

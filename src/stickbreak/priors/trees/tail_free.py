@@ -21,8 +21,8 @@ from stickbreak.numerics import binary_trees
 from stickbreak.numerics.arrays import Array, Integers, Seed, count_below
 from stickbreak.priors.base_measure import check_base
 from stickbreak.priors.trees import layout
+from stickbreak.priors.trees.layout import Rows
 from stickbreak.priors.trees.posterior import fit_trees, prior_draws
-from stickbreak.priors.trees.rows import Rows
 from stickbreak.priors.trees.splits import ClosedForms, LogitPrior, Splits
 from stickbreak.priors.widening import check_widen, widened
 

@@ -1,25 +1,100 @@
-"""Share each block's mass between its exact values and new atoms from the base."""
+"""The draws and the predictive: each block's mass, shared between its values and the base."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from stickbreak.data.validation import Support
-from stickbreak.distributions.discrete import Discrete
+from stickbreak.distributions.base import Distributions, Function
+from stickbreak.distributions.discrete import ROUNDING, Discrete, exact_row, latest_row
 from stickbreak.distributions.lazy_tree import LazyTree
 from stickbreak.distributions.partition import Partition
 from stickbreak.distributions.piecewise import Piecewise
-from stickbreak.numerics.arrays import Array
+from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.sticks import break_sticks, by_owner
 from stickbreak.priors.dirichlet_process.blocks import Blocks
 from stickbreak.priors.dirichlet_process.masses import Masses
-from stickbreak.priors.dirichlet_process.urn import Urn
 
 REMAINDER = 1e-9  # the most that a draw is off in total variation
 MAX_STICKS = 20_000_000  # over all draws
 BASE_QUANTILES = 2**18  # stand in for the base where its sticks would be more than that
+
+
+@dataclass(frozen=True, eq=False)
+class Urn(Distributions):
+    """A batch of one: `masses` on rows as in `Discrete`, and what they leave following `fresh`."""
+
+    lower: Array
+    upper: Array
+    masses: Array
+    fresh: Piecewise | None
+    fresh_mass: float
+    bounds: Support
+
+    def __len__(self) -> int:
+        return 1
+
+    @property
+    def support(self) -> Support:
+        return self.bounds
+
+    def take(self, indices: Integers) -> Self:
+        return self
+
+    def breaks(self) -> Array:
+        return self.upper
+
+    @cached_property
+    def _before(self) -> Array:
+        running = np.append(0.0, np.cumsum(self.masses))
+        return np.asarray(running / (running[-1] or 1) * (1 - self.fresh_mass))
+
+    def _on_rows(self, x: Array) -> Array:
+        row, share = latest_row(self.lower, self.upper, x)
+        return np.asarray((1 - share) * self._before[row] + share * self._before[row + 1])
+
+    def _cdf(self, x: Array) -> Array:
+        new = 0 if self.fresh is None else self.fresh_mass * self.fresh.cdf(x)
+        return np.minimum(self._on_rows(x) + new, 1)
+
+    def _sf(self, x: Array) -> Array:
+        new = 0 if self.fresh is None else self.fresh_mass * self.fresh.sf(x)
+        return np.asarray(np.clip(self._before[-1] - self._on_rows(x) + new, 0, 1))
+
+    def _pmf(self, x: Array) -> Array:
+        row, on_row = exact_row(self.lower, self.upper, x)
+        new = 0 if self.fresh is None else self.fresh_mass * self.fresh.pmf(x)
+        return np.where(on_row, self.masses[row], 0) + new
+
+    @cached_property
+    def _reached(self) -> Array:
+        return np.asarray(self.cdf(self.upper)[0])
+
+    def _ppf(self, p: Array) -> Array:
+        row = np.searchsorted(self._reached, p * ROUNDING)
+        near = np.minimum(row, len(self.masses) - 1)
+        low, high = self.lower[near], self.upper[near]
+        start = self.cdf(low)
+        share = np.clip((p - start) / np.maximum(self._reached[near] - start, 1e-300), 0, 1)
+        on_row = low + share * (high - low)
+        if self.fresh is None:
+            return np.asarray(on_row)
+        new = self.fresh.ppf((p * ROUNDING - self._before[row]) / self.fresh_mass)
+        return np.where((row > near) | (new < low), new, on_row)
+
+    def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
+        nodes, weights = (self.lower + (self.upper - self.lower) / 2)[None], self.masses[None]
+        if self.fresh is None:
+            return nodes, weights
+        new_nodes, new_weights = self.fresh.quadrature(f)
+        return np.hstack([nodes, new_nodes]), np.hstack([weights, self.fresh_mass * new_weights])
+
+    def tail_indices(self) -> Array:
+        return super().tail_indices() if self.fresh is None else self.fresh.tail_indices()
 
 
 def fill(
