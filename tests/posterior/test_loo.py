@@ -11,9 +11,10 @@ PRIORS = [
     sb.ExponentialFamily(terms=8),
     sb.Bernstein(12, 5),
     sb.DPMixture(),
-    sb.PolyaTree(),
-    sb.AdaptivePolyaTree(),
-    sb.TailFree(depth=3),
+    # A tree's exact score is that of the tree itself, before any widening.
+    sb.PolyaTree(widen=False),
+    sb.AdaptivePolyaTree(widen=False),
+    sb.TailFree(depth=3, widen=False),
 ]
 
 

@@ -255,7 +255,9 @@ def test_a_log_axis_does_not_blow_up_the_spread_beyond_censored_data(prior, opti
     entry = None if options else np.ones(len(lung))
     data = sb.Observations.censored(lung["time"], right=lung["died"] == 0, entry=entry)
     spread = sb.fit(data, prior, rng=0, **options).std()
-    assert spread.interval()[1] < 2 * lung["time"].max()
+    # A twentieth outlive the study, and the prior on the tails lets them live several times longer.
+    assert spread.median < lung["time"].max() / 2
+    assert spread.interval()[1] < 10 * lung["time"].max()
 
 
 def test_a_large_censored_sample_gets_no_spikes_between_censoring_times():

@@ -80,7 +80,8 @@ def first_words(page):
 
 def test_the_answer_comes_first_in_plain_words(pages, waiting):
     stated = re.match(r"The chance of more than 80 is ([\d.]+)%", first_words(pages["fit"]))
-    assert float(stated[1]) == pytest.approx(100 * waiting.sf(80).median, abs=0.05)
+    decimals = len(stated[1].partition(".")[2])
+    assert float(stated[1]) == round(100 * waiting.sf(80).median, decimals)
     assert f"The mean is higher in {NAME} than in brief" in first_words(pages["groups"])
     assert "lonely was left out" in first_words(pages["groups"])
     assert f"272 rows fall into {len(waiting.clusters().sizes)} " in first_words(

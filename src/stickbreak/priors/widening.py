@@ -73,7 +73,7 @@ def with_gaps(draws: Densities, data: Observations, rng: np.random.Generator) ->
         first, last = np.searchsorted(cuts, gap_edges[[0, -1]])
         inside = masses[:, first + 1 : last + 1]
         size = min(TILT * width**2, MOST_TILT)
-        tilted = inside * np.exp(size * _curves(*inside.shape, rng))
+        tilted = inside * np.exp(size * _curves(len(draws), last - first, rng))
         inside[:] = tilted * (inside.sum(axis=1) / (tilted.sum(axis=1) + 1e-300))[:, None]
     return Reweighted(draws, cuts, masses)
 
