@@ -58,3 +58,20 @@ def test_it_is_the_jump_of_the_cdf(make):
     np.testing.assert_allclose(
         Distributions._pmf(draws, POINTS[None, 1:-1]), jumps[:, 1:-1], atol=1e-11
     )
+
+
+@pytest.mark.parametrize(
+    ("distribution", "atom"),
+    [
+        (stats.hypergeom(30, 12, 6), 2),
+        (stats.yulesimon(2), 2),
+        (stats.logser(0.6), 2),
+        (stats.Binomial(n=10, p=0.3), 2),
+        (stats.poisson(3, loc=0.5), 2.5),
+        (stats.rv_discrete(values=([1, 1.25, 4], [0.6, 0.2, 0.2])), 1.25),
+    ],
+)
+def test_a_discrete_scipy_cdf_is_flat_between_its_atoms(distribution, atom):
+    batch, x = Fixed(distribution), [atom, atom + 0.4]
+    assert batch.cdf(x)[0] == pytest.approx([distribution.cdf(atom)] * 2)
+    assert batch.sf(x)[0] == pytest.approx([1 - distribution.cdf(atom)] * 2)

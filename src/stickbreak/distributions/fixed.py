@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.scipy_adapter import HoldsScipy, is_discrete
+from stickbreak.distributions.scipy_adapter import HoldsScipy, is_discrete, is_on_whole_numbers
 from stickbreak.numerics.arrays import Array, Integers
 
 
@@ -85,11 +86,19 @@ class Fixed(Densities, HoldsScipy):
         name = new_name if hasattr(self.distribution, "icdf") else frozen_name
         return np.asarray(getattr(self.distribution, name)(x), float)
 
+    @cached_property
+    def _is_on_whole_numbers(self) -> bool:
+        return is_on_whole_numbers(self.distribution)
+
+    def _floored(self, x: Array) -> Array:
+        """Between whole numbers, some of SciPy's CDFs interpolate, and hypergeom's is NaN."""
+        return np.floor(x) if self._is_on_whole_numbers else x
+
     def _cdf(self, x: Array) -> Array:
-        return self._call("cdf", "cdf", x)
+        return self._call("cdf", "cdf", self._floored(x))
 
     def _sf(self, x: Array) -> Array:
-        return self._call("sf", "ccdf", x)
+        return self._call("sf", "ccdf", self._floored(x))
 
     def _logpdf(self, x: Array) -> Array:
         return self._call("logpdf", "logpdf", x)

@@ -23,6 +23,14 @@ def is_discrete(distribution: object) -> bool:
     return hasattr(distribution, "pmf")
 
 
+def is_on_whole_numbers(distribution: Any) -> bool:
+    """Whether this is one of SciPy's families of counts, and not a table or shifted off them."""
+    family = getattr(distribution, "dist", distribution)
+    classic = hasattr(family, "inc") and not hasattr(family, "xk")
+    new_style = hasattr(distribution, "icdf") and is_discrete(distribution)
+    return (classic or new_style) and bool(distribution.median() % 1 == 0)
+
+
 def take_apart(distribution: Any) -> Parts | None:
     """What kind of SciPy distribution this is, and its parts; None if it is the user's code.
 
