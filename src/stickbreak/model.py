@@ -76,3 +76,4 @@ class Fit:
     loo: Array | None = None  # for each row of the data, log p(row | all but one of its counts)
     diagnostics: Diagnostics | None = None  # None if the draws are exact and independent
     notes: tuple[str, ...] = ()  # sentences for the summary
+    models: dict[str, float] = field(default_factory=dict)  # an average's weights, by name

@@ -39,12 +39,11 @@ def test_intervals_allow_for_ripples_too_faint_to_detect():
     assert np.mean(held) > 0.72
 
 
-@pytest.mark.parametrize(("size", "least"), [(3, 0.76), (5, 0.875)])
+@pytest.mark.parametrize(("size", "least"), [(2, 0.92), (3, 0.92), (5, 0.93)])
 def test_a_handful_of_normal_values_is_not_trusted_too_far(size, least):
     """Student's law gives the chance that each interval holds the mean, with little noise.
 
-    That needs answers that move with the data, so the data lie far from zero, a special place. The
-    default has 85% and 90%, with standard errors of 1.5 and 0.5 points.
+    That needs answers that move with the data, so the data lie far from zero, a special place.
     """
     chances = []
     for seed in range(15):

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from stickbreak.data.validation import WHOLE_LINE, Support
+from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.distributions.warps import Affine, Asinh, Log, Straightened, Unit, Warp
+from stickbreak.distributions.warps import Affine, Asinh, Log, Unit, Warp
 from stickbreak.numerics.arrays import Array
 
 
@@ -65,14 +65,3 @@ class Warped(Densities):
         if isinstance(self.warp, Affine):
             return self.warp.scale**order * self.inner.moment(order, self.warp.forward(about))
         return super()._moment(order, about)
-
-
-def straight_beyond(draws: Densities, extremes: Array) -> Densities:
-    """End a half line's log axis with the data, or a wide component would blow up the mean.
-
-    The likelihood doesn't depend on the axis out there. Other draws are returned as they are.
-    """
-    if not (isinstance(draws, Warped) and isinstance(draws.warp, Log)):
-        return draws
-    ends = np.where(np.isinf(draws.support), extremes, WHOLE_LINE)
-    return Warped(draws.inner, Straightened(draws.warp, *ends.tolist()))

@@ -281,6 +281,11 @@ class Posterior:
         return self.fit.prior
 
     @property
+    def models(self) -> dict[str, float]:
+        """Each of `Auto`'s candidates by name, with its share of the draws. Other priors have 1."""
+        return dict(self.fit.models) or {type(self.prior).__name__: 1.0}
+
+    @property
     def parameters(self) -> dict[str, Estimate]:
         """The model's own quantities that were learnt, such as a concentration, by name."""
         return {name: self.estimate(draws) for name, draws in self.fit.parameters.items()}

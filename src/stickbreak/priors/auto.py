@@ -1,8 +1,8 @@
 """The default: several priors, weighed by how well each predicts values that it hasn't seen.
 
-The candidates are a log-spline and up to two normal mixtures. Each is scored by leave-one-out
-cross-validation, and `weights` turns the scores into shares of the draws: pseudo-Bayesian model
-averaging (Geisser and Eddy, 1979, JASA). An undersmoothed log-spline gets a share of its own.
+Each candidate is scored by leave-one-out cross-validation, and `weights` turns the scores into
+shares of the draws: pseudo-Bayesian model averaging (Geisser and Eddy, 1979, JASA).
+docs/default.md states the whole model.
 """
 
 from __future__ import annotations
@@ -16,114 +16,232 @@ from scipy import special
 from stickbreak.data.cells import reduce
 from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
-from stickbreak.data.validation import WHOLE_LINE
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
-from stickbreak.distributions.warped import Warped, straight_beyond
-from stickbreak.distributions.warps import Straightened, Warp
 from stickbreak.inference.chains import Sampling, judge
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Capabilities, Fit, Prior
-from stickbreak.numerics.arrays import DECILES, Array
+from stickbreak.numerics.arrays import DECILES
 from stickbreak.posterior.loo import importance_loo
 from stickbreak.priors.log_density import log_spline
-from stickbreak.priors.log_density.search import FittedShape, undersmoothed
+from stickbreak.priors.log_density.histogram import Histogram
+from stickbreak.priors.log_density.log_spline import LogSpline
+from stickbreak.priors.log_density.search import FittedShape, find_shapes, undersmoothed
+from stickbreak.priors.log_density.shapes import Edge
+from stickbreak.priors.mixture.prior import DPMixture
+from stickbreak.priors.tails import with_tails
 from stickbreak.recording.lattice import off_the_bounds
 from stickbreak.recording.likelihood import Likelihood, log_terms
 from stickbreak.recording.point_masses import whole_counts
 
-# The weights
-TEMPERATURE = 1.8  # scores are noisy, so their softmax is flattened
-NEGLIGIBLE = 0.02  # a weight
-WARP_COST = 1.0  # for having chosen a mixture's axis from the same data
-SCORED_CELLS = 400
-SCORED_DRAWS = 500
+SPLINE, NORMALS, LOGNORMALS = LogSpline(), DPMixture(), DPMixture(kernel="lognormal")
+NAMES = {
+    repr(SPLINE): "log-spline",
+    repr(NORMALS): "normal mixture",
+    repr(LOGNORMALS): "lognormal mixture",
+}
+UNDERSMOOTHED, HISTOGRAM = "undersmoothed log-spline", "histogram"
 
-# Which mixtures are worth running
-LARGEST_MIXTURE = 10_000_000  # values
-SIMPLE, INTRICATE = 7, 14  # effective terms of the best spline
-AMPLE = 30_000  # with so many values, a simple spline that fits leaves a mixture nothing to gain
-HOPELESS = 8.0  # in log posterior, beyond what the best spline pays for its terms
-PILOT_SIZE = 10_000  # above so many values, a pilot run shows whether a mixture is worth running
-FAR_BEHIND = 12.0  # in score
-CROWDED = 45  # components: the chains of a mixture with more seldom agree
-SLIGHT = 0.1  # a gain in score, per value
-MISSED_DETAIL = (
-    "The data have dozens of fine ripples, which the density smooths over; "
-    "sb.DPMixture() follows them, slowly."
-)
+# The same data chose these candidates' axes and edges, which leaving out a value doesn't undo.
+COSTS = dict.fromkeys([NAMES[repr(SPLINE)], UNDERSMOOTHED, NAMES[repr(LOGNORMALS)]], 2.0)
+NEGLIGIBLE = 0.02  # a weight, beside the largest
+BUDGET = 3e7  # sweeps × components × cells for the mixtures, and more for more than 1,000 draws
+SCORED_CELLS, SCORED_DRAWS = 400, 500
 
 
 @dataclass(frozen=True, repr=False)
 class Auto(Prior):
-    """A log-spline and up to two normal mixtures, weighed by their leave-one-out scores."""
+    """An average of priors for a density, weighed by their leave-one-out scores.
 
-    capabilities = Capabilities(automatic=True, clusters=True, tables=True)
+    `candidates` is a list of such priors. By default they are `LogSpline()`, `DPMixture()` and
+    `DPMixture(kernel="lognormal")`, less any mixture that the log-spline shows to be hopeless.
+    A `LogSpline` brings two looser forms of itself: an undersmoothed one, and a histogram.
+    The posterior's `models` has the weights.
+    """
+
+    candidates: Sequence[Prior] | None = None
+
+    def __post_init__(self) -> None:
+        if self.candidates is not None:
+            _check_candidates(self.candidates)
+            object.__setattr__(self, "candidates", tuple(self.candidates))
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(automatic=True, clusters=True, tables=self.candidates is None)
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        fitter = CandidateFitter(data, sampling)
-        shapes = log_spline.find_models(data)
-        spline = fitter.spline(shapes, log_spline.describe(shapes[0]))
-        axes, misses_detail = _after_pilot_runs(_promising_axes(shapes), fitter, spline)
-        # A short run shows whether a mixture deserves any weight, and is often enough.
-        mixtures = [fitter.mixture(axis, sampling) for axis in axes]
-        rough = fitter.spline([undersmoothed(shapes)], "rougher log-spline", rough_share(data.size))
+        priors = self.candidates or (SPLINE, NORMALS, LOGNORMALS)
+        names = [_name(prior) for prior in priors]
+        average, shapes = Average(data, sampling), []
+        if SPLINE in priors:
+            shapes = find_shapes(data)
+            average.add_splines(shapes)
+            names += [UNDERSMOOTHED, HISTOGRAM]
+        others = [prior for prior in self.candidates or _promising(shapes, data) if prior != SPLINE]
+        for prior in others:
+            average.add(prior, BUDGET / len(others))
+        draws, diagnostics, shares = average.converged_blend()
 
-        candidates = [spline, *mixtures, rough]
-        draws, diagnostics, used = fitter.blend(candidates)
-        if not diagnostics.converged:
-            candidates = [c.run_on(_budget(data.size)) if c in used else c for c in candidates]
-            draws, diagnostics, used = fitter.blend(candidates)
+        models = {name: shares.get(name, 0.0) for name in names}
+        notes = [_describe_weights(models, shapes)]
+        notes += [
+            f"The {name} may see finer detail, but is too slow to converge and is left out; "
+            f"sb.{prior!r} runs it for longer."
+            for name, prior in zip(names, priors, strict=False)
+            if name in average.too_slow and prior != SPLINE
+        ]
+        draws = with_tails(draws, data, sampling.rng)
+        return Fit(draws, self, diagnostics=diagnostics, notes=tuple(notes), models=models)
 
-        shares = "; ".join(f"{size / len(draws):.0%} {c.name}" for c, size in used.items())
-        notes = [f"Weights: {shares}."]
-        if misses_detail and diagnostics.resampled:
-            notes.append(MISSED_DETAIL)
-        return Fit(draws, self, diagnostics=diagnostics, notes=tuple(notes))
 
-
-def weights(scores: Sequence[float], rough_score: float, size: int) -> Array:
-    """The shares of candidates with these leave-one-out scores, and last the rough spline's."""
-    shares = special.softmax(np.array(scores) / TEMPERATURE)
-    shares[shares < NEGLIGIBLE] = 0
+def weights(scores: dict[str, float], size: int) -> dict[str, float]:
+    """The shares of the candidates that have these leave-one-out scores, after so many values."""
+    scores = {name: score - COSTS.get(name, 0) for name, score in scores.items()}
+    rivals = {name: score for name, score in scores.items() if name != UNDERSMOOTHED}
+    chances = special.softmax(list(rivals.values()))
+    chances[chances < NEGLIGIBLE * chances.max()] = 0
     # A share s of a candidate that trails by d costs s²·d, which is held to half a nat.
-    deficit = max(max(scores) - rough_score, 1)
-    rough = min(rough_share(size), np.sqrt(0.5 / deficit))
-    if rough <= 2 * NEGLIGIBLE:
+    deficit = max(rivals.values()) - scores.get(UNDERSMOOTHED, -np.inf)
+    rough = min(undersmoothed_share(size), float(1 / np.sqrt(2 * max(deficit, 1))))
+    if rough < NEGLIGIBLE:
         rough = 0
-    return np.append((1 - rough) * shares / shares.sum(), rough)
+    shares = (1 - rough) * chances / chances.sum()
+    return dict(zip(rivals, shares.tolist(), strict=True)) | {UNDERSMOOTHED: rough}
 
 
-def rough_share(size: int) -> float:
+def undersmoothed_share(size: int) -> float:
     """The most that goes to a spline with more detail than so many values demand."""
-    return float(np.clip(3 / np.sqrt(size), 0.06, 0.3))
+    return float(max(np.cbrt(2 / size), 0.05))
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    name: str
     draws: Densities
     score: float  # leave-one-out log score
     diagnostics: Diagnostics
-    components: float = 0  # a mixture's mean number of them
-    resume: Callable[[float], Candidate] | None = None  # runs a mixture's chains on
-
-    def run_on(self, budget: float) -> Candidate:
-        """The same candidate, after its chains converge or reach `budget` sweeps for each draw."""
-        return self if self.resume is None or self.diagnostics.converged else self.resume(budget)
+    resume: Callable[[], Candidate] | None = None  # runs its chains on, within the budget
 
 
-class CandidateFitter:
+class Average:
     """Fits candidates to one sample, scores them all on the same cells, and blends them."""
 
     def __init__(self, data: Observations, sampling: Sampling) -> None:
         self.data, self.sampling = data, sampling
-        cells = reduce(off_the_bounds(data), SCORED_CELLS)
+        self.cells = cells = reduce(off_the_bounds(data), SCORED_CELLS, most=4 * SCORED_CELLS)
         self.rows = Likelihood.of_cells(cells)
         self.deciles = Observations(cells.lower, cells.upper, cells.counts).quantile(DECILES)
         self.first_entry = from_first_entry(data)[0].support[0]
+        self.candidates: dict[str, Candidate] = {}
+        self.histogram: Histogram | None = None  # its score is known, so it is drawn only at need
+        self.too_slow: set[str] = set()
 
-    def score(self, draws: Densities) -> float:
+    def add_splines(self, shapes: list[FittedShape]) -> None:
+        """The log-spline and its two looser forms."""
+        self.histogram = Histogram.of(self.cells)
+        if not shapes:
+            return
+        for name, each, share in (
+            (_name(SPLINE), shapes, 1.0),
+            (UNDERSMOOTHED, [undersmoothed(shapes[0])], undersmoothed_share(self.data.size)),
+        ):
+            sampling = replace(self.sampling.spawn(), draws=int(share * self.sampling.draws) + 1)
+            draws, diagnostics = log_spline.draw(each, self.data.support, sampling)
+            self.candidates[name] = Candidate(draws, self._score(draws), diagnostics)
+
+    def add(self, prior: Prior, budget: float) -> None:
+        """Any other prior. A mixture stops after its shortest run, if it can afford even that."""
+        sampling = self.sampling.spawn()
+        if not isinstance(prior, DPMixture):
+            self.candidates[_name(prior)] = self._scored(prior.posterior(self.data, sampling))
+            return
+        pilot = prior.start(self.data, replace(sampling, draws=10, chains=1), coarse=True)
+        sweeps = budget / pilot.work_per_sweep / min(sampling.draws, Sampling.draws)
+        sweeps = min(sweeps, sampling.budget)  # for each draw
+        if sweeps < 1 and self.candidates:
+            self.too_slow.add(_name(prior))
+            return
+        run = prior.start(self.data, replace(sampling, budget=sweeps), coarse=True)
+        shortest = self._scored(run(0))
+        self.candidates[_name(prior)] = replace(shortest, resume=lambda: self._scored(run(sweeps)))
+
+    def converged_blend(self) -> tuple[Densities, Diagnostics, dict[str, float]]:
+        """Until the blend converges, stragglers that have weight run on, and then give way."""
+        while True:
+            draws, diagnostics, shares = self._blend()
+            stragglers = [
+                name for name in shares if not self.candidates[name].diagnostics.converged
+            ]
+            if diagnostics.converged or not stragglers:
+                return draws, diagnostics, shares
+            name = max(stragglers, key=shares.__getitem__)
+            # A mixture that hardly beats a histogram has nothing more to show.
+            if (resume := self.candidates[name].resume) and HISTOGRAM not in shares:
+                self.candidates[name] = resume()
+            elif self._has_stand_in(name):
+                del self.candidates[name]
+                if shares[name] > 0.5 and HISTOGRAM not in shares:
+                    self.too_slow.add(name)
+            else:
+                return draws, diagnostics, shares
+
+    def _has_stand_in(self, name: str) -> bool:
+        """Whether some other candidate has converged."""
+        if self._converged_rivals(name):
+            return True
+        self._draw_histogram()
+        return self._converged_rivals(name)
+
+    def _converged_rivals(self, name: str) -> bool:
+        rivals = self.candidates.keys() - {name, UNDERSMOOTHED}
+        return any(self.candidates[rival].diagnostics.converged for rival in rivals)
+
+    def _draw_histogram(self) -> None:
+        histogram, self.histogram = self.histogram, None
+        if histogram and (found := histogram.draw(self.sampling.spawn())):
+            self.candidates[HISTOGRAM] = Candidate(found[0], histogram.score, found[1])
+
+    def _blend(self) -> tuple[Densities, Diagnostics, dict[str, float]]:
+        """Draws in proportion to the weights, their diagnostics, and the shares that aren't 0."""
+        if self.histogram and self._weights({HISTOGRAM: self.histogram.score})[HISTOGRAM]:
+            self._draw_histogram()
+        if not self.candidates:
+            raise log_spline.no_fit(self.data)
+        wanted = self._weights({})
+        counts = whole_counts(np.array(list(wanted.values())) * self.sampling.draws).tolist()
+        sizes = {name: size for name, size in zip(wanted, counts, strict=True) if size}
+        used = [(self.candidates[name], size) for name, size in sizes.items()]
+        draws = Blend.of([c.draws.spread(size) for c, size in used], self.sampling.rng)
+        shares = {name: size / len(draws) for name, size in sizes.items()}
+        return draws, self._judge(draws, used), shares
+
+    def _weights(self, more_scores: dict[str, float]) -> dict[str, float]:
+        scores = {name: candidate.score for name, candidate in self.candidates.items()}
+        return weights(scores | more_scores, self.data.size)
+
+    def _judge(self, draws: Densities, used: list[tuple[Candidate, int]]) -> Diagnostics:
+        """Chains are judged on the blend. That can't see a spline's repeats, which lie apart."""
+        effective = [
+            size * (c.diagnostics.ess / len(c.draws) if c.diagnostics.resampled else 1)
+            for c, size in used
+        ]
+        repeats = Diagnostics.of_resampling([size for _, size in used], effective)
+        sweeps = max(c.diagnostics.sweeps for c, _ in used)
+        if not sweeps:
+            resampled = any(c.diagnostics.resampled for c, _ in used)
+            return repeats if resampled else Diagnostics(1.0, len(draws))
+        # The density is watched given that a value wasn't lost before the first entry.
+        watched = draws.pdf(self.deciles) / draws.sf(self.first_entry)
+        chains = judge(watched, self.sampling, sweeps)
+        ess = float(np.minimum(chains.ess, repeats.ess))
+        return replace(chains, ess=ess, converged=chains.converged and repeats.converged)
+
+    def _scored(self, fit: Fit) -> Candidate:
+        assert isinstance(fit.draws, Densities)
+        diagnostics = fit.diagnostics or Diagnostics(1.0, len(fit.draws))
+        return Candidate(fit.draws, self._score(fit.draws), diagnostics)
+
+    def _score(self, draws: Densities) -> float:
         """The sum of the rows' leave-one-out log predictive densities."""
         draws, rows, seen = draws.spread(SCORED_DRAWS), self.rows, self.rows.seen
         lower, upper = (np.append(rows.points, end[:seen]) for end in (rows.lower, rows.upper))
@@ -132,113 +250,60 @@ class CandidateFitter:
         counts = np.append(rows.point_counts, rows.counts)
         return float(counts @ np.append(left_out, np.log(windows)))
 
-    def spline(self, shapes: list[FittedShape], name: str, share: float = 1.0) -> Candidate:
-        sampling = replace(self.sampling.spawn(), draws=int(share * self.sampling.draws) + 1)
-        draws, diagnostics = log_spline.draw(shapes, self.data.support, sampling)
-        # Leaving out the value next to a learnt edge would move the edge past it, which no draw
-        # shows. That costs one nat on average.
-        edges = log_spline.chances(shapes) @ [each.shape.learnt_edges for each in shapes]
-        return Candidate(name, draws, self.score(draws) - edges, diagnostics)
 
-    def mixture(self, warp: Warp | None, sampling: Sampling) -> Candidate:
-        """A normal mixture on the data's axis or a warped one, after its shortest run."""
-        from stickbreak.priors.mixture.prior import DPMixture
+def _promising(shapes: list[FittedShape], data: Observations) -> list[Prior]:
+    """The mixtures that the log-spline's search doesn't show to be hopeless.
 
-        data, name, cost = self.data, "normal mixture", 0.0
-        if data.size > LARGEST_MIXTURE:
-            # A sweep slows down with n. On a share of the counts, intervals are merely wider.
-            counts = whole_counts(data.counts * (LARGEST_MIXTURE / data.size))
-            data = replace(data, counts=counts).take(counts > 0)
-        if warp is not None:
-            data, name, cost = data.warped(warp), "normal mixture on a log axis", WARP_COST
-        run = DPMixture().start(data, sampling.spawn(), coarse=True)
-
-        def resume(budget: float) -> Candidate:
-            fit = run(budget)
-            assert isinstance(fit.draws, Densities)
-            assert fit.diagnostics is not None
-            draws = straight_beyond(fit.draws, data.extremes)
-            draws = draws if warp is None else Warped(draws, warp)
-            score, components = self.score(draws) - cost, fit.parameters["clusters"].mean()
-            return Candidate(name, draws, score, fit.diagnostics, components, resume)
-
-        return resume(0)
-
-    def blend(
-        self, candidates: list[Candidate]
-    ) -> tuple[Densities, Diagnostics, dict[Candidate, int]]:
-        """Draws in proportion to the weights, their diagnostics, and how many each one gave."""
-        *scores, rough_score = (candidate.score for candidate in candidates)
-        sizes = whole_counts(weights(scores, rough_score, self.data.size) * self.sampling.draws)
-        used = {c: size for c, size in zip(candidates, sizes.tolist(), strict=True) if size}
-        draws = Blend.of([c.draws.spread(size) for c, size in used.items()], self.sampling.rng)
-
-        # Chains are judged below, on the blend. That can't see a spline's repeats, which lie apart.
-        effective = [
-            size * (c.diagnostics.ess / len(c.draws) if c.diagnostics.resampled else 1)
-            for c, size in used.items()
-        ]
-        diagnostics = Diagnostics.of_resampling(list(used.values()), effective)
-        if sweeps := max(c.diagnostics.sweeps for c in used):
-            # The density is watched given that a value wasn't lost before the first entry.
-            watched = draws.pdf(self.deciles) / draws.sf(self.first_entry)
-            chains = judge(watched, self.sampling, sweeps)
-            ess = float(np.minimum(chains.ess, diagnostics.ess))
-            diagnostics = replace(
-                chains, ess=ess, converged=chains.converged and diagnostics.converged
-            )
-        return draws, diagnostics, used
-
-
-def _budget(size: int) -> int:
-    """A mixture's most sweeps for each draw: fewer where sweeps are slow."""
-    return 192 if size <= 3000 else 32 if size <= 300_000 else 8
-
-
-def _promising_axes(shapes: list[FittedShape]) -> list[Warp | None]:
-    """The data's own axis and a logarithmic one, unless the splines show them to be hopeless.
-
-    A mixture can do better than a spline on the same axis by saving on terms, but it can't make a
-    hard edge.
+    A mixture can do better than a spline by saving on terms, but it can't make a hard edge.
     """
-    best = shapes[0]
-    sample, terms = best.design.sample, best.fit.effective_terms
-    size, cells = sample.size, len(sample.values)
-    # A handful of values shows no bumps, and a few crowded bars leave a mixture's chains stuck.
-    if (size > AMPLE and terms < SIMPLE) or size < 8 or (cells <= 12 and size > 500 * cells):
+    if not shapes:
+        return [NORMALS]
+    best, sample = shapes[0], shapes[0].design.sample
+    too_few_for_bumps, needs_no_cosines = len(sample.values) < 12, best.fit.chances[0] > 2 / 3
+    if too_few_for_bumps or needs_no_cosines:
         return []
-    floor = best.log_posterior - HOPELESS - 1.5 * terms
+
+    def highest(edges: tuple[Edge | None, ...], axes: tuple[str, ...]) -> float:
+        """The log posterior of the best shape with these edges, if any, on one of these axes."""
+        alike = (each for each in shapes if each.shape.axis in axes and each.shape.edges == edges)
+        return max((each.log_posterior for each in alike), default=-np.inf)
+
+    floor = best.log_posterior - 8 - 1.5 * best.fit.effective_terms
     bounded = tuple(np.isfinite(sample.support))
     plain = (
         each for each in shapes if each.design.bounded == bounded and not each.shape.learnt_edges
     )
     own = next(plain, best).log_posterior
+    promising: list[Prior] = []
     # Where the spline needs many terms, its search says little about what else might fit.
-    axes: list[Warp | None] = [None] if own > floor or terms > INTRICATE else []
-    for each in shapes:
-        far = all(edge is None or edge.gap is None or edge.gap >= 3 for edge in each.shape.edges)
-        if each.shape.axis == "log" and each.design.bounded != bounded and far:
-            if each.log_posterior > max(floor, own + 1):
-                # Past the data the axis runs straight, or a wide component would blow up the mean.
-                ends = np.where(each.design.bounded, WHOLE_LINE, sample.values[[0, -1]])
-                axes.append(Straightened(each.design.warp, *ends.tolist()))
-            break
-    return axes
+    if own > floor or best.fit.effective_terms > 14:
+        promising.append(NORMALS)
+    if np.isinf(data.support).all() and highest((Edge(None), None), ("log",)) > max(floor, own + 1):
+        promising.append(LOGNORMALS)
+    return promising
 
 
-def _after_pilot_runs(
-    axes: list[Warp | None], fitter: CandidateFitter, spline: Candidate
-) -> tuple[list[Warp | None], bool]:
-    """The axes on which a mixture may earn its cost, and whether one that won't saw more detail."""
-    size = fitter.data.size
-    if size <= PILOT_SIZE:
-        return axes, False
-    kept, misses_detail = [], False
-    for axis in axes:
-        pilot = fitter.mixture(axis, replace(fitter.sampling, draws=60, chains=1))
-        lead = pilot.score - spline.score
-        if pilot.components > CROWDED and lead < SLIGHT * size:
-            misses_detail |= lead > FAR_BEHIND
-        elif lead > -FAR_BEHIND:
-            kept.append(axis)
-    return kept, misses_detail
+def _name(prior: Prior) -> str:
+    return NAMES.get(repr(prior), repr(prior))
+
+
+def _describe_weights(models: dict[str, float], shapes: list[FittedShape]) -> str:
+    details = {_name(SPLINE): log_spline.describe(shapes[0])} if shapes else {}
+    shares = (f"{share:.0%} {details.get(name, name)}" for name, share in models.items() if share)
+    return f"Weights: {'; '.join(shares)}."
+
+
+def _check_candidates(candidates: object) -> None:
+    example = "such as [sb.LogSpline(), sb.Bernstein()]"
+    if not isinstance(candidates, list | tuple) or not all(
+        isinstance(c, Prior) for c in candidates
+    ):
+        raise TypeError(f"candidates is {candidates!r}; give a list of priors, {example}.")
+    if not candidates:
+        raise ValueError(f"candidates is empty; give at least one prior, {example}.")
+    names = [_name(prior) for prior in candidates]
+    for name, prior in zip(names, candidates, strict=True):
+        if not prior.capabilities.density:
+            raise ValueError(f"{prior!r} has no density to score, so it can't be a candidate.")
+        if names.count(name) > 1:
+            raise ValueError(f"candidates has {prior!r} twice; give each prior once.")

@@ -94,6 +94,10 @@ def shows_no_shape(data: Observations, resolution: float | str) -> str | None:
     ):
         if not data.points.any() and (end == bound).all():
             return f"Every row is {side}-censored"
+    if resolution in ("auto", 0) and data.points.any() and not data.points.all():
+        value = data.lower[data.points][0]
+        if np.isin([data.lower, data.upper], (value, *data.support)).all():
+            return "Every row is at one value or censored there"
     if (data.lower != data.lower[0]).any() or (data.upper != data.upper[0]).any():
         return None
     if not data.points[0]:

@@ -87,6 +87,7 @@ def _write_posterior(post: Posterior) -> Record:
         "origin": _ORIGIN.write(post.origin),
         "data": _OBSERVATIONS.write(post.data),
         "fitted_data": optional(post.seen, _OBSERVATIONS.write),
+        "models": {"names": list(fit.models), "weights": list(fit.models.values())},
         "rows": post.rows,
         "resolution": post.resolution,
         "recording": _write_recording(post.recording),
@@ -104,6 +105,7 @@ def _read_posterior(fields: Fields) -> Posterior:
         loo=fields.optional_array("loo", "fitted rows"),
         diagnostics=fields.optional("diagnostics", _DIAGNOSTICS.read),
         notes=fields.texts("model_notes"),
+        models=fields.optional("models", _read_models) or {},
     )
     fields.require(fit.predictive is None or len(fit.predictive) == 1, "predictive")
 
@@ -118,6 +120,12 @@ def _read_posterior(fields: Fields) -> Posterior:
         resolution="auto" if automatic else fields.number("resolution"),
         notes=fields.texts("data_notes"),
     )
+
+
+def _read_models(fields: Fields) -> dict[str, float]:
+    names, weights = fields.texts("names"), fields.numbers("weights")
+    fields.require(len(names) == len(weights), "weights")
+    return dict(zip(names, weights, strict=True))
 
 
 def _write_recording(recording: Recording) -> Record:

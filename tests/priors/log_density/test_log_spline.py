@@ -36,4 +36,5 @@ def test_repeats_that_never_separate_are_reported(prior, monkeypatch):
     with pytest.warns(sb.ConvergenceWarning, match="importance resampling"):
         post = sb.fit(VALUES, prior, draws=400, rng=0)
     assert not post.diagnostics.converged
-    assert post.diagnostics.ess <= 1.5 * len(np.unique(post.cdf(1.0).draws.round(12))) < 80
+    slopes = (post.pdf(1.0) / post.pdf(0.5)).draws  # which the tails leave alone
+    assert post.diagnostics.ess <= 1.5 * len(np.unique(slopes.round(10))) < 80

@@ -19,7 +19,6 @@ FAR_TAIL = np.geomspace(1.3, 8, 8)
 APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
 MARGIN = 0.15  # of the range: beyond it the log density is straight in t
 LEVELS = arcsine_grid(17)
-FADING_SIZE = 80  # at this sample size, a power tail's index grows by one beyond the data
 ROUGHEST_GRID = 0.5  # the share of the mass on which two rules may differ
 LARGE_TABLE = 30_000  # values
 SMOOTH, ROUGH = 3.0, 1.5  # the j-th cosine's amplitude falls like j to minus this power
@@ -38,8 +37,9 @@ class Design:
             else Asinh(sample.centre, sample.spread * 0.7)
         )
         self.shift = np.exp(SHIFT_STEP * shape.shift)
-        landmarks = np.concatenate([sample.quantile(LEVELS), sample.inmost])
-        self.landmarks = np.sort(self._finite(self.warp.forward(landmarks)))
+        # An edge can lie within a bar, whose values are then midway to the bar's other end.
+        quantiles = np.clip(sample.quantile(LEVELS), *np.add(self.ends, sample.inmost) / 2)
+        self.landmarks = np.sort(self.warp.forward(np.append(quantiles, sample.inmost)))
         t = self.axis(self.landmarks)[0]
         self.range = (t[0], t[-1]) if t[-1] > t[0] else (t[0] - 1, t[0] + 1)
         self.middle = t[len(t) // 2]
@@ -62,10 +62,6 @@ class Design:
         """Free a large table of features. It is made again if it is needed."""
         if self._kept is not None and self._kept.features.size > LARGE_TABLE:
             self._kept = None
-
-    @staticmethod
-    def _finite(values: Array) -> Array:
-        return np.asarray(values[np.isfinite(values)])
 
     def axis(self, u: Array) -> tuple[Array, Array]:
         """t and log dt/du, from u: near an edge x itself has too few digits."""
@@ -123,7 +119,8 @@ class Design:
         if self.bounded[1]:
             u.append(last + approach)
         u += [self.rows.lower, self.rows.upper]
-        cuts = np.sort(self._finite(np.concatenate(u)))
+        cuts = np.concatenate(u)
+        cuts = np.sort(cuts[np.isfinite(cuts)])
         return np.asarray(cuts[np.append(True, np.diff(cuts) > 1e-9)])
 
     def _features(self, u: Array) -> tuple[Array, Array]:
@@ -145,12 +142,6 @@ class Design:
             if edge is not None and edge.power:
                 free.append(distance)
                 log_slope = log_slope - distance  # coefficients stay small near a pole
-        if shape.axis != "linear":
-            # A small sample can't show that a tail goes on as heavily as it ends.
-            fading = shape.fading * min(1.0, (FADING_SIZE / self.sample.size) ** 2)
-            for bounded, beyond in zip(self.bounded, (low - t, t - high), strict=True):
-                if not bounded:
-                    log_slope = log_slope - fading * np.maximum(beyond, 0)
         for place, (_, jump) in zip(self.places, self.breaks, strict=True):
             free.append(t > place if jump else abs(t - place))
         start, stop = self.span
@@ -213,13 +204,6 @@ class Design:
         masses = np.exp(np.maximum(logs, -600, out=logs), out=logs)  # underflow is slow
         masses *= self.node_widths
         return np.asarray(masses / masses.sum(axis=-1, keepdims=True))
-
-    def valleys(self, theta: Array) -> int:
-        """How many kinks bend the log density upwards."""
-        bends = (self.whitening @ theta[: self.free])[self.free - len(self.breaks) :]
-        return sum(
-            bend > 0 and not jump for bend, (_, jump) in zip(bends, self.breaks, strict=True)
-        )
 
     def is_resolved(self, theta: Array) -> bool:
         """Whether the grid is fine enough for this density: a second rule finds the same mass."""

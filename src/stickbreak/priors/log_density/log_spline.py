@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support
@@ -20,8 +19,8 @@ from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array
 from stickbreak.priors.log_density.design import Design
 from stickbreak.priors.log_density.sampling import resample
-from stickbreak.priors.log_density.search import FittedShape, Search
-from stickbreak.priors.log_density.shapes import reduce_sample
+from stickbreak.priors.log_density.search import FittedShape, find_shapes
+from stickbreak.priors.tails import with_tails
 from stickbreak.recording.point_masses import whole_counts
 
 NEGLIGIBLE = 0.01  # a share of the posterior
@@ -34,19 +33,16 @@ class LogSpline(Prior):
     """log f = a few free terms + a Gaussian process, averaged over axes, edges, kinks and jumps."""
 
     def posterior(self, data: Observations, sampling: Sampling) -> Fit:
-        draws, diagnostics = draw(find_models(data), data.support, sampling)
-        return Fit(draws, self, diagnostics=diagnostics)
+        if not (shapes := find_shapes(data)):
+            raise no_fit(data)
+        draws, diagnostics = draw(shapes, data.support, sampling)
+        return Fit(with_tails(draws, data, sampling.rng), self, diagnostics=diagnostics)
 
 
-def find_models(data: Observations) -> list[FittedShape]:
-    """The shapes that were tried, best first."""
-    with np.errstate(all="ignore"):  # a shape that overflows is dropped
-        models = Search(reduce_sample(data)).run()
-    if not models:
-        raise ValueError(
-            f"No smooth density fits these data ({data.describe()}); use sb.DirichletProcess()."
-        )
-    return models
+def no_fit(data: Observations) -> ValueError:
+    return ValueError(
+        f"No smooth density fits these data ({data.describe()}); use sb.DirichletProcess()."
+    )
 
 
 def chances(models: list[FittedShape]) -> Array:
@@ -89,22 +85,17 @@ def describe(model: FittedShape) -> str:
 
 
 def _densities(design: Design, theta: Array) -> Warped:
-    """Draws on the data's axis, with their tails under control; theta is (draws, coefficients)."""
-    outermost = np.searchsorted(design.cuts, design.landmarks[[0, -1]] - 1e-9)
+    """Draws on the data's axis; theta is (draws, coefficients)."""
+    marks = np.concatenate([design.landmarks, design.rows.lower, design.rows.upper])
+    outermost = np.searchsorted(design.cuts, np.sort(marks[np.isfinite(marks)])[[0, -1]] - 1e-9)
     ends = design.cuts[np.clip(outermost, 1, len(design.cuts) - 2)]  # of the data
     steps = np.append(design.from_axis(design.places), ends)
     u = np.unique(np.concatenate([design.cuts, design.nodes, steps - 1e-9, steps + 1e-9]))
     logs = design.log_density(theta, u)
+    # Past the grid a tail keeps its slope. It must fall, and steeply if it is straight in x.
     decay = (logs[:, [1, -2]] - logs[:, [0, -1]]) / abs(u[[1, -2]] - u[[0, -1]])
-    # A tail that is straight in x falls faster than any power.
-    slowest = np.where(design.bounded, 0.02, 12.0 if design.shape.axis == "linear" else 0.1)
-    for side, (end, rate) in enumerate(zip(ends, _least_decay(design), strict=True)):
-        if rate > 0:
-            beyond = (u - end) * (2 * side - 1)
-            ceiling = logs[:, [abs(beyond).argmin()]] - rate * beyond[beyond > 0]
-            logs[:, beyond > 0] = np.minimum(logs[:, beyond > 0], ceiling)
-            slowest[side] = max(slowest[side], rate)
-    decay = np.maximum(decay, slowest)
+    is_straight = np.logical_not(design.bounded) & (design.shape.axis == "linear")
+    decay = np.maximum(decay, np.where(is_straight, 12.0, 0.05))
     draws = LogLinear(u, logs, decay)
     # The grid is coarse and finite beyond the data, where censored rows may put much mass.
     # Each tail is scaled to the mass that the likelihood took it to have.
@@ -115,17 +106,3 @@ def _densities(design: Design, theta: Array) -> Warped:
     shifts = np.log(np.maximum(wanted, 1e-300) / np.maximum(found, 1e-300))
     draws = LogLinear(u, logs + shifts[:, regions], decay)
     return Warped(draws.thinned(ENOUGH_NODES), design.warp)
-
-
-def _least_decay(design: Design) -> list[float]:
-    """For each power tail, the least index that Hill's estimate from its end allows."""
-    sample, rates = design.sample, [0.0, 0.0]
-    u, counts = design.values, sample.shares * sample.size
-    for side in (0, 1):
-        if design.shape.axis != "linear" and not (design.bounded[side] or sample.open_ended[side]):
-            outward, tally = (u[::-1], counts[::-1]) if side else (-u, counts)
-            k = 1 + int(np.searchsorted(np.cumsum(tally[:-2]), min(30, sample.size / 4)))
-            k = min(k, len(u) - 1)
-            excess = tally[:k] @ (outward[:k] - outward[k])
-            rates[side] = special.gammaincinv(tally[:k].sum(), 1e-3) / excess if excess > 0 else 0
-    return rates

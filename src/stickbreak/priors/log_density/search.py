@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stickbreak.data.observations import Observations
 from stickbreak.numerics.arrays import Array
 from stickbreak.priors.log_density import shapes
 from stickbreak.priors.log_density.design import Design
@@ -17,10 +18,8 @@ from stickbreak.priors.log_density.shapes import ReducedSample, Shape
 
 WINDOW = 3.0  # in log posterior: shapes this close to the best have their neighbours tried
 BUDGET = 220  # shapes with few cosines; those with many count for more
-VALLEY_COST = 3.0  # a sharp peak is common, and a sharp valley is mostly two bumps in disguise
 UNDERSMOOTHING_COST = 2.0  # the log evidence that is given up for a larger amplitude
 UNDERSMOOTHING_POWER = 0.7  # of the likelihood
-KINK_THRESHOLD, JUMP_THRESHOLD = 2.5, 5.0  # a score statistic that makes one worth trying
 FIRST_AMPLITUDE = 12  # the index from which a shape with no parent starts
 MAX_TERMS = 192
 REVISIT_COST = 1.0  # what each visit to a family takes from its priority
@@ -37,6 +36,12 @@ class FittedShape:
         return self.design.shape
 
 
+def find_shapes(data: Observations, budget: float = BUDGET) -> list[FittedShape]:
+    """The shapes that were tried and that fit, best first."""
+    with np.errstate(all="ignore"):  # a shape that overflows is dropped
+        return Search(shapes.reduce_sample(data)).run(budget)
+
+
 class Search:
     """A best-first search, which fits the neighbours of the shapes that are close to the best."""
 
@@ -45,7 +50,7 @@ class Search:
         self.tried: dict[Shape, FittedShape | None] = {}
         self.by_outline: dict[Shape, FittedShape] = {}  # with the cosines that suit each best
 
-    def run(self) -> list[FittedShape]:
+    def run(self, budget: float) -> list[FittedShape]:
         """The fitted shapes, best first."""
         self._try(shapes.seeds(self.sample), None)
         # Before cosines are added to mimic a break, each kind of support is offered a real one.
@@ -54,7 +59,7 @@ class Search:
         expanded: set[Shape] = set()
         visits = Counter[tuple[object, ...]]()
         cosines_tuned_for = set()
-        while self.work < BUDGET and (ranked := self._ranked()):
+        while self.work < budget and (ranked := self._ranked()):
             best = ranked[0]
             if (kind := (best.shape.axis, len(best.shape.breaks))) not in cosines_tuned_for:
                 cosines_tuned_for.add(kind)
@@ -64,12 +69,11 @@ class Search:
                 self._try(rivals, tuned)
                 continue
             # A family that starts far behind may lead somewhere better, so new ones get a turn.
-            head_start = WINDOW + (np.inf if len(expanded) < 5 else 3)
             waiting = [
                 model
                 for model in ranked
-                if (lag := best.log_posterior - model.log_posterior) < head_start
-                and (lag < WINDOW or not visits[model.shape.family])
+                if best.log_posterior - model.log_posterior
+                < (WINDOW if visits[model.shape.family] else 2 * WINDOW)
                 and model.shape.outline not in expanded
             ]
             if not waiting:
@@ -129,9 +133,7 @@ class Search:
         fit = fit_amplitude(design.likelihood, design.profile, start, amplitude)
         if fit is None or not np.isfinite(fit.log_evidence):
             return None
-        log_posterior = (
-            fit.log_evidence + log_prior - VALLEY_COST * design.valleys(fit.laplace.mode)
-        )
+        log_posterior = fit.log_evidence + log_prior
         # A density that hides between the nodes would seem to fit far too well.
         if log_posterior > self.highest - WINDOW and not design.is_resolved(fit.laplace.mode):
             return None
@@ -139,21 +141,13 @@ class Search:
         return FittedShape(design, fit, log_posterior)
 
 
-def undersmoothed(models: list[FittedShape]) -> FittedShape:
-    """A good model with as much fine detail as the data can't rule out, and a wider posterior.
+def undersmoothed(model: FittedShape) -> FittedShape:
+    """The same model with as much fine detail as the data can't rule out, and a wider posterior.
 
     A posterior that smooths just enough to predict best has a bias as large as its spread, so its
     intervals alone hold the truth too seldom.
     """
-    # Loose cosines would leave a power tail's index loose too: prefer a plain axis, or fade it.
-    close = [
-        m
-        for m in models
-        if m.log_posterior > models[0].log_posterior - WINDOW and m.shape.axis == "linear"
-    ]
-    model = (close or models)[0]
-    terms = max(model.shape.terms, 24 if model.design.sample.size < 800 else 48)
-    finer = replace(model.shape, terms=terms, rough=True, fading=5.0)
+    finer = replace(model.shape, terms=max(model.shape.terms, 32), rough=True)
     sample = model.design.sample
     sample = replace(sample, rows=sample.rows.tempered(UNDERSMOOTHING_POWER))
     with np.errstate(all="ignore"):
@@ -206,7 +200,7 @@ def _with_new_break(model: FittedShape) -> Iterator[Shape]:
     known = (features - (features @ shares)[:, None]) * weights
     to_mean = fit.covariance @ fit.laplace.linear - mode
     beyond_nodes, beyond_points = nodes[:, None] - places, points[:, None] - places
-    for jump, threshold in ((False, KINK_THRESHOLD), (True, JUMP_THRESHOLD)):
+    for jump in (False, True):
         if jump:
             at_nodes = np.clip(0.5 + np.nan_to_num(beyond_nodes / widths[:, None]), 0, 1)
             at_points = beyond_points > 0
@@ -220,8 +214,7 @@ def _with_new_break(model: FittedShape) -> Iterator[Shape]:
         fresh = variance - np.sum(overlap * (fit.covariance @ overlap), axis=0)
         score -= to_mean @ overlap
         statistic = np.nan_to_num(score**2 / np.maximum(fresh, 1e-6 * variance), posinf=0)
-        if statistic[place := int(statistic.argmax())] > threshold:
-            broken = replace(shape, breaks=shape.breaks | {(place, jump)})
-            yield broken
-            if not jump and not shape.breaks:
-                yield replace(broken, axis="linear", shift=0, curved=False)
+        broken = replace(shape, breaks=shape.breaks | {(int(statistic.argmax()), jump)})
+        yield broken
+        if not jump and not shape.breaks:
+            yield replace(broken, axis="linear", shift=0, curved=False)

@@ -16,6 +16,8 @@ from stickbreak.numerics.arrays import Array
 from stickbreak.recording.lattice import off_the_bounds
 from stickbreak.recording.likelihood import Likelihood
 
+SPENT = 1.75  # values, on placing and scaling the prior
+MOST_CELLS = 800
 CROWDED = 100  # values in a cell
 FAR = 100.0  # in ranges of the data
 GAP_STEP = 0.7  # between the logs of an edge's possible distances from the data
@@ -53,7 +55,7 @@ class ReducedSample:
 
 
 def reduce_sample(data: Observations) -> ReducedSample:
-    cells = reduce(off_the_bounds(data), _cell_limit(data.size))
+    cells = reduce(off_the_bounds(data), int(min(80 * data.size**0.125, MOST_CELLS)))
     lower, upper, counts = cells.lower, cells.upper, cells.counts.astype(float)
     order = np.argsort(cells.mean, kind="stable")
     values, shares = cells.mean[order], counts[order] / data.size
@@ -95,8 +97,8 @@ def reduce_sample(data: Observations) -> ReducedSample:
     near = min(3, len(ends) - 1)
     floor = 1e-12 * abs(ends[[0, -1]])
     spacing = np.maximum(np.array([ends[near] - ends[0], ends[-1] - ends[-1 - near]]) / near, floor)
-    # The prior is scaled by these same values, so a tiny sample's likelihood is tempered.
-    power = 1 - 2 / max(data.size, 3) ** 1.2
+    # The prior is set from these same values, so they don't count in full.
+    power = 1 - SPENT / max(data.size, 2)
     return ReducedSample(
         rows.tempered(power),
         values,
@@ -109,10 +111,6 @@ def reduce_sample(data: Observations) -> ReducedSample:
         (float(spacing[0]), float(spacing[1])),
         *_places(lower[~cells.wide], upper[~cells.wide], counts[~cells.wide]),
     )
-
-
-def _cell_limit(size: int) -> int:
-    return int(max(np.clip(40 * size**0.2, 150, 250), min(22 * size**0.2, 800)))
 
 
 def _places(lower: Array, upper: Array, counts: Array) -> tuple[Array, Array]:
@@ -153,7 +151,6 @@ class Shape:
     shift: int = 0
     terms: int = 12
     rough: bool = False  # whether the cosines' amplitudes fall slowly
-    fading: float = 1.0  # how much faster a small sample's power tails fall beyond the data
     breaks: frozenset[tuple[int, bool]] = frozenset()  # places, and whether a jump or a kink
 
     @property
@@ -215,8 +212,8 @@ def log_prior(sample: ReducedSample, shape: Shape) -> float:
     if not possible:
         return -np.inf
     total = -np.log(2 * MAX_SHIFT + 1) if shape.axis == "shifted" else 0.0
-    for _, jump in shape.breaks:
-        total -= np.log(len(sample.places) / (1 if jump else kink_step(sample))) + BREAK_COST
+    if shape.breaks:
+        total -= len(shape.breaks) * (np.log(len(sample.places)) + BREAK_COST)
     for side, edge in enumerate(shape.edges):
         if edge is not None and edge.gap is not None:
             # Uniform within one spacing of the data, and uniform in the log beyond it.
@@ -224,14 +221,7 @@ def log_prior(sample: ReducedSample, shape: Shape) -> float:
             if not -12 <= edge.gap <= widest:
                 return -np.inf
             total -= np.logaddexp(0, -GAP_STEP * edge.gap) + np.log(widest) + EDGE_COST
-        elif edge is not None:
-            total -= 0.5
     return float(total)
-
-
-def kink_step(sample: ReducedSample) -> int:
-    """A kink's place is known only to about √n values, so it needn't be tried at every one."""
-    return max(1, round(len(sample.places) / np.sqrt(sample.size) / 2))
 
 
 def seeds(sample: ReducedSample) -> Iterator[Shape]:
@@ -254,8 +244,8 @@ def seeds(sample: ReducedSample) -> Iterator[Shape]:
 def neighbours(sample: ReducedSample, shape: Shape) -> Iterator[Shape]:
     """Shapes that differ in one choice, other than the cosines and new breaks."""
     for place, jump in shape.breaks:
-        others, step = shape.breaks - {(place, jump)}, 1 if jump else kink_step(sample)
-        yield from (replace(shape, breaks=others | {(place + k, jump)}) for k in (step, -step))
+        others = shape.breaks - {(place, jump)}
+        yield from (replace(shape, breaks=others | {(place + k, jump)}) for k in (1, -1))
         yield replace(shape, breaks=others)
     for side, edge in enumerate(shape.edges):
         power = edge is not None and edge.power

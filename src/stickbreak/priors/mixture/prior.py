@@ -257,15 +257,17 @@ class MixtureRun:
 
         target = self.resolved.target(line, self.axis, coarse)
         cost, crowding = target.sweep_cost, (1 + target.expected_clusters / 20) ** 2
+        thin = 1 if cost > 2 else 2 if data.size > 300 else 3  # more if sweeps are cheap
         self.run = Run(
             lambda rng: MixtureChain(target, rng),
             self._density_at_deciles,
             sampling,
             warmup=75,
-            thin=1 if cost > 2 else 2 if data.size > 300 else 3,  # more if sweeps are cheap
+            thin=int(np.clip(sampling.budget, 1, thin)),
             sweeps_per_call=math.ceil(500 / (cost * crowding)),
         )
         components = np.count_nonzero(self.run.trace["weights"], axis=1).mean()
+        self.work_per_sweep = float(components * len(target.rows.counts))
         self.most_sweeps = self.run.thin * np.clip(BUDGET * (CROWDED / components) ** 2, 4, BUDGET)
 
     def __call__(self, budget: float) -> Fit:
