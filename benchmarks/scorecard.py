@@ -5,7 +5,7 @@
 
 truths    30 known densities: leads over the peers, and how often 95% intervals hold the truth
 columns   10 real columns: leads over the peers on the rows that were held out
-tails     levels that a new value exceeds with chance 3/n, 1/n and 0.1/n
+tails     levels that a new value exceeds with chance 3/n, 1/n and 0.1/n; new records; moments
 kinds     rounded, zero-inflated, censored and weighted samples of one gamma law
 samplers  effective draws per CPU second of each Markov chain sampler
 unseen    as truths, on 20 densities that played no part in tuning; run only when named
@@ -116,11 +116,24 @@ def score_tail(truth: Truth, n: int, replicate: int, prior: sb.Prior) -> Scores:
     """The reach is how far above the median the interval ends, over how far the truth lies."""
     levels = 1 - EXCEEDANCES / n
     true, median = truth.ppf(levels), truth.ppf(np.array([0.5]))
-    low, high = sb.fit(truth.sample(n, replicate), prior, rng=replicate).quantile(levels).interval()
+    sample = truth.sample(n, replicate)
+    post = sb.fit(sample, prior, rng=replicate)
+    low, high = post.quantile(levels).interval()
     reaches = np.maximum((high - median) / (true - median), 1)
     for count, held, reach in zip(EXCEEDANCES, holds((low, high), true), reaches, strict=True):
         yield f"holds the {count:g}-in-n level", "share", held
         yield f"reach at the {count:g}-in-n level", "ratio", reach
+    record = post.sf(sample.max())
+    yield (
+        "holds a new record's chance",
+        "share",
+        holds(record.interval(), 1 - truth.cdf(sample.max())),
+    )
+    yield "a new record's chance, times n + 1", "ratio", record.mean * (n + 1)
+    sd = np.sqrt(sum(weight * part.moment(2) for weight, part in truth.parts) - truth.mean() ** 2)
+    for name, estimate, value in ("mean", post.expect(), truth.mean()), ("sd", post.std(), sd):
+        yield f"holds the {name}", "share", holds(estimate.interval(), value)
+        yield f"bounds the {name}", "share", np.isfinite(estimate.interval()).all()
 
 
 def score_kind(kind: str, n: int, replicate: int, prior: sb.Prior) -> Scores:
