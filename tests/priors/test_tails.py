@@ -119,6 +119,13 @@ def test_doubt_after_follow_up_does_not_shrink_with_n(n):
     assert interval(draws.sf(1000))[1] > 0.5  # most may never fail
 
 
+def test_a_hazard_that_has_been_falling_may_stop_falling():
+    law = stats.lomax(0.2)
+    draws = spliced(law, censored_at(law, 100_000, 30))
+    low, high = interval(draws.ppf(0.8))
+    assert low < law.ppf(0.8) / 10 < law.ppf(0.8) < high
+
+
 def test_a_small_hidden_share_leaves_a_usable_mean():
     law = stats.expon()
     low, high = interval(spliced(law, censored_at(law, 300, 3)).moment(1))

@@ -22,11 +22,13 @@ from stickbreak.numerics.arrays import Array, Mask
 
 # The prior
 WINDOW, WIDEST_WINDOW = 2 / 3, 1000  # the index is learnt from the outermost n^WINDOW values
+WIDER = 3  # or from this many times the mass beyond the end, if that is more
 INDEX_CENTRE, INDEX_SCALE, INDEX_DF = 0.15, 0.3, 4  # its prior is Student's law
 EVEN_ODDS = 20  # an index that is learnt from so many values lasts for ever in half of the draws
 LOOSE = 0.15  # the share of draws whose tail owes nothing to their own bulk
 LOOSE_SD = 1.5  # of the extra drift that they have in their first unit of depth
 DISAGREEMENT = 10.0  # the greatest ratio between a draw's own scale and the Pareto law's
+MEMORY = 20  # values beyond the end, after which half of the log of that ratio is forgotten
 CROSSING = 0.01  # a tail ends at zero unless the bulk put more than this share of it beyond
 NEVER = 1e6  # those who never fail do so this many times more slowly
 
@@ -129,17 +131,24 @@ def _draw_shape(
     """Each draw's log scale at DEPTHS, and its index from there on."""
     size, n, outermost = len(loose), side.data.size, _outermost(side)
     fitted_scale, fitted_index = pareto_posterior(outermost, size, rng)
+    # The less of a tail was seen, the likelier it is that the rest has another index.
+    count = outermost.counts.sum()
+    changes = rng.random(size) < outermost.censored / (outermost.censored + count)
+    fresh = INDEX_CENTRE + INDEX_SCALE * rng.standard_t(INDEX_DF, size)
+    local_index = np.where(changes, np.clip(fresh, *INDEX_RANGE), fitted_index)
+
     hidden = float(np.clip(own_mass.mean(), 0.1 / n, 1 - 0.5 / n))
-    first = np.where(loose, fitted_scale, _own_log_scale(side, own_mass, fitted_scale))
+    own = np.where(loose, 0, _own_log_scale(side, own_mass, fitted_scale) - fitted_scale)
+    # The density at the end speaks for the next few values only, however many are hidden.
+    memory = np.outer(own, MEMORY / (MEMORY - n * hidden * np.expm1(-DEPTHS)))
     extra = np.where(loose, rng.normal(0, LOOSE_SD, size), 0)
-    drift = np.outer(fitted_index, DEPTHS) + np.outer(extra, np.minimum(DEPTHS, 1))
-    log_scales = first[:, None] + drift + _wander(hidden, size, rng)
+    drift = np.outer(local_index, DEPTHS) + np.outer(extra, np.minimum(DEPTHS, 1))
+    log_scales = fitted_scale[:, None] + memory + drift + _wander(hidden, size, rng)
 
     # A gap before a second mode looks like a power tail, so the bulk has to agree that it is one.
     own_index = 1 / side.bulk.tail_indices()[:, int(side.outwards > 0)]
-    count = outermost.counts.sum()
     lasts = rng.random(size) < count / (count + EVEN_ODDS)
-    index = np.where(lasts, np.clip(fitted_index, 0, own_index), 0.0)
+    index = np.where(lasts, np.clip(local_index, 0, own_index), 0.0)
 
     if side.is_censored and side.bound == np.inf:
         cured = rng.random(size) < hidden**2 / 2
@@ -181,7 +190,9 @@ def _outermost(side: Side) -> Exceedances:
     chances = few.beyond(side.end - outwards * grid).mean(axis=0)
 
     count = min(n**WINDOW, n / 2, WIDEST_WINDOW)
-    mass = max((chances[-1] - chances[0]) * count / n, 1e-15)
+    body = chances[-1] - chances[0]
+    mass = max(body * count / n, WIDER * chances[0])
+    mass = max(min(mass, body / 2), 1e-15)
     cuts = np.linspace(0, 1, 25) ** 2
     distances = np.interp(chances[0] + mass * (cuts[1:] + cuts[:-1]) / 2, chances, grid)
     threshold = max(float(np.interp(chances[0] + mass, chances, grid)), 1e-9 * side.span)
