@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -129,9 +130,18 @@ class Distributions(ABC):
         return np.where(diverges, np.where(left < right, (-1) ** order, 1) * np.inf, finite)
 
     def _moment(self, order: int, about: Array) -> Array:
+        if order not in (1, 2):
+            return _power_mean(*self.quadrature(), order, about)
+        mean, variance = self._mean_and_variance
+        return mean - about if order == 1 else variance + (mean - about) ** 2
+
+    @cached_property
+    def _mean_and_variance(self) -> tuple[Array, Array]:
+        """A summary asks for these several times, and one quadrature serves."""
         nodes, weights = self.quadrature()
-        terms = weights * (nodes - about[:, None]) ** order
-        return np.asarray(np.sum(terms, axis=1, where=weights > 0))
+        centre = nodes[np.arange(len(self)) % len(nodes), weights.argmax(axis=1)]
+        mean = centre + _power_mean(nodes, weights, 1, centre)
+        return mean, _power_mean(nodes, weights, 2, mean)
 
     def _evaluate(
         self, method: Curve, points: ArrayLike, domain: Support, below: float, above: float
@@ -192,6 +202,11 @@ class Densities(Distributions):
 
     def quadrature(self, f: Function | None = None) -> tuple[Array, Array]:
         return quadrature.rule(self.edges(f), self.cdf, self.sf, self.pdf)
+
+
+def _power_mean(nodes: Array, weights: Array, order: int, about: Array) -> Array:
+    terms = weights * (nodes - about[:, None]) ** order
+    return np.asarray(np.sum(terms, axis=1, where=weights > 0))
 
 
 def check_query(draws: int, points: int) -> None:

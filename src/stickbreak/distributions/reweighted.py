@@ -9,7 +9,7 @@ import numpy as np
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Distributions, Function
-from stickbreak.numerics.arrays import Array, count_below
+from stickbreak.numerics.arrays import Array, count_below, pick
 
 ROUNDING = 1 - 2.0**-46  # so that the quantile of a count's own CDF is that count
 
@@ -36,7 +36,7 @@ class _Moved(Distributions):
         return old[:, :-1], np.cumsum(self.masses, axis=1) - self.masses, factors
 
     def _at(self, bins: Array) -> list[Array]:
-        return [np.take_along_axis(table, bins, axis=1) for table in self._tables]
+        return [pick(table, bins) for table in self._tables]
 
     def _cdf(self, x: Array) -> Array:
         old, new, factor = self._at(np.searchsorted(self.cuts, x))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from stickbreak.data.validation import Support
-from stickbreak.distributions.base import Densities
+from stickbreak.distributions.base import Densities, Function
 from stickbreak.numerics.arrays import Array
 
 
@@ -39,6 +39,9 @@ class Truncated(Densities):
     def breaks(self) -> Array:
         inner = self.inner.breaks()
         return inner[(inner > self.bounds[0]) & (inner < self.bounds[1])]
+
+    def edges(self, f: Function | None = None) -> Array:
+        return np.unique(self.inner.edges(f).clip(*self.bounds))
 
     def tail_indices(self) -> Array:
         return np.where(np.isinf(self.bounds), self.inner.tail_indices(), np.inf)

@@ -215,10 +215,13 @@ class Rounded(Distributions):
         # Cut between lattice points, so that the rule is exact wherever the lattice is coarse.
         cells = self.lattice.position(self.round(self.latent.edges()))
         cells = np.rint(cells[np.isfinite(cells)])
-        if np.ptp(cells) < quadrature.MAX_CELLS:
-            cells = np.arange(cells.min(), cells.max() + 1)
+        bulk = np.rint(self.lattice.position(self.spread(4).ppf([1e-4, 1 - 1e-4])))
+        if f is not None and np.ptp(cells) < quadrature.MAX_CELLS:
+            bulk = cells
         elif f is not None:
             cells = np.rint(self.lattice.position(self.latent.edges(lambda x: f(self.round(x)))))
+        if np.ptp(bulk) < quadrature.MAX_CELLS:
+            cells = np.append(cells, np.arange(bulk.min(), bulk.max() + 1))
         edges = self.lattice.value(np.unique(np.append(cells + 0.5, cells.min() - 0.5)))
         latent = self.latent
         nodes, weights = quadrature.rule(edges, latent.cdf, latent.sf, latent.pdf)
