@@ -104,13 +104,12 @@ def test_files_of_every_version_give_the_answers_that_they_gave(file, path):
     assert post._repr_html_()
 
 
-def test_a_small_process_is_stored_as_masses_and_a_large_one_as_seeds(path):
-    for rows, has_seeds in (40, False), (3000, True):
-        post = sb.fit(np.sqrt(np.arange(rows)), sb.DirichletProcess(), draws=5, rng=0)
-        loaded = round_trip(post, path)
-        root = json.loads(np.load(path)["stickbreak.json"])["root"]
-        assert (root["draws"]["leaves"]["seeds"] is not None) == has_seeds
-        np.testing.assert_allclose(loaded.std().draws, post.std().draws, rtol=1e-13)
+@pytest.mark.parametrize("rows", [40, 3000])
+def test_a_loaded_process_gives_identical_answers(path, rows):
+    post = sb.fit(
+        np.random.default_rng(0).normal(size=rows), sb.DirichletProcess(), draws=50, rng=0
+    )
+    np.testing.assert_array_equal(round_trip(post, path).std().draws, post.std().draws)
 
 
 def test_every_prior_batch_warp_and_kernel_has_a_form():

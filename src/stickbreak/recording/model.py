@@ -18,6 +18,7 @@ from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.recording.lattice import Lattice
 
+FAR_CELLS = 50  # of the lattice, past the bulk, that integrals still take one by one
 LEAST_REST = 1e-9  # so that there is always a smooth part to rescale
 
 
@@ -216,6 +217,7 @@ class Rounded(Distributions):
         cells = self.lattice.position(self.round(self.latent.edges()))
         cells = np.rint(cells[np.isfinite(cells)])
         bulk = np.rint(self.lattice.position(self.spread(4).ppf([1e-4, 1 - 1e-4])))
+        bulk = np.clip([bulk.min() - FAR_CELLS, bulk.max() + FAR_CELLS], cells.min(), cells.max())
         if f is not None and np.ptp(cells) < quadrature.MAX_CELLS:
             bulk = cells
         elif f is not None:

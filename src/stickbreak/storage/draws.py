@@ -12,7 +12,7 @@ from stickbreak.distributions import warps
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.blend import Blend
-from stickbreak.distributions.discrete import EXACT_ROWS, Discrete
+from stickbreak.distributions.discrete import Discrete
 from stickbreak.distributions.lazy_tree import MAX_LEVELS, MEAN, LazyTree
 from stickbreak.distributions.log_linear import LogLinear
 from stickbreak.distributions.mixture import KernelMixture, NormalMixture
@@ -46,7 +46,6 @@ from stickbreak.storage.forms import (
 from stickbreak.storage.priors import read_distribution, write_distribution
 from stickbreak.storage.records import Axis, Fields, Record, not_data
 
-MAX_LISTED = 2**20  # draws × rows of a process, up to which every mass is stored: 8 MiB
 KERNELS: dict[str, Callable[[], kernels.Kernel]] = {
     "gamma": kernels.Gamma,
     "weibull": kernels.Weibull,
@@ -101,16 +100,6 @@ def _read_blend(fields: Fields) -> Blend:
     expected = np.repeat(np.arange(len(parts)), list(map(len, parts)))
     fields.require((np.sort(sources) == expected).all(), "sources")
     return Blend(parts, sources)
-
-
-def _listed(tree: LazyTree) -> LazyTree:
-    """If it is small, the same tree with each leaf as a block, so that no split is left to make."""
-    draws, leaves = len(tree.masses), int(tree.starts[-1])
-    # Beyond EXACT_ROWS, expectations join the leaves of a block, and so depend on the blocks.
-    if leaves == len(tree.starts) - 1 or leaves > EXACT_ROWS or draws * leaves > MAX_LISTED:
-        return tree
-    masses = tree.run_masses(np.arange(leaves))
-    return LazyTree(np.arange(leaves + 1), masses, tree.shapes, tree.seeds)
 
 
 def _write_leaves(tree: LazyTree) -> Record:
@@ -254,7 +243,7 @@ FORMS: dict[str, Form[Any]] = {
         Discrete,
         lower=array("rows"),
         upper=array("rows"),
-        leaves=Field(_read_rows, lambda tree: _write_leaves(_listed(tree))).of("tree"),
+        leaves=Field(_read_rows, _write_leaves).of("tree"),
         atoms=array("draws", "atoms"),
         weights=array("draws", "atoms"),
         support=_SUPPORT,
