@@ -16,6 +16,7 @@ from scipy import special
 from stickbreak.data.cells import reduce
 from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
+from stickbreak.data.validation import POSITIVE, WHOLE_LINE
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.blend import Blend
 from stickbreak.inference.chains import Sampling, judge
@@ -27,7 +28,6 @@ from stickbreak.priors.log_density import log_spline
 from stickbreak.priors.log_density.histogram import Histogram
 from stickbreak.priors.log_density.log_spline import LogSpline
 from stickbreak.priors.log_density.search import FittedShape, find_shapes, undersmoothed
-from stickbreak.priors.log_density.shapes import Edge
 from stickbreak.priors.mixture.prior import DPMixture
 from stickbreak.priors.tails import with_tails
 from stickbreak.recording.lattice import off_the_bounds
@@ -47,6 +47,11 @@ COSTS = dict.fromkeys([NAMES[repr(SPLINE)], UNDERSMOOTHED, NAMES[repr(LOGNORMALS
 NEGLIGIBLE = 0.02  # a weight, beside the largest
 BUDGET = 3e7  # sweeps × components × cells for the mixtures, and more for more than 1,000 draws
 SCORED_CELLS, SCORED_DRAWS = 400, 500
+
+# Which mixtures are worth running
+FEWEST_CELLS = 12  # that can show bumps
+HOPELESS = 8.0  # a lag in log posterior, beyond what the best spline pays for its terms
+INTRICATE = 14  # effective terms of the best spline
 
 
 @dataclass(frozen=True, repr=False)
@@ -259,26 +264,22 @@ def _promising(shapes: list[FittedShape], data: Observations) -> list[Prior]:
     if not shapes:
         return [NORMALS]
     best, sample = shapes[0], shapes[0].design.sample
-    too_few_for_bumps, needs_no_cosines = len(sample.values) < 12, best.fit.chances[0] > 2 / 3
-    if too_few_for_bumps or needs_no_cosines:
+    no_cosines = best.fit.chances[0]
+    if len(sample.values) < FEWEST_CELLS or no_cosines > 2 / 3:
         return []
 
-    def highest(edges: tuple[Edge | None, ...], axes: tuple[str, ...]) -> float:
-        """The log posterior of the best shape with these edges, if any, on one of these axes."""
-        alike = (each for each in shapes if each.shape.axis in axes and each.shape.edges == edges)
-        return max((each.log_posterior for each in alike), default=-np.inf)
-
-    floor = best.log_posterior - 8 - 1.5 * best.fit.effective_terms
     bounded = tuple(np.isfinite(sample.support))
-    plain = (
-        each for each in shapes if each.design.bounded == bounded and not each.shape.learnt_edges
-    )
-    own = next(plain, best).log_posterior
+    plain = (s for s in shapes if s.design.bounded == bounded and not s.shape.learnt_edges)
+    on_own_axis = next(plain, best).log_posterior
+    positive = (s for s in shapes if s.shape.axis == "log" and s.design.ends == POSITIVE)
+    on_log_axis = max((s.log_posterior for s in positive), default=-np.inf)
+
+    floor = best.log_posterior - HOPELESS - 1.5 * best.fit.effective_terms
     promising: list[Prior] = []
     # Where the spline needs many terms, its search says little about what else might fit.
-    if own > floor or best.fit.effective_terms > 14:
+    if on_own_axis > floor or best.fit.effective_terms > INTRICATE:
         promising.append(NORMALS)
-    if np.isinf(data.support).all() and highest((Edge(None), None), ("log",)) > max(floor, own + 1):
+    if data.support == WHOLE_LINE and on_log_axis > max(floor, on_own_axis + 1):
         promising.append(LOGNORMALS)
     return promising
 

@@ -17,6 +17,7 @@ One engine serves both priors.
     shapes.py               a model's discrete choices (axis, edges, breaks), and their prior
     design.py               from a shape to its grid, features and likelihood
     search.py               the search for the shapes that hold the posterior
+    histogram.py            free masses for the cells, around a log-spline, for the default
 
 Leonard (1978), JRSS B, and Lenk (1988), JASA: the logistic Gaussian process.
 Kooperberg and Stone (1991), Computational Statistics & Data Analysis: log-splines.

@@ -9,8 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import lapack
 
-from stickbreak.distributions.warps import Asinh, Log, Warp
-from stickbreak.numerics.arrays import Array, arcsine_grid
+from stickbreak.numerics.arrays import Array
 from stickbreak.priors.log_density.likelihood import GAUSS_POINTS, GridLikelihood, on_grid
 from stickbreak.priors.log_density.shapes import SHIFT_STEP, ReducedSample, Shape, position
 
@@ -18,7 +17,6 @@ TAIL = np.array([0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38, 0.52, 0.72, 1.0])  # o
 FAR_TAIL = np.geomspace(1.3, 8, 8)
 APPROACH = np.array([0.5, 1.2, 2.1, 3.2, 4.6, 6.5, 9, 13, 19, 28])  # to an edge, in u
 MARGIN = 0.15  # of the range: beyond it the log density is straight in t
-LEVELS = arcsine_grid(17)
 ROUGHEST_GRID = 0.5  # the share of the mass on which two rules may differ
 LARGE_TABLE = 30_000  # values
 SMOOTH, ROUGH = 3.0, 1.5  # the j-th cosine's amplitude falls like j to minus this power
@@ -31,15 +29,8 @@ class Design:
         self.sample, self.shape = sample, shape
         self.ends = (position(sample, 0, shape.edges[0]), position(sample, 1, shape.edges[1]))
         self.bounded = tuple(edge is not None for edge in shape.edges)
-        self.warp: Warp = (
-            Log(*self.ends, sample.spread)
-            if any(self.bounded)
-            else Asinh(sample.centre, sample.spread * 0.7)
-        )
+        self.warp, self.rows, self.values, self.landmarks = sample.between(self.ends)
         self.shift = np.exp(SHIFT_STEP * shape.shift)
-        # An edge can lie within a bar, whose values are then midway to the bar's other end.
-        quantiles = np.clip(sample.quantile(LEVELS), *np.add(self.ends, sample.inmost) / 2)
-        self.landmarks = np.sort(self.warp.forward(np.append(quantiles, sample.inmost)))
         t = self.axis(self.landmarks)[0]
         self.range = (t[0], t[-1]) if t[-1] > t[0] else (t[0] - 1, t[0] + 1)
         self.middle = t[len(t) // 2]
@@ -49,7 +40,6 @@ class Design:
         self.breaks = sorted(shape.breaks)
         self.places = self.on_axis(sample.places[[place for place, _ in self.breaks]])
         self.profile = np.arange(1, shape.terms + 1) ** -(ROUGH if shape.rough else SMOOTH)
-        self.rows, self.values = sample.rows.warped(self.warp), self.warp.forward(sample.values)
         self.cuts = self._cuts()
         self._kept: GridLikelihood | None = self._likelihood()
 

@@ -49,14 +49,17 @@ def approximate(
     steps: int = 100,
 ) -> tuple[Laplace, bool]:
     """The approximation at the highest point that Newton's method reached, and if it's the mode."""
-    latest = start, evaluate(likelihood, start), np.eye(len(start))
+    at = evaluate(likelihood, start)
+    latest = start, at, np.eye(len(start))
 
     def log_posterior(phi: Array) -> float:
-        return float(evaluate(likelihood, scales * phi).value - phi @ phi / 2)
+        nonlocal at
+        at = evaluate(likelihood, scales * phi)
+        return float(at.value - phi @ phi / 2)
 
     def newton_step(phi: Array) -> tuple[Array, float]:
+        """A step is only ever taken from the point whose log posterior was found last."""
         nonlocal latest
-        at = evaluate(likelihood, scales * phi)
         curvature = information(likelihood, at)
         if not np.isfinite(at.value + curvature.sum()):
             return np.zeros_like(phi), np.inf

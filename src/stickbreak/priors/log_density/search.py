@@ -17,7 +17,7 @@ from stickbreak.priors.log_density.likelihood import evaluate
 from stickbreak.priors.log_density.shapes import ReducedSample, Shape
 
 WINDOW = 3.0  # in log posterior: shapes this close to the best have their neighbours tried
-BUDGET = 220  # shapes with few cosines; those with many count for more
+BUDGET = 180  # shapes with few cosines; those with many count for more
 UNDERSMOOTHING_COST = 2.0  # the log evidence that is given up for a larger amplitude
 UNDERSMOOTHING_POWER = 0.7  # of the likelihood
 FIRST_AMPLITUDE = 12  # the index from which a shape with no parent starts

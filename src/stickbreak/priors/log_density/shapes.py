@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, Support
-from stickbreak.numerics.arrays import Array
+from stickbreak.distributions.warps import Asinh, Log, Warp
+from stickbreak.numerics.arrays import Array, arcsine_grid
 from stickbreak.recording.lattice import off_the_bounds
 from stickbreak.recording.likelihood import Likelihood
 
 SPENT = 1.75  # values, on placing and scaling the prior
 MOST_CELLS = 800
+LEVELS = arcsine_grid(17)  # of the landmarks
 CROWDED = 100  # values in a cell
 FAR = 100.0  # in ranges of the data
 GAP_STEP = 0.7  # between the logs of an edge's possible distances from the data
@@ -25,6 +27,15 @@ SHIFT_STEP = 0.6
 MAX_SHIFT = 6
 MAX_BREAKS = 6
 BREAK_COST, EDGE_COST = 2.5, 1.2  # minus the log prior odds of having one, wherever it lies
+
+
+class WarpedSample(NamedTuple):
+    """A sample on an axis that stretches a shape's support over the whole line."""
+
+    warp: Warp
+    rows: Likelihood
+    values: Array
+    landmarks: Array  # quantiles and the innermost possible edges, sorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +53,7 @@ class ReducedSample:
     spacing: tuple[float, float]  # between values, near each end
     places: Array  # where the log density may have a kink or a jump
     gaps: Array  # the places at which an empty stretch starts, the emptiest first
+    _warped: dict[Support, WarpedSample] = field(default_factory=dict, init=False)
 
     @cached_property
     def open_ended(self) -> tuple[bool, bool]:
@@ -50,8 +62,18 @@ class ReducedSample:
         low, high = lower <= self.support[0], upper >= self.support[1]
         return bool(low.any()), bool(high.any())
 
-    def quantile(self, p: Array | float) -> Array:
-        return np.asarray(np.interp(p, np.cumsum(self.shares) - self.shares / 2, self.values))
+    def between(self, ends: Support) -> WarpedSample:
+        """The sample for shapes that have these ends, which many do."""
+        if ends not in self._warped:
+            unbounded = ends == WHOLE_LINE
+            warp = Asinh(self.centre, self.spread * 0.7) if unbounded else Log(*ends, self.spread)
+            quantiles = np.interp(LEVELS, np.cumsum(self.shares) - self.shares / 2, self.values)
+            # An edge can lie within a bar, whose values are then midway to the bar's other end.
+            quantiles = np.clip(quantiles, *np.add(ends, self.inmost) / 2)
+            landmarks = np.sort(warp.forward(np.append(quantiles, self.inmost)))
+            rows, values = self.rows.warped(warp), warp.forward(self.values)
+            self._warped[ends] = WarpedSample(warp, rows, values, landmarks)
+        return self._warped[ends]
 
 
 def reduce_sample(data: Observations) -> ReducedSample:
