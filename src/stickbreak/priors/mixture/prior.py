@@ -257,7 +257,7 @@ class MixtureRun:
 
         target = self.resolved.target(line, self.axis, coarse)
         cost, crowding = target.sweep_cost, (1 + target.expected_clusters / 20) ** 2
-        thin = 1 if cost > 2 else 2 if data.size > 300 else 3  # more if sweeps are cheap
+        thin = 1 if cost > 2 else 2 if coarse or data.size > 300 else 3  # more if sweeps are cheap
         self.run = Run(
             lambda rng: MixtureChain(target, rng),
             self._density_at_deciles,
