@@ -19,7 +19,7 @@ from stickbreak.plots import style
 from stickbreak.plots.curves import empirical_cdf
 from stickbreak.plots.posterior import KINDS, overlay
 from stickbreak.plots.predictive import misfits, residuals
-from stickbreak.plots.terminal import sketch
+from stickbreak.plots.terminal import text_plot
 from stickbreak.plots.window import bar_edges, window_for
 
 rng = np.random.default_rng(0)
@@ -86,7 +86,7 @@ def test_every_kind_shows_the_bulk_of_every_kind_of_data(name):
         low, high = ax.get_xlim()
         assert low <= post.data.quantile(0.05) <= post.data.quantile(0.95) <= high
         assert np.isfinite(ax.get_ylim()).all()
-    assert len(sketch(post, width=40).splitlines()[5]) == 40
+    assert len(text_plot(post, width=40).splitlines()[5]) == 40
 
 
 @pytest.mark.parametrize(
@@ -184,12 +184,12 @@ def test_axes_show_the_unit_or_dates():
     ax = drawn(waits, name="wait", limits=(0, timedelta(hours=0.5)))
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("wait (minutes)", "density per minute")
     assert ax.get_xlim() == (0, 30)
-    assert "in minutes" in sketch(waits)
+    assert "in minutes" in text_plot(waits)
     days = sb.fit(np.datetime64("2024-09-01") + (x * 30).astype(int), **options)
     ax = drawn(days)
     ticks = {label.get_text(): label.get_position()[0] for label in ax.get_xticklabels()}
     assert ticks["2025"] == pytest.approx((date(2025, 1, 1) - date(1970, 1, 1)).days)
-    assert "2025-" in sketch(days)
+    assert "2025-" in text_plot(days)
     with pytest.raises(ValueError, match="different units"):
         overlay({"waits": waits, "days": days})
 
@@ -198,7 +198,7 @@ def test_axes_show_the_unit_or_dates():
 def test_a_dirichlet_process_is_plotted_without_a_density(values):
     post = sb.fit(values, sb.DirichletProcess(), draws=50, rng=0)
     assert drawn(post).get_ylabel().startswith("chance")
-    assert "█" in sketch(post)
+    assert "█" in text_plot(post)
 
 
 def test_names_stay_text():
@@ -268,8 +268,8 @@ def test_the_check_passes_the_truth_and_fails_a_wrong_fit(name):
 
 
 def test_the_terminal_plot_falls_back_to_ascii():
-    assert sketch(fitted("zeros"), encoding="cp1252").isascii()
-    assert "log scale, ▲ point mass" in sketch(fitted("zeros"))
+    assert text_plot(fitted("zeros"), encoding="cp1252").isascii()
+    assert "log scale, ▲ point mass" in text_plot(fitted("zeros"))
 
 
 def test_commands_do_not_pay_for_pyplot():

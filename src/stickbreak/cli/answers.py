@@ -113,7 +113,7 @@ class Answers:
         self.questions = questions
 
     def show(self) -> None:
-        from stickbreak.plots.terminal import sketch
+        from stickbreak.plots.terminal import text_plot
 
         summary, header = self._summary(), ["", "estimate", self.questions.heading]
         estimates = self.asked | summary.estimates
@@ -122,7 +122,7 @@ class Answers:
             rows.insert(len(self.asked), [""] * len(header))
         width = max(30, min(72, shutil.get_terminal_size().columns - 2))
         say(f"{self.name}: {summary.title.lower()}\n")
-        say(sketch(self.posterior, width=width, encoding=sys.stdout.encoding) + "\n")
+        say(text_plot(self.posterior, width=width, encoding=sys.stdout.encoding) + "\n")
         print_table(header, rows)
         say("\n" + "\n".join(map(in_flags, summary.notes)))
 

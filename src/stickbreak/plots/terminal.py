@@ -13,7 +13,7 @@ BLOCKS, RULE, TICK, ATOM = " ▁▂▃▄▅▆▇█", "─", "┬", "▲"
 ASCII = str.maketrans(BLOCKS + RULE + TICK + ATOM, " ...::::#-+^")
 
 
-def sketch(posterior: Posterior, width: int = 60, encoding: str = "utf-8") -> str:
+def text_plot(posterior: Posterior, width: int = 60, encoding: str = "utf-8") -> str:
     """The predictive's mass in each of `width` columns, over an axis with point masses marked."""
     window, width = window_for([posterior]), max(width, 20)
     edges = window.even(width + 1)

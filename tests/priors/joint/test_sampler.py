@@ -228,7 +228,7 @@ def test_tiles_score_as_the_plain_formula(d, block):
     rows, mean = rng.normal(size=(300, d)), rng.normal(size=d)
     whitener = np.tril(rng.normal(size=(d, d))) * (np.eye(d) if block == 1 else 1)
     squares = (((rows - mean) @ whitener.T) ** 2).reshape(300, -1, block).sum(axis=2)
-    normal = tiles.score_normals(rows, mean[None], whitener[None], np.ones(1), block)
+    normal = tiles.normal_logpdfs(rows, mean[None], whitener[None], np.ones(1), block)
     np.testing.assert_allclose(normal[0], 1 - squares.sum(axis=1) / 2)
     tile, student = np.empty((d, tiles.TILE)), np.empty(tiles.TILE)
     tiles.load_tile(rows, np.arange(100), tile)

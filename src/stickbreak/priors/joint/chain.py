@@ -24,7 +24,7 @@ from stickbreak.priors.joint.moves import (
     split_or_merge,
 )
 from stickbreak.priors.joint.ties import Recount, Repeats
-from stickbreak.priors.joint.tiles import score_normals
+from stickbreak.priors.joint.tiles import normal_logpdfs
 
 MAX_CLUSTERS = 256
 MAX_STICKS = 20  # that are broken from a draw's unoccupied weight
@@ -117,7 +117,7 @@ class JointChain:
         rows, _, sizes, _, means, whiteners, log_peaks = self.allocation
         used = np.flatnonzero(sizes)
         log_peaks = log_peaks[used] + np.log(sizes[used])
-        return used, score_normals(rows, means[used], whiteners[used], log_peaks, self.base.block)
+        return used, normal_logpdfs(rows, means[used], whiteners[used], log_peaks, self.base.block)
 
     def plan_visits(self) -> None:
         """With many rows, settle which ones each sweep visits.

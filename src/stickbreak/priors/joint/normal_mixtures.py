@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from stickbreak.numerics.arrays import CHUNK_VALUES, Array, Integers
-from stickbreak.priors.joint.tiles import TILE, score_normals
+from stickbreak.priors.joint.tiles import TILE, normal_logpdfs
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ class JointMixtures:
     def _log_terms(self, rows: Array) -> Array:
         block = 1 if self.diagonal else self.means.shape[1]
         rows = np.array(rows, float, order="C")
-        return score_normals(rows, self.means, self.whiteners, self._log_peaks, block)
+        return normal_logpdfs(rows, self.means, self.whiteners, self._log_peaks, block)
 
     def _chunks(self, rows: Array) -> Iterator[Array]:
         step = max(TILE, CHUNK_VALUES // len(self.weights))

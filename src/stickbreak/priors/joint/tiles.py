@@ -107,7 +107,7 @@ def tile_logpdf(
 
 
 @kernel
-def score_normals(
+def normal_logpdfs(
     rows: Array, means: Array, whiteners: Array, log_peaks: Array, block: int
 ) -> Array:
     """log_peak − |W (x − mean)|² / 2 for each normal and each row: (normals, rows)."""
