@@ -10,9 +10,10 @@ from scipy import stats
 import stickbreak as sb
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.fixed import Fixed
+from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.priors import tails
 from stickbreak.priors.tails import Exceedances, pareto_posterior, with_tails
-from tests.calibration import simulation_based
+from tests.calibration import matches, simulation_based
 
 DRAWS = 2000
 
@@ -68,8 +69,9 @@ def test_an_absurd_tail_is_replaced():
 def test_a_record_that_the_bulk_rules_out_can_be_beaten():
     x = np.append(typical(stats.norm(), 200).lower, 7)
     chances = spliced(stats.norm(), Observations.exact(x)).sf(7) * len(x)
-    assert chances.mean() > 0.1
-    assert interval(chances)[1] > 1.5
+    # In the loose draws, n times the chance is about exponential.
+    moments = np.column_stack([chances, chances > 1])
+    assert matches(moments, tails.LOOSE * np.array([1, np.exp(-1)])).passed
 
 
 @pytest.mark.parametrize("n", [10, 100, 10_000])
@@ -83,6 +85,14 @@ def test_a_power_tail_is_learnt():
     assert np.isinf(interval(spliced(law, typical(law, 1000)).moment(1))).all()
     indices = spliced(law, typical(law, 100_000)).tail_indices()
     assert_allclose(np.median(indices, axis=0), 1, atol=0.1)
+
+
+def test_the_gap_before_a_second_mode_is_not_extrapolated():
+    bulk = NormalMixture(*np.tile([[[0.985, 0.015]], [[0, 100]], [[1, 20]]], (1, DRAWS, 1)))
+    x = bulk.take(np.array([0])).ppf(np.arange(1, 3001) / 3001)[0]
+    draws = with_tails(bulk, Observations.exact(x), np.random.default_rng(0))
+    low, high = interval(draws.moment(2))
+    assert low < bulk.moment(2)[0] < high < 2 * low
 
 
 def test_units_and_direction_do_not_matter():

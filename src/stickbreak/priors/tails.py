@@ -8,6 +8,7 @@ to the outermost values.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,10 +22,10 @@ from stickbreak.distributions.spliced import Spliced, Tail, pareto_depth, pareto
 from stickbreak.numerics.arrays import Array, Mask
 
 # The prior
-WINDOW, WIDEST_WINDOW = 2 / 3, 1000  # the index is learnt from the outermost n^WINDOW values
-WIDER = 3  # or from this many times the mass beyond the end, if that is more
+WINDOW, WIDEST_WINDOW = 2 / 3, 1000  # windows of k = n^WINDOW and k^WINDOW outermost values
+WIDER = 3  # a window spans at least this many times the mass beyond the end
 INDEX_CENTRE, INDEX_SCALE, INDEX_DF = 0.15, 0.3, 4  # its prior is Student's law
-EVEN_ODDS = 20  # an index that is learnt from so many values lasts for ever in half of the draws
+EVEN_ODDS = 40  # an index that is learnt from so many values lasts for ever in half of the draws
 LOOSE = 0.15  # the share of draws whose tail owes nothing to their own bulk
 LOOSE_SD = 1.5  # of the extra drift that they have in their first unit of depth
 DISAGREEMENT = 10.0  # the greatest ratio between a draw's own scale and the Pareto law's
@@ -129,13 +130,11 @@ def _draw_shape(
     side: Side, own_mass: Array, loose: Mask, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each draw's log scale at DEPTHS, and its index from there on."""
-    size, n, outermost = len(loose), side.data.size, _outermost(side)
-    fitted_scale, fitted_index = pareto_posterior(outermost, size, rng)
-    # The less of a tail was seen, the likelier it is that the rest has another index.
-    count = outermost.counts.sum()
-    changes = rng.random(size) < outermost.censored / (outermost.censored + count)
-    fresh = INDEX_CENTRE + INDEX_SCALE * rng.standard_t(INDEX_DF, size)
-    local_index = np.where(changes, np.clip(fresh, *INDEX_RANGE), fitted_index)
+    size, n = len(loose), side.data.size
+    count = min(n**WINDOW, n / 2, WIDEST_WINDOW)
+    wide, narrow = (_line(values, size, rng) for values in _outermost(side, [count, count**WINDOW]))
+    # A wide window is the more precise, but it may take in the gap before a second mode.
+    fitted_scale, local_index = rng.permutation(_lower_by_rank(wide, narrow)).T
 
     hidden = float(np.clip(own_mass.mean(), 0.1 / n, 1 - 0.5 / n))
     own = np.where(loose, 0, _own_log_scale(side, own_mass, fitted_scale) - fitted_scale)
@@ -145,17 +144,37 @@ def _draw_shape(
     drift = np.outer(local_index, DEPTHS) + np.outer(extra, np.minimum(DEPTHS, 1))
     log_scales = fitted_scale[:, None] + memory + drift + _wander(hidden, size, rng)
 
-    # A gap before a second mode looks like a power tail, so the bulk has to agree that it is one.
-    own_index = 1 / side.bulk.tail_indices()[:, int(side.outwards > 0)]
-    lasts = rng.random(size) < count / (count + EVEN_ODDS)
-    index = np.where(lasts, np.clip(local_index, 0, own_index), 0.0)
-
+    index = _final_index(side, wide[:, 1], count, rng)
     if side.is_censored and side.bound == np.inf:
         cured = rng.random(size) < hidden**2 / 2
         stalled = rng.integers(1, len(DEPTHS), (size, 1)) <= np.arange(len(DEPTHS))
         log_scales[cured[:, None] & stalled] += np.log(NEVER)
         index[cured] = np.maximum(index[cured], 1)  # so that the mean is infinite
     return log_scales, index
+
+
+def _line(values: Exceedances, size: int, rng: np.random.Generator) -> Array:
+    """(draws, 2): the log scale at the end of the data, and its slope for the next two decades."""
+    log_scale, fitted = pareto_posterior(values, size, rng)
+    fresh = np.clip(INDEX_CENTRE + INDEX_SCALE * rng.standard_t(INDEX_DF, size), *INDEX_RANGE)
+    # The less of a tail was seen, the likelier it is that the rest has another index.
+    changes = rng.random(size) < values.censored / (values.censored + values.counts.sum())
+    return np.column_stack([log_scale, np.where(changes, fresh, fitted)])
+
+
+def _lower_by_rank(first: Array, second: Array) -> Array:
+    """Of two sets of lines, each sorted by its height one decade out, the lower at each rank."""
+    decade = np.array([1, np.log(10)])
+    first, second = (lines[np.argsort(lines @ decade)] for lines in (first, second))
+    return np.where((first @ decade <= second @ decade)[:, None], first, second)
+
+
+def _final_index(side: Side, local: Array, count: float, rng: np.random.Generator) -> Array:
+    """The index that decides whether moments exist. The bulk has to agree to a power tail."""
+    own = 1 / side.bulk.tail_indices()[:, int(side.outwards > 0)]
+    ranks = np.lexsort((local, own)).argsort()  # both are learnt from one sample, so go together
+    lasts = rng.random(len(own)) < count / (count + EVEN_ODDS)
+    return np.where(lasts, np.clip(np.sort(local)[ranks], 0, own), 0.0)
 
 
 def _own_log_scale(side: Side, mass: Array, fitted: Array) -> Array:
@@ -176,8 +195,8 @@ def _wander(hidden: float, size: int, rng: np.random.Generator) -> Array:
     return np.cumsum(steps, axis=1)
 
 
-def _outermost(side: Side) -> Exceedances:
-    """Stand-ins for the outermost values.
+def _outermost(side: Side, counts: list[float]) -> Iterator[Exceedances]:
+    """Stand-ins for so many of the outermost values, for each of the counts.
 
     They are quantiles of the bulk's predictive, which has read the rounding, censoring and late
     entry already.
@@ -189,14 +208,14 @@ def _outermost(side: Side) -> Exceedances:
     few = replace(side, bulk=side.bulk.spread(READ_DRAWS))
     chances = few.beyond(side.end - outwards * grid).mean(axis=0)
 
-    count = min(n**WINDOW, n / 2, WIDEST_WINDOW)
-    body = chances[-1] - chances[0]
-    mass = max(body * count / n, WIDER * chances[0])
-    mass = max(min(mass, body / 2), 1e-15)
+    hidden, body = chances[0], chances[-1] - chances[0]
     cuts = np.linspace(0, 1, 25) ** 2
-    distances = np.interp(chances[0] + mass * (cuts[1:] + cuts[:-1]) / 2, chances, grid)
-    threshold = max(float(np.interp(chances[0] + mass, chances, grid)), 1e-9 * side.span)
-    return Exceedances(distances, count * np.diff(cuts), threshold, count * chances[0] / mass)
+    for count in counts:
+        mass = max(body * count / n, WIDER * hidden)
+        mass = max(min(mass, body / 2), 1e-15)
+        distances = np.interp(hidden + mass * (cuts[1:] + cuts[:-1]) / 2, chances, grid)
+        threshold = max(float(np.interp(hidden + mass, chances, grid)), 1e-9 * side.span)
+        yield Exceedances(distances, count * np.diff(cuts), threshold, count * hidden / mass)
 
 
 def pareto_posterior(
