@@ -32,7 +32,9 @@ class _Moved(Distributions):
     def _tables(self) -> tuple[Array, Array, Array]:
         """The old and the new CDF at each bin's start, and the factor on its density."""
         old = self.inner.cdf(np.concatenate([[-np.inf], self.cuts, [np.inf]]))
-        factors = self.masses / np.maximum(np.diff(old, axis=1), 1e-300)
+        within = np.diff(old, axis=1)
+        within[:, -1:] = self.inner.sf(self.cuts[-1:])  # the CDF has no digits left for a thin tail
+        factors = self.masses / np.maximum(within, 1e-300)
         return old[:, :-1], np.cumsum(self.masses, axis=1) - self.masses, factors
 
     def _at(self, bins: Array) -> list[Array]:
