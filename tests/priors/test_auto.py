@@ -184,6 +184,7 @@ HISTOGRAMS = {
     "empty bars": ([10**5, 0, 0, 10**5, 3], [0, 1, 2, 3, 4, np.inf]),
     "open ends": ([5000, 100, 7000], [-np.inf, 0, 1, np.inf]),
     "one bar holds nearly all": ([10**8, 3 * 10**5, 40], [1900, 1907, 1907.1, 1909]),
+    "a narrow bar beside a wide one": ([7 * 10**6, 10**8, 10**7], [1, 1.3, 1.5, 460]),
     "ragged": (np.random.default_rng(0).integers(1, 10**7, 18), np.arange(19.0) ** 1.5),
 }
 

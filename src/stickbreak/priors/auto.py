@@ -45,7 +45,7 @@ UNDERSMOOTHED, HISTOGRAM = "undersmoothed log-spline", "histogram"
 # The same data chose these candidates' axes and edges, which leaving out a value doesn't undo.
 COSTS = dict.fromkeys([NAMES[repr(SPLINE)], UNDERSMOOTHED, NAMES[repr(LOGNORMALS)]], 2.0)
 NEGLIGIBLE = 0.02  # a weight, beside the largest
-BUDGET = 3e7  # sweeps × components × cells for the mixtures, and more for more than 1,000 draws
+BUDGET = 2e7  # sweeps × components × cells for the mixtures, and more for more than 1,000 draws
 SCORED_CELLS, SCORED_DRAWS = 400, 500
 
 # Which mixtures are worth running

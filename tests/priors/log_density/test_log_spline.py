@@ -38,3 +38,11 @@ def test_repeats_that_never_separate_are_reported(prior, monkeypatch):
     assert not post.diagnostics.converged
     slopes = (post.pdf(1.0) / post.pdf(0.5)).draws  # which the tails leave alone
     assert post.diagnostics.ess <= 1.5 * len(np.unique(slopes.round(10))) < 80
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_jumps_of_a_step_are_found(seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.uniform(3, 9, 500), rng.uniform(5, 6.5, 500))
+    density = sb.fit(x, sb.LogSpline(), draws=100, rng=0).predictive.pdf([4.9, 5.1, 6.4, 6.6])
+    assert density == pytest.approx(np.array([1, 5, 5, 1]) / 12, rel=0.2)

@@ -2,7 +2,7 @@
 
 The masses are Dirichlet, about those of a log-spline g, and the shape within each cell is g's. The
 Dirichlet is worth one value a cell, so the counts decide the masses however large they are, and say
-little about g, which is therefore fitted to a few values a cell.
+little about g, which is therefore fitted to a few values a cell. Wide cells are loosened further.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.numerics.arrays import Array
 from stickbreak.priors.log_density import log_spline
 from stickbreak.priors.log_density.search import find_shapes, undersmoothed
+from stickbreak.priors.widening import with_gaps
 
 VALUES_A_CELL = 10  # on average, for g
 
@@ -71,7 +72,9 @@ class Histogram:
             return None
         smooth, diagnostics = log_spline.draw([undersmoothed(shapes[0])], rows.support, sampling)
         expected = np.diff(smooth.cdf(self.cuts), prepend=0, append=1).clip(min=0)
-        masses = sampling.rng.standard_gamma(concentration * expected + self.counts)
-        return Reweighted(
-            smooth, self.cuts, masses / masses.sum(axis=1, keepdims=True)
-        ), diagnostics
+        prior = concentration * expected
+        # A new value lies beyond each end with a chance of 1/n, unless g ends there.
+        prior[:, [0, -1]] = expected[:, [0, -1]] > 1e-9
+        masses = sampling.rng.standard_gamma(prior + self.counts)
+        draws = Reweighted(smooth, self.cuts, masses / masses.sum(axis=1, keepdims=True))
+        return with_gaps(draws, rows, sampling.rng), diagnostics

@@ -196,7 +196,7 @@ def _with_new_break(model: FittedShape) -> Iterator[Shape]:
     widths = np.repeat(np.diff(design.axis(design.cuts)[0]), 2) / 2
     mode, features = fit.laplace.mode, design.likelihood.features
     shares, residuals = design.node_shares(mode), evaluate(design.likelihood, mode).residuals
-    weights = sample.size * shares
+    weights = sample.rows.size * shares  # tempered, as the covariance is
     known = (features - (features @ shares)[:, None]) * weights
     to_mean = fit.covariance @ fit.laplace.linear - mode
     beyond_nodes, beyond_points = nodes[:, None] - places, points[:, None] - places
