@@ -223,3 +223,8 @@ def test_rounding_that_nothing_explains_leaves_no_comb_in_the_density():
 def test_one_event_time_or_two_values_get_a_wide_answer(data, support):
     post = sb.fit(data, support=support, draws=200, rng=0)
     assert np.ptp(post.sf(data.lower[data.points][0]).interval()) > 0.4 / np.sqrt(data.size)
+
+
+def test_a_table_does_not_ignore_the_candidates():
+    with pytest.raises(ValueError, match="is for one column"):
+        sb.fit(BUMPS.reshape(-1, 2), sb.Auto([sb.LogSpline()]))

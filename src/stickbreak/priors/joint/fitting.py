@@ -92,7 +92,7 @@ def fit_joint(
 def _resolved(prior: Prior | None) -> DPMixture:
     from scipy import stats
 
-    if prior is None or prior.capabilities.automatic:
+    if prior is None or (prior.capabilities.automatic and prior.capabilities.tables):
         prior = DPMixture()
     if not isinstance(prior, DPMixture):
         raise ValueError(f"{prior!r} is for one column; for several, use sb.DPMixture().")
