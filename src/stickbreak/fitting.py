@@ -17,7 +17,7 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.units import Time, TimeUnit
 from stickbreak.data.validation import Column, NanPolicy, Point, as_points, as_support, check_whole
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.truncated import Truncated
+from stickbreak.distributions.wrappers import Truncated
 from stickbreak.inference.chains import Sampling
 from stickbreak.inference.diagnostics import ConvergenceWarning
 from stickbreak.model import Fit, Prior

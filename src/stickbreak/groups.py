@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, Unpack, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stickbreak.data.grouping import MAX_GROUPS, split_by
-from stickbreak.data.intake import Sample, shared_unit
+from stickbreak.data.intake import MAX_GROUPS, Sample, shared_unit, split_by
 from stickbreak.data.validation import Column, in_one_unit
 from stickbreak.distributions.base import Distributions
 from stickbreak.fitting import ModelOptions, fit

@@ -12,13 +12,12 @@ from scipy import stats
 from stickbreak.data.cells import reduce
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.atoms import WithAtoms
-from stickbreak.distributions.average import average
 from stickbreak.distributions.fixed import Fixed
 from stickbreak.distributions.log_linear import LogLinear
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.predictive import Predictive
-from stickbreak.distributions.warped import Warped
-from stickbreak.distributions.warps import Log
+from stickbreak.distributions.warps import Log, Warped
+from stickbreak.distributions.wrappers import average
 from stickbreak.inference.chains import Run, Sampling
 
 LEVELS = np.array([1e-9, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])

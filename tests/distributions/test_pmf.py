@@ -6,12 +6,11 @@ from scipy import stats
 
 import stickbreak as sb
 from stickbreak.distributions.atoms import WithAtoms
-from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.distributions.poisson import PoissonMixture
+from stickbreak.distributions.mixture import PoissonMixture
 from stickbreak.distributions.predictive import Predictive
-from stickbreak.distributions.reweighted import reweighted
+from stickbreak.distributions.wrappers import average, reweighted
 
 POINTS = np.array([-np.inf, -1, 0, 1, 1.5, 2, 3, 7, 60, np.inf])
 COUNTS = PoissonMixture(np.array([[0.25, 0.75], [1, 0]]), np.array([[1.0, 4], [2, 0]]))

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from stickbreak.distributions.fixed import Fixed
-from stickbreak.distributions.reweighted import Reweighted
+from stickbreak.distributions.wrappers import Reweighted
 
 
 def test_a_last_bin_too_thin_for_the_cdf_keeps_its_mass():

@@ -11,7 +11,7 @@ from scipy import optimize
 
 from stickbreak.data.validation import Column, as_finite
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution, is_scipy
-from stickbreak.distributions.partition import Partition
+from stickbreak.distributions.piecewise import Partition
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.numerics.arrays import Array
 from stickbreak.posterior.estimate import Estimate

@@ -17,9 +17,8 @@ import numpy as np
 from stickbreak.data.intake import Table
 from stickbreak.data.units import TimeUnit
 from stickbreak.data.validation import Column, as_column
-from stickbreak.distributions.mixture import Mixture
-from stickbreak.distributions.poisson import PoissonMixture, poisson_logpmf
-from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.mixture import Mixture, PoissonMixture, poisson_logpmf
+from stickbreak.distributions.warps import Warped
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.text import html_table, text_table
 from stickbreak.posterior.estimate import Estimate, Floats

@@ -25,9 +25,9 @@ from stickbreak.data.validation import (
     Support,
     as_points,
 )
-from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions, Function
 from stickbreak.distributions.predictive import Predictive, density_of
+from stickbreak.distributions.wrappers import average
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Mask, Seed, evenly

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from stickbreak.data.observations import Observations
-from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.predictive import Predictive
+from stickbreak.distributions.wrappers import average
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.posterior.estimate import Floats
 from stickbreak.recording.likelihood import log_likelihood

@@ -18,7 +18,7 @@ from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import POSITIVE, WHOLE_LINE
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.blend import Blend
+from stickbreak.distributions.wrappers import Blend
 from stickbreak.inference.chains import Sampling, judge
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Capabilities, Fit, Prior

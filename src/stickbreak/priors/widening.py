@@ -17,10 +17,9 @@ from scipy import special
 
 from stickbreak.data.cells import overlapping
 from stickbreak.data.observations import Observations
-from stickbreak.distributions.average import AverageDensity
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.reweighted import Reweighted
 from stickbreak.distributions.spliced import Spliced
+from stickbreak.distributions.wrappers import AverageDensity, Reweighted
 from stickbreak.model import Fit
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.quadrature import Curve

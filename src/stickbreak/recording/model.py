@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from stickbreak.data.validation import WHOLE_LINE, Support
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions, Function
-from stickbreak.distributions.reweighted import Reweighted
-from stickbreak.distributions.truncated import Truncated
+from stickbreak.distributions.wrappers import Reweighted, Truncated
 from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.recording.lattice import Lattice

@@ -6,7 +6,7 @@ import numpy as np
 
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Densities, Distributions
-from stickbreak.distributions.reweighted import reweighted
+from stickbreak.distributions.wrappers import reweighted
 from stickbreak.numerics.arrays import Array, arcsine_grid
 from stickbreak.recording.point_masses import whole_counts
 

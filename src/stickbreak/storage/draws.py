@@ -11,20 +11,22 @@ from stickbreak import kernels
 from stickbreak.distributions import warps
 from stickbreak.distributions.atoms import WithAtoms
 from stickbreak.distributions.base import Densities, Distributions
-from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.discrete import Discrete
 from stickbreak.distributions.lazy_tree import MAX_LEVELS, MEAN, LazyTree
 from stickbreak.distributions.log_linear import LogLinear
-from stickbreak.distributions.mixture import KernelMixture, NormalMixture
-from stickbreak.distributions.partition import Partition
-from stickbreak.distributions.piecewise import Piecewise
-from stickbreak.distributions.poisson import PoissonMixture
-from stickbreak.distributions.reweighted import Reweighted, ReweightedCounts, reweighted
+from stickbreak.distributions.mixture import KernelMixture, NormalMixture, PoissonMixture
+from stickbreak.distributions.piecewise import Partition, Piecewise
 from stickbreak.distributions.spliced import Spliced, Tail
-from stickbreak.distributions.truncated import Truncated
-from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warps import Warped
+from stickbreak.distributions.wrappers import (
+    Blend,
+    Reweighted,
+    ReweightedCounts,
+    Truncated,
+    reweighted,
+)
 from stickbreak.numerics.arrays import Integers
-from stickbreak.priors.bernstein.draws import BernsteinDensities
+from stickbreak.priors.bernstein.basis import BernsteinDensities
 from stickbreak.priors.dirichlet_process.draws import Urn
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.log_density.draws import LogSeries

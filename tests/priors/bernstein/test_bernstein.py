@@ -10,8 +10,7 @@ from scipy import special, stats
 import stickbreak as sb
 from stickbreak.inference.hyperpriors import SCORES
 from stickbreak.priors.bernstein import sampler
-from stickbreak.priors.bernstein.basis import Terms, table
-from stickbreak.priors.bernstein.draws import BernsteinDensities
+from stickbreak.priors.bernstein.basis import BernsteinDensities, Terms, table
 from stickbreak.priors.bernstein.hamiltonian import Metric, Target, factorize, trajectory
 from tests import calibration
 

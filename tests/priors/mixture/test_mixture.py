@@ -10,8 +10,7 @@ from scipy import special, stats
 
 import stickbreak as sb
 from stickbreak import kernels
-from stickbreak.distributions.mixture import NormalMixture
-from stickbreak.distributions.poisson import PoissonMixture
+from stickbreak.distributions.mixture import NormalMixture, PoissonMixture
 from stickbreak.priors.mixture import callbacks
 from stickbreak.priors.mixture.kernels import COMPILED, NAMED
 

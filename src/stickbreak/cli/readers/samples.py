@@ -14,7 +14,7 @@ from stickbreak.cli.readers.reading import Reading, Roles
 from stickbreak.cli.readers.scan import TOTALS_REMEDY, Account, Scan, scan_files
 from stickbreak.cli.readers.text import folded
 from stickbreak.data import histogram
-from stickbreak.data.grouping import MAX_GROUPS
+from stickbreak.data.intake import MAX_GROUPS
 from stickbreak.data.observations import Observations, RowOptions
 from stickbreak.data.units import TimeUnit
 from stickbreak.data.validation import refuse_rows

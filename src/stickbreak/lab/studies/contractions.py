@@ -15,10 +15,10 @@ from stickbreak.conjugate.decisions import OneParameter
 from stickbreak.data.validation import Bounds, check_level, check_positive
 from stickbreak.distances.comparing import MEASURES, OF_DENSITIES, between, each_draw
 from stickbreak.distances.laws import Law, Operand, Single, law_of
-from stickbreak.distributions.average import average
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.predictive import Predictive
 from stickbreak.distributions.scipy_adapter import HoldsScipy
+from stickbreak.distributions.wrappers import average
 from stickbreak.fitting import fit
 from stickbreak.lab.arguments import Metric, Sizes, check_sizes, metric_name, name_of
 from stickbreak.lab.studies.rates import matching_sieve, theoretical_rate

@@ -10,11 +10,10 @@ from stickbreak.data.validation import Column, Support, check_positive, check_wh
 from stickbreak.distributions.fixed import ScipyDistribution
 from stickbreak.distributions.mixture import NormalMixture
 from stickbreak.distributions.predictive import Predictive
-from stickbreak.distributions.warped import Warped
-from stickbreak.distributions.warps import Unit
+from stickbreak.distributions.warps import Unit, Warped
 from stickbreak.numerics.arrays import Array
 from stickbreak.priors import base_measure
-from stickbreak.priors.bernstein.draws import BernsteinDensities
+from stickbreak.priors.bernstein.basis import BernsteinDensities
 from stickbreak.priors.log_density.draws import LogSeries
 from stickbreak.priors.log_density.exponential_family import (
     MAX_TERMS,

@@ -4,11 +4,10 @@ The weights are a Dirichlet process's masses in k equal cells. Small samples are
 the rows' labels. For large ones the labels mix too slowly, and are summed out.
 
     prior.py         the prior, and what a large sample sets in it
-    basis.py         the polynomials, and the likelihood as a table of them
+    basis.py         the polynomials, the likelihood as a table of them, and the drawn densities
     sampler.py       the chain, and its Gibbs and Metropolis steps
     hamiltonian.py   Laplace's approximation, and HMC steps on the weights
     evidence.py      the exact evidence of a small sample, and the choice of order for a large one
-    draws.py         the drawn densities
 
 References
 ----------

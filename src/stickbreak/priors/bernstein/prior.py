@@ -13,8 +13,7 @@ from stickbreak.data import cells
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support, as_support, check_whole
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe, is_scipy
-from stickbreak.distributions.warped import Warped
-from stickbreak.distributions.warps import Unit
+from stickbreak.distributions.warps import Unit, Warped
 from stickbreak.inference.chains import Run, Sampling, Trace
 from stickbreak.inference.diagnostics import rhat
 from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable, median
@@ -24,8 +23,7 @@ from stickbreak.numerics.normals import Normals, Variates, log_gammas
 from stickbreak.priors import base_measure
 from stickbreak.priors.base_measure import Plateau, beyond_the_data
 from stickbreak.priors.bernstein import evidence
-from stickbreak.priors.bernstein.basis import unit_terms
-from stickbreak.priors.bernstein.draws import BernsteinDensities
+from stickbreak.priors.bernstein.basis import BernsteinDensities, unit_terms
 from stickbreak.priors.bernstein.hamiltonian import Laplace
 from stickbreak.priors.bernstein.sampler import BernsteinChain, PriorTables
 from stickbreak.priors.non_centred import Part, Quadrature, draw_learnable

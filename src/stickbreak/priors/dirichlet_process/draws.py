@@ -12,8 +12,7 @@ from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Distributions, Function
 from stickbreak.distributions.discrete import ROUNDING, Discrete, exact_row, latest_row
 from stickbreak.distributions.lazy_tree import LazyTree
-from stickbreak.distributions.partition import Partition
-from stickbreak.distributions.piecewise import Piecewise
+from stickbreak.distributions.piecewise import Partition, Piecewise
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.numerics.sticks import break_sticks, by_owner
 from stickbreak.priors.dirichlet_process.blocks import Blocks

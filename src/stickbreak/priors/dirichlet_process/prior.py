@@ -11,7 +11,7 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE, Support, check_whole, is_number
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe, is_scipy
-from stickbreak.distributions.partition import Partition
+from stickbreak.distributions.piecewise import Partition
 from stickbreak.inference.chains import Sampling
 from stickbreak.inference.hyperpriors import Learnable, at_scores, check_learnable, median
 from stickbreak.model import Capabilities, Fit, Prior

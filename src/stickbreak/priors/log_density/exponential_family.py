@@ -19,7 +19,7 @@ from stickbreak.data.validation import (
     refuse_rows,
 )
 from stickbreak.distributions.fixed import ScipyDistribution, describe, is_scipy
-from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warps import Warped
 from stickbreak.inference.chains import Run, Sampling, Trace
 from stickbreak.inference.hyperpriors import SCORES, Learnable, at_scores, check_learnable, median
 from stickbreak.model import Fit, Prior

@@ -14,7 +14,7 @@ import numpy as np
 from stickbreak.data.cells import Cells
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.reweighted import Reweighted
+from stickbreak.distributions.wrappers import Reweighted
 from stickbreak.inference.chains import Sampling
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.numerics.arrays import Array

@@ -9,10 +9,9 @@ import numpy as np
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.log_linear import LogLinear
-from stickbreak.distributions.truncated import Truncated
-from stickbreak.distributions.warped import Warped
+from stickbreak.distributions.warps import Warped
+from stickbreak.distributions.wrappers import Blend, Truncated
 from stickbreak.inference.chains import Sampling
 from stickbreak.inference.diagnostics import Diagnostics
 from stickbreak.model import Fit, Prior

@@ -14,10 +14,17 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.validation import POSITIVE, WHOLE_LINE, Support, as_support
 from stickbreak.distributions.base import Distributions
 from stickbreak.distributions.fixed import is_scipy
-from stickbreak.distributions.mixture import KernelMixture, Mixture, NormalMixture, normal_curve
-from stickbreak.distributions.poisson import PoissonMixture, poisson_cdf, poisson_logpmf, poisson_sf
-from stickbreak.distributions.warped import Warped
-from stickbreak.distributions.warps import Log, Warp, to_line
+from stickbreak.distributions.mixture import (
+    KernelMixture,
+    Mixture,
+    NormalMixture,
+    PoissonMixture,
+    normal_curve,
+    poisson_cdf,
+    poisson_logpmf,
+    poisson_sf,
+)
+from stickbreak.distributions.warps import Log, Warp, Warped, to_line
 from stickbreak.inference.hyperpriors import check_learnable
 from stickbreak.numerics.arrays import Array
 from stickbreak.numerics.elementary import exp

@@ -15,8 +15,8 @@ from stickbreak.data.validation import WHOLE_LINE, check_whole, is_number
 from stickbreak.distributions.base import Densities, Distributions
 from stickbreak.distributions.fixed import Fixed, describe, is_scipy
 from stickbreak.distributions.mixture import Mixture
-from stickbreak.distributions.truncated import Truncated
 from stickbreak.distributions.warps import Affine
+from stickbreak.distributions.wrappers import Truncated
 from stickbreak.inference.chains import BUDGET, Run, Sampling, Trace
 from stickbreak.inference.hyperpriors import (
     Learnable,

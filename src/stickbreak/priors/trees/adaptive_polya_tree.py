@@ -15,7 +15,7 @@ from stickbreak.data.observations import Observations
 from stickbreak.data.validation import as_finite, check_whole
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.fixed import ScipyDistribution
-from stickbreak.distributions.partition import Partition
+from stickbreak.distributions.piecewise import Partition
 from stickbreak.inference.chains import Sampling
 from stickbreak.model import Capabilities, Fit, Prior
 from stickbreak.numerics import binary_trees

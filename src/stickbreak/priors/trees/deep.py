@@ -10,7 +10,7 @@ import numpy as np
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities
 from stickbreak.distributions.lazy_tree import LazyTree
-from stickbreak.distributions.partition import Partition
+from stickbreak.distributions.piecewise import Partition
 from stickbreak.inference.chains import Sampling
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics.arrays import Array, Integers

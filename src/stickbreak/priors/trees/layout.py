@@ -15,7 +15,7 @@ from stickbreak.data.landmarks import from_first_entry
 from stickbreak.data.observations import Observations
 from stickbreak.data.validation import WHOLE_LINE
 from stickbreak.distributions.fixed import Fixed, ScipyDistribution, describe
-from stickbreak.distributions.partition import Partition
+from stickbreak.distributions.piecewise import Partition
 from stickbreak.numerics import binary_trees
 from stickbreak.numerics.arrays import Array, Integers
 from stickbreak.priors.base_measure import fitted_base, uniform

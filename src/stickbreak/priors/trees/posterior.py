@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.blend import Blend
 from stickbreak.distributions.piecewise import Piecewise
+from stickbreak.distributions.wrappers import Blend
 from stickbreak.inference.chains import Sampling
 from stickbreak.model import Fit, Prior
 from stickbreak.numerics import binary_trees
