@@ -18,16 +18,18 @@ FEW = {"draws": 12, "chains": 1, "rng": 0}
 )
 def test_densities_against_a_fine_grid(prior):
     post = sb.fit(X, prior, **FEW)
-    x, step = np.linspace(-60, 100, 160_000, retstep=True)
+    far = np.geomspace(1, 1e9, 5000)[1:]  # the draws' tails may be heavy
+    x = np.concatenate([-60 * far[::-1], np.linspace(-60, 100, 160_000), 100 * far])
+    step = np.gradient(x)
     p, below = TRUTH.pdf(x), TRUTH.cdf(x)
     for law, batch in ((post, post.draws), (post.predictive, post.predictive.batch)):
         q, gap = batch.pdf(x), abs(batch.cdf(x) - below)
         expected = {
-            d.hellinger: np.sqrt(np.sum((p**0.5 - q**0.5) ** 2, axis=1) * step),
-            d.l1: abs(p - q).sum(axis=1) * step,
-            d.kl: (TRUTH.logpdf(x[x > 0]) - batch.logpdf(x[x > 0])) @ p[x > 0] * step,
+            d.hellinger: np.sqrt((p**0.5 - q**0.5) ** 2 @ step),
+            d.l1: abs(p - q) @ step,
+            d.kl: (TRUTH.logpdf(x[p > 0]) - batch.logpdf(x[p > 0])) @ (p * step)[p > 0],
             d.kolmogorov: gap.max(axis=1),
-            d.wasserstein: gap.sum(axis=1) * step,
+            d.wasserstein: gap @ step,
         }
         for distance, values in expected.items():
             found = distance(TRUTH, law)

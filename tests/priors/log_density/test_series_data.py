@@ -34,7 +34,8 @@ def test_recovers_the_truth(prior, kind):
     levels = np.array([0.1, 0.5, 0.8])
     estimate = post.latent.cdf(TRUTH.ppf(levels))
     assert calibration.Verdict((estimate.mean - levels) / estimate.sd).passed
-    assert estimate.sd.max() < 0.02
+    # Inside the first bar, which ends at 4, no row shows the shape. At its end, they all do.
+    assert post.latent.cdf([4, *TRUTH.ppf(levels[1:])]).sd.max() < 0.02
 
 
 @pytest.mark.parametrize("prior", [sb.ExponentialFamily(), sb.Bernstein()], ids=repr)
@@ -50,8 +51,13 @@ def test_a_study_that_ends_early_leaves_the_median_open(prior):
     x, end = np.random.default_rng(0).exponential(size=500), -np.log(0.8)
     data = sb.Observations.censored(np.minimum(x, end), right=x > end)
     post = sb.fit(data, prior, support=(0, None), rng=0)
-    low, high = post.quantile(0.5).interval()
-    assert end < low < np.log(2) < high < 100 * end
+    median = post.quantile(0.5)
+    low, high = median.interval()
+    assert end < low < np.log(2) < high
+    # The survivors may never fail, so no upper limit is claimed.
+    assert median.beyond_data
+    assert "not reached" in str(median)
+    assert "or more" in str(median)
     assert any("where the data end" in note for note in post.fit.notes)
 
 
@@ -66,9 +72,12 @@ def test_more_data_do_not_pin_down_a_tail_that_stays_hidden(sign):
     low, high = tail(sign * truth.ppf(levels)).interval()
     assert ((low < levels) & (levels < high)).all()
 
-    # Where there are data, the draws are the sampler's own.
-    seen = sign * np.linspace(0.1, end, 20)
-    assert_allclose(post.draws.pdf(seen[:-1]), post.draws.inner.pdf(seen[:-1]), rtol=1e-9)
-    assert_allclose(post.draws.cdf(seen), post.draws.inner.cdf(seen), atol=1e-12)
+    # Where there are data, each draw keeps the sampler's shape. A new tail only rescales it.
+    seen = sign * np.linspace(x.min(), end, 20)[1:-1]
+    factors = post.draws.pdf(seen) / post.draws.inner.pdf(seen)
+    assert_allclose(factors / factors[:, :1], 1, rtol=1e-9)
+    # That moves a chance by far less than the sample's own standard error.
+    shift = np.mean(post.draws.cdf(seen) - post.draws.inner.cdf(seen), axis=0)
+    assert abs(shift).max() < 0.2 * np.sqrt(0.2 * 0.8 / len(x))
     assert_allclose(post.draws.cdf(post.draws.ppf(levels)) - levels, 0, atol=1e-9)
     assert_allclose(post.expect(np.ones_like).draws, 1, atol=1e-9)
