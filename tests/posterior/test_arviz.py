@@ -7,6 +7,8 @@ import stickbreak as sb
 from stickbreak.posterior import arviz as adapter
 
 az = pytest.importorskip("arviz", minversion="1.0")
+# Some may never fail, so a few draws of the mean are infinite, and ArviZ warns when it centres them.
+CENSORED = pytest.param("censored", marks=pytest.mark.filterwarnings("ignore:invalid value"))
 
 
 def sample(kind):
@@ -18,7 +20,7 @@ def sample(kind):
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-@pytest.mark.parametrize("kind", ["exact", "rounded", "zeros", "censored"])
+@pytest.mark.parametrize("kind", ["exact", "rounded", "zeros", CENSORED])
 def test_arviz_scores_a_posterior_as_we_do(kind):
     post = sb.fit(sample(kind), sb.ExponentialFamily(), rng=0)
     tree = post.to_arviz()
