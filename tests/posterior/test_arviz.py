@@ -7,7 +7,7 @@ import stickbreak as sb
 from stickbreak.posterior import arviz as adapter
 
 az = pytest.importorskip("arviz", minversion="1.0")
-# Some may never fail, so a few draws of the mean are infinite, and ArviZ warns when it centres them.
+# Some may never fail, so a few draws of the mean are infinite. ArviZ warns when it centres them.
 CENSORED = pytest.param("censored", marks=pytest.mark.filterwarnings("ignore:invalid value"))
 
 
