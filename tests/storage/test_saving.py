@@ -249,3 +249,11 @@ def test_a_base_that_is_built_at_first_use_acts_as_the_one_that_was_saved(path):
     assert repr(loaded.prior) == repr(post.prior)
     for each in (loaded, pickle.loads(pickle.dumps(loaded))):
         assert each.update([3.0]).cdf(2).mean == post.update([3.0]).cdf(2).mean
+
+
+def test_queries_add_little_to_a_pickle_of_the_draws():
+    post = sb.fit(np.random.default_rng(0).gamma(3, size=200), sb.LogSpline(), draws=100, rng=0)
+    draws = post.draws.take(np.arange(100))
+    size = len(pickle.dumps(draws))
+    draws.cdf(draws.ppf([0.1, 0.9]))
+    assert len(pickle.dumps(draws)) <= 1.2 * size  # a log-spline's tables would triple it

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,6 +39,15 @@ class Distributions(ABC):
 
     def __len__(self) -> int:
         return len(getattr(self, self.per_draw[0])) if self.per_draw else 1
+
+    def __getstate__(self) -> dict[str, object]:
+        """All but the cached tables, which can be several times the size of the draws."""
+        state = cast("dict[str, object]", super().__getstate__() or {})
+        return {
+            name: value
+            for name, value in state.items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
 
     @property
     @abstractmethod

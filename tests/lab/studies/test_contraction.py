@@ -192,3 +192,14 @@ def test_two_trees_merge():
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         lab.contraction(TREE, UNIFORM, **options)
+
+
+@pytest.mark.parametrize(
+    "prior", [sb.ExponentialFamily(), sb.Bernstein(), sb.DPMixture()], ids=repr
+)
+def test_a_default_prior_is_compared_with_its_sieve(prior):
+    truth = stats.norm(5)
+    post = sb.fit(truth.rvs(300, random_state=0), prior, draws=200, rng=0)
+    found = Assessment(truth, "hellinger", 0.9, [], 0.02).measure(post, 0.1)
+    # Seven or so parameters from 300 values give a distance near sqrt(7 / (4 * 300)) = 0.08.
+    assert 0 < found["sieve_error"] < 0.3

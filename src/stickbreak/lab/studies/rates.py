@@ -1,11 +1,14 @@
 """The rate that theory gives for a prior and a truth, and the sieve estimator that matches it."""
 
+from typing import Any
+
 import numpy as np
 
 from stickbreak.distances.comparing import OF_DENSITIES
 from stickbreak.distances.laws import Single
 from stickbreak.distributions.fixed import is_scipy
 from stickbreak.distributions.predictive import Predictive
+from stickbreak.distributions.warps import Warped
 from stickbreak.inference.hyperpriors import median
 from stickbreak.lab.studies import sieves
 from stickbreak.lab.studies.study import Theory
@@ -90,7 +93,10 @@ def matching_sieve(posterior: Posterior, smoothness: float | None) -> Predictive
         return sieves.mixture_mle(data, int(np.ceil(np.log(n))))
     if not isinstance(prior, ExponentialFamily | Bernstein):
         return None
-    axis = posterior.fit.draws.warp  # type: ignore[attr-defined]
+    series: Any = posterior.fit.draws
+    while not isinstance(series, Warped):  # a default prior's draws are wrapped in their tails
+        series = series.inner
+    axis: Any = series.warp
     where = {"base": axis.distribution, "support": axis.support}
     if isinstance(prior, Bernstein):
         return sieves.bernstein_mle(data, int(np.ceil((n / np.log(n)) ** (1 / 3))), **where)
