@@ -11,8 +11,10 @@ from scipy import special
 
 from stickbreak.data.validation import Support
 from stickbreak.distributions.base import Densities, Function
+from stickbreak.distributions.wrappers import AverageDensity
 from stickbreak.numerics import quadrature
 from stickbreak.numerics.arrays import Array, Integers, count_below, pick
+from stickbreak.numerics.quadrature import Curve
 
 FAR_DEPTHS = np.array([7.0, 10, 14, 19, 25, 32])  # panels for integrals, out to a chance of 1e-14
 KEPT_ORDERS = 4  # the body's moments up to this order are worked out together
@@ -294,3 +296,39 @@ class Spliced(Densities):
             for k in range(order + 1):
                 total += math.comb(order, k) * moments[:, k] * (centre - about) ** (order - k)
         return total
+
+
+@dataclass(frozen=True, eq=False)
+class SplicedAverage(AverageDensity):
+    """The mean of draws with new tails. Between the tails it has the closed form `body`'s shape."""
+
+    draws: Spliced
+    body: Densities  # a batch of one
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.array([self.draws.lower.start.max(), self.draws.upper.start.min()])
+
+    @cached_property
+    def _rescaling(self) -> tuple[float, float]:
+        """The offset and the factor that make the body's CDF meet the tails'."""
+        old, new = self.body.cdf(self._ends)[0], self.draws.cdf(self._ends).mean(axis=0)
+        factor = np.ptp(new) / np.ptp(old) if np.ptp(old) > 0 else 1.0
+        return float(new[0] - factor * old[0]), float(factor)
+
+    def _joined(self, x: Array, in_body: Array, in_tails: Curve) -> Array:
+        outside = (x[0] < self._ends[0]) | (x[0] > self._ends[1])
+        if outside.any():
+            in_body[:, outside] = in_tails(x[:, outside])
+        return in_body
+
+    def _cdf(self, x: Array) -> Array:
+        offset, factor = self._rescaling
+        return self._joined(x, np.clip(offset + factor * self.body.cdf(x), 0, 1), super()._cdf)
+
+    def _sf(self, x: Array) -> Array:
+        offset, factor = self._rescaling
+        return self._joined(x, np.clip(1 - offset - factor * self.body.cdf(x), 0, 1), super()._sf)
+
+    def _pdf(self, x: Array) -> Array:
+        return self._joined(x, self._rescaling[1] * self.body.pdf(x), super()._pdf)

@@ -9,8 +9,7 @@ once `without_overshoot` has checked the mass out there against the counts.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -18,11 +17,10 @@ from scipy import special
 from stickbreak.data.cells import overlapping
 from stickbreak.data.observations import Observations
 from stickbreak.distributions.base import Densities
-from stickbreak.distributions.spliced import Spliced
-from stickbreak.distributions.wrappers import AverageDensity, Reweighted
+from stickbreak.distributions.spliced import Spliced, SplicedAverage
+from stickbreak.distributions.wrappers import Reweighted
 from stickbreak.model import Fit
 from stickbreak.numerics.arrays import Array
-from stickbreak.numerics.quadrature import Curve
 from stickbreak.priors.tails import with_tails
 
 CANDIDATES = 256  # gaps whose mass is looked at
@@ -154,39 +152,3 @@ def _curves(size: int, pieces: int, rng: np.random.Generator) -> Array:
     waves = np.arange(1, WAVES + 1)[:, None]
     cosines = np.cos(np.pi * waves * (np.arange(pieces) + 0.5) / pieces) / waves
     return np.asarray(rng.standard_normal((size, WAVES)) @ cosines)
-
-
-@dataclass(frozen=True, eq=False)
-class SplicedAverage(AverageDensity):
-    """The mean of draws with new tails. Between the tails it has the closed form `body`'s shape."""
-
-    draws: Spliced
-    body: Densities  # a batch of one
-
-    @cached_property
-    def _ends(self) -> Array:
-        return np.array([self.draws.lower.start.max(), self.draws.upper.start.min()])
-
-    @cached_property
-    def _rescaling(self) -> tuple[float, float]:
-        """The offset and the factor that make the body's CDF meet the tails'."""
-        old, new = self.body.cdf(self._ends)[0], self.draws.cdf(self._ends).mean(axis=0)
-        factor = np.ptp(new) / np.ptp(old) if np.ptp(old) > 0 else 1.0
-        return float(new[0] - factor * old[0]), float(factor)
-
-    def _joined(self, x: Array, in_body: Array, in_tails: Curve) -> Array:
-        outside = (x[0] < self._ends[0]) | (x[0] > self._ends[1])
-        if outside.any():
-            in_body[:, outside] = in_tails(x[:, outside])
-        return in_body
-
-    def _cdf(self, x: Array) -> Array:
-        offset, factor = self._rescaling
-        return self._joined(x, np.clip(offset + factor * self.body.cdf(x), 0, 1), super()._cdf)
-
-    def _sf(self, x: Array) -> Array:
-        offset, factor = self._rescaling
-        return self._joined(x, np.clip(1 - offset - factor * self.body.cdf(x), 0, 1), super()._sf)
-
-    def _pdf(self, x: Array) -> Array:
-        return self._joined(x, self._rescaling[1] * self.body.pdf(x), super()._pdf)

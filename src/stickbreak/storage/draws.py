@@ -16,7 +16,7 @@ from stickbreak.distributions.lazy_tree import MAX_LEVELS, MEAN, LazyTree
 from stickbreak.distributions.log_linear import LogLinear
 from stickbreak.distributions.mixture import KernelMixture, NormalMixture, PoissonMixture
 from stickbreak.distributions.piecewise import Partition, Piecewise
-from stickbreak.distributions.spliced import Spliced, Tail
+from stickbreak.distributions.spliced import Spliced, SplicedAverage, Tail
 from stickbreak.distributions.warps import Warped
 from stickbreak.distributions.wrappers import (
     Blend,
@@ -31,7 +31,6 @@ from stickbreak.priors.dirichlet_process.draws import Urn
 from stickbreak.priors.joint.normal_mixtures import JointMixtures
 from stickbreak.priors.log_density.draws import LogSeries
 from stickbreak.priors.trees.deep import DeepTree
-from stickbreak.priors.widening import SplicedAverage
 from stickbreak.storage.forms import (
     BOUNDS,
     FLAG,
