@@ -10,6 +10,7 @@ import stickbreak as sb
 from stickbreak.recording.cells import steps_of
 from stickbreak.recording.interpretation import interpret
 from stickbreak.recording.lattice import Lattice
+from tests.calibration import matches
 
 AGE = stats.norm(40, 10)
 FIVES = np.arange(-20, 120, 5)
@@ -138,6 +139,19 @@ def test_favourites_leave_the_density_smooth_and_the_tails_whole():
     # A record's score is that of its own mass or density, and no better than in the sample itself.
     tied = np.isin(post.data.lower, liked)
     assert np.all(post.loo().pointwise[tied] < np.log(post.predictive.pmf(post.data.lower[tied])))
+
+
+def test_a_favourite_has_a_beta_share_of_its_bin():
+    x, liked = with_favourites(6000)
+    heaps = read(x).blocks.draw(2000, np.random.default_rng(0))
+    chosen = np.flatnonzero(np.isin(heaps.values, liked[10:20]))
+    assert len(chosen) == 10
+    ties = np.sum(x[:, None] == heaps.values[chosen], axis=0)
+    in_bin = np.bincount(np.searchsorted(heaps.cuts, x))[heaps.bins[chosen]]
+    exact = stats.beta(ties, in_bin - ties)
+    scores = (heaps.shares[:, chosen] - exact.mean()) / exact.std()
+    assert matches(scores, 0).passed
+    assert matches(scores**2, 1).passed
 
 
 def test_mixed_precision_matches_the_sample():

@@ -5,6 +5,10 @@ import pytest
 from scipy import stats
 
 import stickbreak as sb
+from stickbreak.recording import sign
+from stickbreak.recording.interpretation import interpret
+from stickbreak.recording.model import Recording
+from tests.calibration import matches
 
 DENSITY_PRIORS = [sb.Auto(), sb.DPMixture(), sb.PolyaTree()]
 
@@ -50,6 +54,19 @@ def test_a_few_positive_values_leave_a_little_room_below_zero():
     below, free = (sb.fit(x, support=s, rng=0).cdf(0) for s in (None, (None, None)))
     assert 0 < below.mean < free.mean / 5
     assert np.mean(below.draws > 0) <= 0.1 * np.mean(free.draws > 0) + 0.03
+
+
+def test_room_below_zero_has_the_chance_that_rejection_sampling_gives():
+    rng, size = np.random.default_rng(0), 40_000
+    data = sb.Observations.exact(np.sqrt([0.1, 1.3, 0.5, 5.7, 2.6])).merged()
+    draws = sb.fit(data, support=(None, None), rng=0).fit.draws
+    law = draws.take(np.full(size, abs(draws.cdf(0)[:, 0] - 0.15).argmin()))
+    found = sign.with_floor(Recording(), interpret(data, sb.Auto(), "auto"), law, rng)
+
+    signed = rng.random(10 * size) < sign.SIGNED
+    negatives = rng.binomial(data.size, signed * law.cdf(0)[0, 0])
+    expected = signed[negatives == 0]
+    assert matches(found.below_floor > 0, expected.mean(), stats.sem(expected)).passed
 
 
 @pytest.mark.parametrize("prior", [None, sb.DPMixture()])
